@@ -40,7 +40,7 @@ def test_zero_rates_of_any_compounding(tmp_path, compounding, theirs):
 def test_log_linear_discount_factors_and_their_shocks(tmp_path):
     factors, shocks = [0.985, 0.93, 0.66], np.array([0.01, -0.004, 0.02])
     columns = [f"rate/USD/{tenor}" for tenor in DAYS]
-    maturities = [TODAY + days for days in (40, 183, 400, 2000)]
+    maturities = TODAY + np.array([40, 183, 400, 2000], "timedelta64[D]")
     config = write_config(
         tmp_path,
         MARKET + '[market.factors."rate/*"]\nquotes = "discount_factor"\ninterpolation = "log_linear"',
