@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.bench import Bench, points_of, timed
+from benchmarks.hardware import limits
 from benchmarks.peers.problem import PaymentProblem, Problem
 from benchmarks.problems import problem_of
 from riskcl.io.job import Job
 from riskcl.kernels.draws import Draws, drawn
-from riskcl.kernels.platforms import opencl_devices
 from riskcl.kernels.runtime import runtime_of
 from riskcl.pricing.pricer import Pricer
 from riskcl.scheduler.plan import plan_job
@@ -71,13 +71,9 @@ def device_time(bench: Bench, name: str) -> None:
         if use_nodes or name in _PAYMENTS:
             measure, fraction = warm_pricer(bench, job, use_nodes)
             report(who, bench.median(measure), fraction)
-    if isinstance(problem, PaymentProblem) and "NVIDIA" in bench.device.platform:
-        card = opencl_devices()[bench.device.index]  # each multiprocessor makes 16 exponentials a clock
-        report(
-            "limit of the exponential units",
-            points / (16e6 * card.max_compute_units * card.max_clock_frequency),
-            1,
-        )
+    if isinstance(problem, PaymentProblem):
+        for limit, seconds in limits(bench, problem).items():
+            report(limit, seconds * job.scenarios.count, 1)
     if problem is None:
         return
     path = _saved(bench, config, problem)
