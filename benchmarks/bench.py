@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -57,6 +58,15 @@ class Bench:
         size = instruments or self.instruments, scenarios or self.scenarios
         folder = self.folder / f"{name}-{size[0]}-{size[1]}"
         return folder / "job.toml" if folder.exists() else write_example(name, folder, *size)
+
+    def config_with_file(self, name: str) -> Path:
+        """The same job, with its scenarios in a float32 HDF5 file."""
+        drawn = self.config(name)
+        config = drawn.with_name("from-file.toml")
+        if not config.exists():
+            timed([*RISKCL, "scenarios", str(drawn), "--output", str(drawn.with_name("scenarios.h5"))])
+            config.write_text(re.sub(r"(?s)source = .*?\n\n", 'file = "scenarios.h5"\n\n', drawn.read_text()))
+        return config
 
     def run(self, config: Path, *options: str, environment: Mapping[str, str] | None = None) -> Finished:
         """A whole `riskcl run`, which leaves results.h5 beside the config."""

@@ -19,6 +19,7 @@ started = time.perf_counter()
 results.{}
 print(time.perf_counter() - started)
 """
+_QUESTIONS = {"contributions": "contributions()", "drill-down": "drill_down(12_345, '000007')"}
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -44,12 +45,10 @@ def interactive(bench: Bench) -> None:
             "s",
             f"the first on these factors: {first:.2f} s",
         )
-    results = config.with_name("results.h5")
-    if not results.exists():
-        bench.run(config)
-    questions = {"contributions": "contributions()", "drill-down": "drill_down(12_345, '000007')"}
-    for name, call in questions.items():
-        command = [sys.executable, "-c", _ASK.format(call), str(results)]
-        seconds = bench.median(lambda command=command: float(timed(command).stdout))
-        bench.report(f"{name} on bonds, in a new process", seconds, "s")
+    for job, source in {"bonds": config, "bonds from a file": bench.config_with_file("bonds")}.items():
+        bench.run(source)
+        for name, call in _QUESTIONS.items():
+            command = [sys.executable, "-c", _ASK.format(call), str(source.with_name("results.h5"))]
+            seconds = bench.median(lambda command=command: float(timed(command).stdout))
+            bench.report(f"{name} on {job}", seconds, "s", "in a new process")
     bench.report("riskcl --help", bench.median(lambda: timed([*RISKCL, "--help"]).seconds), "s")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import statistics
 import sys
 
-from benchmarks.bench import RISKCL, Bench, Finished, points_of, stage_seconds, timed
+from benchmarks.bench import Bench, Finished, points_of, stage_seconds, timed
 from benchmarks.device import warm_pricer
 
 _STAGES = ("import", "read", "resolve", "cluster", "prepare", "device", "price", "merge", "write")
@@ -49,10 +48,7 @@ def _floor(bench: Bench, size: int) -> float:
 
 def from_file(bench: Bench) -> None:
     """`bonds`, with its scenarios in a float32 HDF5 file that the page cache holds."""
-    drawn = bench.config("bonds")
-    config = drawn.with_name("from-file.toml")
-    timed([*RISKCL, "scenarios", str(drawn), "--output", str(drawn.with_name("scenarios.h5"))])
-    config.write_text(re.sub(r"(?s)source = .*?\n\n", 'file = "scenarios.h5"\n\n', drawn.read_text()))
+    drawn, config = bench.config("bonds"), bench.config_with_file("bonds")
     runs = [bench.run(config) for _ in range(bench.repeats)]
     seconds = _report(bench, "bonds from a file", runs, bench.check(drawn))
     baseline = bench.figures.get("bonds: whole process") or bench.median(lambda: bench.run(drawn).seconds)
