@@ -123,8 +123,11 @@ def test_a_full_disk_ends_the_run_until_there_is_room(processes, job, reference,
     run = processes.run(job, "--output", output, "--workers", 1)
     run.freeze_at(output, 5)
     filler = output.with_name("filler")
-    filler.write_bytes(bytes(shutil.disk_usage(small_disk).free if small_disk else 0))
-    if not small_disk:
+    filler.touch()
+    if small_disk:  # more than fits: the worker may still be writing, so the free space is not known
+        with pytest.raises(OSError, match="No space left"):
+            filler.write_bytes(bytes(shutil.disk_usage(small_disk).total))
+    else:
         run.workers()[0].rlimit(resource.RLIMIT_FSIZE, (4096, 4096))
     run.process.resume()
     said = run.ends_with(1)
