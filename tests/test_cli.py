@@ -154,3 +154,12 @@ def test_the_commented_configs_are_valid_for_the_demo(tmp_path):
     for config in configs:
         plan = json.loads(CliRunner().invoke(riskcl, ["check", str(config), "--json"]).stdout)
         assert plan["instruments"] == 200 and plan["disk"] > 8 * plan["scenarios"]
+
+
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+def test_a_signal_inside_generated_code_exits_1(tmp_path, stop):
+    # Imports run such code for every dataclass, so a signal at start-up can land in it.
+    plugin = f"import signal\nexec('signal.raise_signal(signal.{stop})')\n"
+    config = SMALL_JOB["job.toml"].replace("[market]", 'plugins = ["stop.py"]\n[market]')
+    done = cli("run", write_job(tmp_path, {"job.toml": config, "stop.py": plugin}), status=1)
+    assert done.stderr == "Stopped.\n"

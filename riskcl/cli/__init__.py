@@ -51,9 +51,17 @@ def riskcl() -> None:
     """
 
 
+class _Stopped(KeyboardInterrupt):
+    """Once a plain KeyboardInterrupt has left an `exec`, `python -m` ends by SIGINT, even if it is caught."""
+
+
+def _stop(*signal_and_frame: object) -> None:
+    raise _Stopped
+
+
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+        signal.signal(stop, _stop)
     # The libraries' objects live to the end. Sweeping them while importing, and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:
