@@ -156,10 +156,33 @@ def test_the_commented_configs_are_valid_for_the_demo(tmp_path):
         assert plan["instruments"] == 200 and plan["disk"] > 8 * plan["scenarios"]
 
 
+def run_with_plugin(folder, plugin, status):
+    config = SMALL_JOB["job.toml"].replace("[market]", 'plugins = ["stop.py"]\n[market]')
+    return cli("run", write_job(folder, {"job.toml": config, "stop.py": plugin}), status=status)
+
+
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
 def test_a_signal_inside_generated_code_exits_1(tmp_path, stop):
-    # Imports run such code for every dataclass, so a signal at start-up can land in it.
+    # Every dataclass is made by such code, so a signal can land in it.
     plugin = f"import signal\nexec('signal.raise_signal(signal.{stop})')\n"
-    config = SMALL_JOB["job.toml"].replace("[market]", 'plugins = ["stop.py"]\n[market]')
-    done = cli("run", write_job(tmp_path, {"job.toml": config, "stop.py": plugin}), status=1)
-    assert done.stderr == "Stopped.\n"
+    assert run_with_plugin(tmp_path, plugin, status=1).stderr == "Stopped.\n"
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "try: raise_signal(SIGTERM)\nexcept BaseException: pass",
+        "weakref.finalize(set(), raise_signal, SIGTERM)",
+        "try: raise_signal(SIGINT)\nexcept BaseException as error: raise ImportError from error",
+    ],
+    ids=["swallowed", "in a callback", "wrapped"],
+)
+def test_a_signal_that_a_library_intercepts_exits_1(tmp_path, library):
+    plugin = f"import time, weakref\nfrom signal import *\n{library}\ntime.sleep(5)\n"
+    assert run_with_plugin(tmp_path, plugin, status=1).stderr == "Stopped.\n"
+
+
+def test_one_signal_does_not_interrupt_cleaning_up(tmp_path):
+    clean_up = "time.sleep(1); print('cleaned')"
+    plugin = f"import signal, time\ntry: signal.raise_signal(signal.SIGTERM)\nfinally: {clean_up}\n"
+    assert run_with_plugin(tmp_path, plugin, status=1).stdout == "cleaned\n"

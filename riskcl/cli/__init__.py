@@ -8,13 +8,13 @@ from __future__ import annotations
 import gc
 import importlib
 import pkgutil
-import signal
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from riskcl import __version__
+from riskcl.cli.signals import is_stopping, stop_on_signals
 from riskcl.errors import InputError, RunError
 
 
@@ -34,12 +34,20 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has had enough
-        except (InputError, RunError, OSError) as error:
-            click.echo(f"error: {error}", err=True)
-            sys.exit(2 if isinstance(error, InputError) else 1)
-        except KeyboardInterrupt as stop:
-            click.echo(" ".join(["Stopped.", *getattr(stop, "__notes__", [])]), err=True)
-            sys.exit(1)
+        except (RunError, OSError) as error:
+            _exit(1, f"error: {error}")
+        except (KeyboardInterrupt, Exception) as error:
+            # A library may have turned the interrupt into an error of its own.
+            if isinstance(error, KeyboardInterrupt) or is_stopping():
+                _exit(1, " ".join(["Stopped.", *getattr(error, "__notes__", [])]))
+            if isinstance(error, InputError):
+                _exit(2, f"error: {error}")
+            raise
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,20 +59,11 @@ def riskcl() -> None:
     """
 
 
-class _Stopped(KeyboardInterrupt):
-    """Once a plain KeyboardInterrupt has left an `exec`, `python -m` ends by SIGINT, even if it is caught."""
-
-
-def _stop(*signal_and_frame: object) -> None:
-    raise _Stopped
-
-
 def main() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, _stop)
     # The libraries' objects live to the end. Sweeping them while importing, and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:
-        riskcl()
+        with stop_on_signals():
+            riskcl()
     finally:
         gc.freeze()
