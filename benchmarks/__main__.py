@@ -14,7 +14,7 @@ from benchmarks.cluster import cluster_costs
 from benchmarks.device import device_time
 from benchmarks.interactive import interactive
 from benchmarks.whole import from_file, whole_process
-from riskcl.kernels.devices import choose_devices
+from riskcl.kernels.device.choice import choose_devices
 
 _JOBS = ("bonds", "curves", "options", "mixed")
 _PARTS = ("whole", "device", "file", "interactive", "cube", "scale", "workers", "cluster")

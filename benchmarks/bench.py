@@ -21,11 +21,12 @@ import psutil
 
 import riskcl
 from riskcl.arrays import Floats, Ints
+from riskcl.config.root import load_config
 from riskcl.examples.write import write_example
-from riskcl.io.config.job import load_config
-from riskcl.io.job import Job, load_job
-from riskcl.kernels.device import Device
+from riskcl.job.loading import Job, load_job
+from riskcl.kernels.device.description import Device
 from riskcl.pricing.pricer import Pricer
+from riskcl.pricing.settings import Settings
 
 RISKCL = (sys.executable, "-m", "riskcl")
 SAMPLE = 32  # scenarios that are checked in float64
@@ -85,7 +86,11 @@ class Bench:
         book, count = job.portfolio.book, job.scenarios.count
         chosen = np.sort(np.random.default_rng(0).choice(count, min(SAMPLE, count), replace=False))
         pricer = Pricer(
-            self.device, book, job.coverage.layout, job.groups, self.device.widest, use_nodes=False
+            self.device,
+            book,
+            job.coverage.layout,
+            job.groups,
+            Settings(self.device.widest, shared_nodes=False),
         )
         return (
             chosen,

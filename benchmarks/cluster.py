@@ -8,7 +8,7 @@ from pathlib import Path
 from distributed import LocalCluster
 
 from benchmarks.bench import RISKCL, Bench, stage_seconds
-from riskcl.scheduler.plan import plan_job
+from riskcl.job.plan import plan_job
 
 
 def cluster_costs(bench: Bench) -> None:

@@ -16,11 +16,12 @@ from benchmarks.bench import Bench, points_of, timed
 from benchmarks.hardware import limits
 from benchmarks.peers.problem import PaymentProblem, Problem
 from benchmarks.problems import problem_of
-from riskcl.io.job import Job
+from riskcl.job.loading import Job
+from riskcl.job.plan import plan_job
+from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, drawn
-from riskcl.kernels.runtime import runtime_of
 from riskcl.pricing.pricer import Pricer
-from riskcl.scheduler.plan import plan_job
+from riskcl.pricing.settings import Settings
 
 # Name: module, function, and the jobs that it prices.
 _PAYMENTS, _ALL = ("bonds", "curves"), ("bonds", "curves", "options")
@@ -42,7 +43,9 @@ _LONGEST_REPEAT = 2.0  # seconds: riskcl point by point runs as much of the job 
 
 def warm_pricer(bench: Bench, job: Job, use_nodes: bool) -> tuple[Callable[[], float], float]:
     """A function that gives the job's seconds, tile by tile; and the fraction that it really runs."""
-    pricer = Pricer(bench.device, job.portfolio.book, job.coverage.layout, job.groups, "single", use_nodes)
+    pricer = Pricer(
+        bench.device, job.portfolio.book, job.coverage.layout, job.groups, Settings("single", use_nodes)
+    )
     tiling = plan_job(job).tiling
 
     def seconds(tiles: int) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.peers.problem import PaymentProblem
-from riskcl.kernels.platforms import opencl_devices
-from riskcl.kernels.runtime import runtime_of
+from riskcl.kernels.device.platforms import opencl_devices
+from riskcl.kernels.device.runtime import runtime_of
 
 _CHAINS = 12  # vectors: they fit an AVX2 core's 16 registers
 _GROUPS_PER_UNIT = 64

@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.peers.problem import Lerp, NodeBlock, OptionProblem, PaymentProblem, Problem
 from riskcl.arrays import Array, members, owners
-from riskcl.io.job import Job
-from riskcl.kernels.legs import Formulas, Payments
-from riskcl.kernels.passes import Binding
-from riskcl.kernels.payment_nodes import PaymentNodes
-from riskcl.kernels.rows import Rows
+from riskcl.book.legs import Formulas, Payments
+from riskcl.job.loading import Job
+from riskcl.kernels.nodes.payment_nodes import PaymentNodes
+from riskcl.kernels.passes.base import Binding
+from riskcl.kernels.passes.rows import Rows
 from riskcl.market.curves import bracket
 
 

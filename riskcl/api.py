@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from riskcl.io.config.toml import read_toml
+from riskcl.config.toml import read_toml
 from riskcl.scheduler.processes import local_cluster_for
 from riskcl.timing import Timings
 
@@ -55,7 +55,7 @@ def timed_run(
     # The cluster starts first, so that its imports run beside the driver's.
     with local_cluster_for(compute, needed=client is None) as cluster:
         with timings.stage("import"):
-            from riskcl.io.config.job import load_config
+            from riskcl.config.root import load_config
             from riskcl.results import Results
             from riskcl.scheduler.batch import Request, run_batch
 

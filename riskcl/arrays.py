@@ -22,7 +22,7 @@ Dates = NDArray[np.datetime64]
 Texts = NDArray[np.object_]
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 BLOCK = 1 << 17  # points worked on at once: a few such arrays fit a core's cache
 
@@ -92,7 +92,7 @@ def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
     return zip(distinct.tolist(), np.split(order, first[1:]), strict=False)
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over items on several cores; NumPy releases the interpreter while it works."""
     items = list(items)
     if len(items) < 2:

@@ -15,19 +15,20 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Ints
+from riskcl.book.groups import TOTAL, Groups
+from riskcl.config.portfolio import SIDE_TABLES
+from riskcl.config.root import load_config
 from riskcl.errors import Faults, InputError, suggestion
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
-from riskcl.io.config.job import load_config
-from riskcl.io.config.portfolio import SIDE_TABLES
-from riskcl.io.job import load_portfolio
-from riskcl.io.tables import frame_table, read_table
-from riskcl.kernels.device import DTYPES, Precision
-from riskcl.kernels.devices import choose_devices
+from riskcl.io.tables.reading import frame_table, read_table
+from riskcl.job.loading import load_portfolio
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.market.coverage import layout_of
 from riskcl.market.market import Market
 from riskcl.market.quotes import build_market
-from riskcl.pricing.groups import TOTAL, Groups
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
+from riskcl.pricing.settings import Settings
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
@@ -89,6 +90,7 @@ class Engine:
         if precision is not None and precision not in DTYPES:
             raise InputError(f"precision is {precision!r}; use 'single' or 'double'")
         chosen, book = choose_devices(device, precision or "single")[0], portfolio.book
+        settings = Settings(precision or chosen.widest, use_nodes)
         self._portfolio, self._ids = portfolio, pd.Index(book.ids, name="instrument")
 
         @lru_cache(_LAYOUTS_KEPT)
@@ -98,7 +100,7 @@ class Engine:
         @lru_cache(_LAYOUTS_KEPT)
         def pricer_of(columns: tuple[str, ...], by: tuple[str, ...]) -> Pricer:
             layout = layout_of(columns, "shocks", market)
-            return Pricer(chosen, book, layout, groups_of(by), precision or chosen.widest, use_nodes)
+            return Pricer(chosen, book, layout, groups_of(by), settings)
 
         self._groups_of, self._pricer_of = groups_of, pricer_of
 

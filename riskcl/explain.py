@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Ints
+from riskcl.config.root import load_config
 from riskcl.errors import InputError, listing, suggestion
-from riskcl.instruments.legs import PAYMENT_SPREADS, PROJECTION_SPREADS
+from riskcl.instruments.flows.to_legs import PAYMENT_SPREADS, PROJECTION_SPREADS
 from riskcl.instruments.portfolio import Portfolio
-from riskcl.io.config.job import load_config
-from riskcl.io.job import Job, load_job, load_portfolio
-from riskcl.kernels.devices import choose_devices
+from riskcl.job.loading import Job, load_job, load_portfolio
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, drawn
-from riskcl.kernels.runtime import runtime_of
 from riskcl.pricing.breakdown import Shocked, breakdown, with_formulas_apart
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
 from riskcl.scenarios.source import ScenarioSource
@@ -95,7 +95,7 @@ def _price(job: Job, instrument: int, number: int) -> tuple[Shocked, Priced]:
     shocks = job.scenarios.take(np.array([number]))
     book = with_formulas_apart(job.portfolio.book.take(np.array([instrument])))
     try:
-        pricer = Pricer(device, book, layout, None, compute.precision, compute.shared_nodes)
+        pricer = Pricer(device, book, layout, None, compute.settings)
         priced = pricer.price(shocks, np.arange(len(book)))
     except NotFinite as error:
         raise NotFinite(error.ids[:1], number, job.scenarios.label(number)) from None

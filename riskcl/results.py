@@ -14,8 +14,8 @@ from riskcl.analysis.diff import Difference, diff
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import By, Names
 from riskcl.analysis.verify import Verification, verify
+from riskcl.book.groups import TOTAL
 from riskcl.io.results.reader import ResultsFile
-from riskcl.pricing.groups import TOTAL
 
 if TYPE_CHECKING:
     from riskcl.analysis.what_if import Source

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from riskcl import InputError
+from riskcl.config.root import load_config
 from riskcl.errors import Faults
-from riskcl.io.config.job import load_config
-from riskcl.io.market_files import read_market
-from riskcl.io.scenario_sources import open_scenarios
+from riskcl.io.market.market_files import read_market
+from riskcl.job.scenario_sources import open_scenarios
 from riskcl.market.coverage import check_coverage
 
 TODAY = np.datetime64("2025-06-30")

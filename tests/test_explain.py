@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from riskcl import InputError
+from riskcl.config.root import load_config
 from riskcl.explain import explain
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_job
-from riskcl.kernels.devices import choose_devices
+from riskcl.job.loading import load_job
+from riskcl.kernels.device.choice import choose_devices
 from riskcl.pricing.pricer import Pricer
 from tests.jobs import cli, write_job
 

@@ -16,7 +16,7 @@ ONLY_IN = {
     "python_calamine": "io",
     "pyarrow.csv": "io",
     "pyarrow.parquet": "io",
-    "tomllib": "io",
+    "tomllib": "config",
 }
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import riskcl
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_job
+from riskcl.config.root import load_config
+from riskcl.job.loading import load_job
 from tests.market_jobs import load, shocks_of, write_config
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()

@@ -14,9 +14,9 @@ from riskcl.analysis.measures import contributions, summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import scenarios_named
 from riskcl.arrays import in_threads
+from riskcl.book.groups import TOTAL
+from riskcl.config.toml import parse_toml
 from riskcl.errors import InputError
-from riskcl.io.config.toml import parse_toml
-from riskcl.pricing.groups import TOTAL
 from riskcl.risk.measures import measure_names, measure_row
 
 

@@ -12,10 +12,10 @@ from riskcl.analysis import measures
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import as_texts, group_names
 from riskcl.analysis.sensitivities import listed, sensitivities
+from riskcl.book.groups import TOTAL
 from riskcl.errors import InputError, suggestion
-from riskcl.io.exports import SUFFIXES, Rows, write_tables
 from riskcl.io.results.outputs import writing
-from riskcl.pricing.groups import TOTAL
+from riskcl.io.tables.exports import SUFFIXES, Rows, write_tables
 
 _PART_CELLS = 1 << 21
 

@@ -10,10 +10,10 @@ import pandas as pd
 from riskcl.analysis import drill, measures
 from riskcl.analysis.export import provenance
 from riskcl.analysis.run import Run
+from riskcl.book.groups import NO_LABEL, TOTAL
 from riskcl.io.report.content import Content
 from riskcl.io.report.page import render
 from riskcl.io.results.outputs import writing
-from riskcl.pricing.groups import NO_LABEL, TOTAL
 from riskcl.risk.measures import measure_names
 
 _WORST_SCENARIOS, _MOVES = 10, 3

@@ -6,22 +6,23 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints
+from riskcl.book.groups import Groups
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.reader import ResultsFile
 from riskcl.kernels.draws import Draws, drawn
-from riskcl.pricing.groups import Groups
+from riskcl.pricing.settings import Settings
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
-    from riskcl.io.originals import Originals
+    from riskcl.book.legs import Book
     from riskcl.io.results.model import Model
-    from riskcl.kernels.device import Device, Precision
-    from riskcl.kernels.legs import Book
+    from riskcl.job.originals import Originals
+    from riskcl.kernels.device.description import Device
     from riskcl.market.shocks import ShockLayout
     from riskcl.pricing.pricer import Pricer, Shocks
     from riskcl.scenarios.source import ScenarioSource
@@ -54,7 +55,7 @@ class Run:
 
     @cached_property
     def originals(self) -> Originals:
-        from riskcl.io.originals import Originals
+        from riskcl.job.originals import Originals
 
         return Originals(self.facts, self.file.path)
 
@@ -67,8 +68,8 @@ class Run:
             return opening.result()
 
     def _open_device(self) -> Device:
-        from riskcl.kernels.devices import choose_devices
-        from riskcl.kernels.runtime import open_in_background
+        from riskcl.kernels.device.choice import choose_devices
+        from riskcl.kernels.device.runtime import open_in_background
 
         precision = self.facts["precision"]
         try:
@@ -84,15 +85,13 @@ class Run:
         book: Book,
         layout: ShockLayout | None = None,
         groups: Groups | None = None,
-        precision: Precision | None = None,
-        use_nodes: bool = True,
+        **settings: Any,
     ) -> Pricer:
-        """With the run's own settings, except those given."""
+        """With the run's own `Settings`, except those given."""
         from riskcl.pricing.pricer import Pricer
 
-        use_nodes = use_nodes and bool(self.facts["shared_nodes"])
-        precision = precision or self.facts["precision"]
-        return Pricer(self.device, book, layout or self.model.layout, groups, precision, use_nodes)
+        own = Settings(self.facts["precision"], bool(self.facts["shared_nodes"]))
+        return Pricer(self.device, book, layout or self.model.layout, groups, replace(own, **settings))
 
     @cached_property
     def pricer(self) -> Pricer:
@@ -138,7 +137,7 @@ class Run:
 
     def shock_values(self, scenarios: Ints) -> Floats:
         """Scenario x column, for scenarios in any order."""
-        from riskcl.kernels.runtime import runtime_of
+        from riskcl.kernels.device.runtime import runtime_of
 
         distinct, order = np.unique(scenarios, return_inverse=True)
         shocks = self.shocks(distinct)

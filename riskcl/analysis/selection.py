@@ -10,8 +10,8 @@ import pandas as pd
 
 from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints
+from riskcl.book.groups import TOTAL, Groups
 from riskcl.errors import Faults, InputError, listing, suggestion
-from riskcl.pricing.groups import TOTAL, Groups
 
 Names: TypeAlias = str | int | Iterable[str | int]
 By: TypeAlias = str | Sequence[str]

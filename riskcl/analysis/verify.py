@@ -13,9 +13,9 @@ from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import check_count, group_names
 from riskcl.arrays import Array, Floats, Ints, in_threads
+from riskcl.book.legs import Book, Payments
 from riskcl.errors import InputError, listing
-from riskcl.kernels.device import DTYPES
-from riskcl.kernels.legs import Book, Payments
+from riskcl.kernels.device.description import DTYPES
 from riskcl.market.factors import is_relative
 from riskcl.risk.measures import measure_row
 
@@ -90,7 +90,7 @@ def _reprice(run: Run, scenarios: Ints, outcome: Verification) -> None:
     if precision == "single":
         outcome.notes.append(f"{run.device.name} has no double precision, so the sample was priced in single")
     pricer, sizer = (
-        run.pricer_of(each, groups=run.groups, precision=precision, use_nodes=False)
+        run.pricer_of(each, groups=run.groups, precision=precision, shared_nodes=False)
         for each in (book, _absolute_payments(book))
     )
     base_sizes = book.gross_sizes()[:, None]

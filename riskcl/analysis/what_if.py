@@ -16,15 +16,15 @@ from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import Names, group_names, instruments_named
 from riskcl.arrays import Floats, Ints, in_threads
+from riskcl.book.groups import TOTAL, Groups
+from riskcl.book.legs import Book
+from riskcl.config.portfolio import SIDE_TABLES
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.instruments.product import is_built_in, products
-from riskcl.io.config.portfolio import SIDE_TABLES
-from riskcl.io.tables import frame_table, read_table
-from riskcl.kernels.legs import Book
+from riskcl.io.tables.reading import frame_table, read_table
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.groups import TOTAL, Groups
 from riskcl.risk.measures import measure_row
 from riskcl.tabular.table import Table
 

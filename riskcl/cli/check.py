@@ -14,7 +14,7 @@ from riskcl.cli.summary import coverage_lines
 @json_option
 def command(config: Path, output: Path | None, as_json: bool) -> None:
     """Validate a job's inputs, and print its plan, with its memory and disk."""
-    from riskcl.scheduler.check import check_job
+    from riskcl.job.check import check_job
     from riskcl.units import byte_size
 
     plan = check_job(config, output)

@@ -12,7 +12,7 @@ from riskcl.errors import RunError
 @json_option
 def command(as_json: bool) -> None:
     """List the OpenCL devices, with each one's self-test."""
-    from riskcl.kernels.devices import INSTALL_ADVICE, all_devices
+    from riskcl.kernels.device.choice import INSTALL_ADVICE, all_devices
     from riskcl.units import byte_size
 
     devices = all_devices()

@@ -60,7 +60,7 @@ def print_json(content: object) -> None:
 
 def _plain(value: Any) -> Any:
     if hasattr(value, "reset_index"):
-        from riskcl.io.frames import flattened
+        from riskcl.io.tables.frames import flattened
 
         value = flattened(value).to_dict("records")
     elif hasattr(value, "tolist"):

@@ -15,8 +15,8 @@ from riskcl.cli.output import json_option, print_json
 @json_option
 def command(config: Path, output: Path, as_json: bool) -> None:
     """Write the scenarios that a run would use."""
-    from riskcl.io.config.job import load_config
-    from riskcl.io.scenario_writer import write_scenarios
+    from riskcl.config.root import load_config
+    from riskcl.job.scenario_export import write_scenarios
 
     scenarios, factors = write_scenarios(load_config(config), output)
     if as_json:

@@ -33,7 +33,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Print VaR and expected shortfall with some trades added or removed."""
-    from riskcl.io.config.portfolio import SIDE_TABLES
+    from riskcl.config.portfolio import SIDE_TABLES
     from riskcl.results import Results
 
     side_tables = {key: file for key, _, file in (side.partition("=") for side in sides) if file}

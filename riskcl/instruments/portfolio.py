@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Ints, Texts, starts_of
+from riskcl.book.legs import Book, Formulas, Legs
 from riskcl.errors import InputError, listing, suggestion
-from riskcl.instruments.columns import Choice, Column, Number, Text
 from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import COMMON_COLUMNS, Product, is_built_in, products
-from riskcl.instruments.tidy import tidy_portfolio
+from riskcl.instruments.terms.columns import Choice, Column, Number, Text
+from riskcl.instruments.terms.tidy import tidy_portfolio
 from riskcl.instruments.trades import Resolution, Trades
 from riskcl.instruments.user_code import resolve_checked
-from riskcl.kernels.legs import Book, Formulas, Legs
 from riskcl.market.market import Market
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from riskcl.errors import InputError
 from riskcl.instruments import products as built_in
-from riskcl.instruments.columns import Column, Rate, Text
+from riskcl.instruments.terms.columns import Column, Rate, Text
 
 if TYPE_CHECKING:
     from riskcl.instruments.trades import Trades

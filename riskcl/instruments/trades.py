@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
+from riskcl.book.legs import Legs
 from riskcl.errors import suggestion
 from riskcl.instruments.observables import Curves, Prices, SignalTable, Volatilities
-from riskcl.kernels.legs import Legs
 from riskcl.market.dates import years_between
 from riskcl.market.market import Market
 from riskcl.tabular.table import Problem, Table

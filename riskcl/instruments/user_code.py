@@ -6,9 +6,9 @@ import traceback
 
 import numpy as np
 
+from riskcl.book.legs import Formulas, Legs, Payments, Projections
 from riskcl.instruments.product import Product
 from riskcl.instruments.trades import MATURED, Trades
-from riskcl.kernels.legs import Formulas, Legs, Payments, Projections
 
 
 def describe_error(error: BaseException, file: str) -> str:

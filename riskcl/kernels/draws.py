@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskcl.arrays import Array, Ints, Mask
-from riskcl.kernels.legs import kernel_source
+from riskcl.kernels.source import kernel_source
 
 if TYPE_CHECKING:
-    from riskcl.kernels.movers import DeviceShocks
-    from riskcl.kernels.runtime import Runtime
+    from riskcl.kernels.device.runtime import Runtime
+    from riskcl.kernels.passes.block_kernels import DeviceShocks
 
 SERIES_TERMS = 40
 NORMAL_REACH = 7.0  # no normal drawn is larger
@@ -59,7 +59,9 @@ def _on_device(runtime: Runtime, generator: Generator) -> tuple[object, ...]:
 
 
 def draw(runtime: Runtime, draws: Draws) -> DeviceShocks:
-    from riskcl.kernels.movers import DeviceShocks  # so that describing draws does not start OpenCL
+    from riskcl.kernels.passes.block_kernels import (
+        DeviceShocks,  # so that describing draws does not start OpenCL
+    )
 
     generator, width = draws.generator, runtime.device.width
     (factors, rank), pitch = generator.loadings.shape, runtime.padded(len(draws))

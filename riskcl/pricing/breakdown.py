@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Dates, Floats, Ints, owners
-from riskcl.instruments.legs import PAYMENT_SPREADS, PROJECTION_SPREADS
+from riskcl.book.legs import Book, Formulas, Payments, Projections
+from riskcl.instruments.flows.to_legs import PAYMENT_SPREADS, PROJECTION_SPREADS
 from riskcl.instruments.observables import Curves, SignalTable
 from riskcl.instruments.portfolio import Portfolio
-from riskcl.kernels.legs import Book, Formulas, Payments, Projections
 from riskcl.market.curves import Curve, Surface, segment_of
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.market import Market
@@ -155,7 +155,7 @@ class _Tables:
                 reads = (reader == leg) & (legs.read_signal == signal)
                 form, terms = self._signals[signal].form, self._signals[signal].terms
                 if form == "level":
-                    points = zip(legs.read_time[reads], legs.read_second[reads], strict=True)
+                    points = zip(legs.read_time[reads], legs.read_strike[reads], strict=True)
                     self._points.setdefault(terms[0][0], set()).update(points)
                 elif form == "curve" and terms:
                     time = np.unique(legs.read_time[reads])

@@ -13,20 +13,20 @@ from typing import Any
 from distributed import Client
 
 from riskcl import __version__
+from riskcl.config.root import Config
+from riskcl.config.toml import parse_toml
 from riskcl.errors import InputError, RunError
-from riskcl.io.config.job import Config
-from riskcl.io.config.toml import parse_toml
 from riskcl.io.hashes import InputFiles
-from riskcl.io.job import Job, load_job
 from riskcl.io.results.checkpoint import Checkpoint
-from riskcl.io.results.writer import write_description, write_outcome
+from riskcl.job.loading import Job, load_job
+from riskcl.job.outcome import outcome_of
+from riskcl.job.plan import Plan, check_destinations, free_disk, plan_job
+from riskcl.job.recording import write_description, write_outcome
 from riskcl.scheduler.connection import connected, on_loop
 from riskcl.scheduler.crew import Crew
 from riskcl.scheduler.dashboard import reported
 from riskcl.scheduler.driver import Driver
-from riskcl.scheduler.outcome import outcome_of
-from riskcl.scheduler.plan import Plan, check_destinations, free_disk, plan_job
-from riskcl.scheduler.processes import LocalCluster, result_of
+from riskcl.scheduler.processes import OwnCluster, result_of
 from riskcl.scheduler.progress import Progress
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings
@@ -37,7 +37,7 @@ _KEPT = "The finished work is kept: run the same command again to resume."
 @dataclass(frozen=True)
 class Request:
     config: Config
-    cluster: LocalCluster | None
+    cluster: OwnCluster | None
     client: Client | None
     fresh: bool
     performance_report: Path | None

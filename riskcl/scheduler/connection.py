@@ -11,13 +11,13 @@ from distributed import Client
 from distributed.comm import get_address_host
 
 from riskcl.errors import InputError, RunError
-from riskcl.scheduler.processes import LocalCluster, result_of
+from riskcl.scheduler.processes import OwnCluster, result_of
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 
 @contextmanager
-def connected(given: Client | None, cluster: LocalCluster | None, scheduler: str | None) -> Iterator[Client]:
+def connected(given: Client | None, cluster: OwnCluster | None, scheduler: str | None) -> Iterator[Client]:
     """A user's own client is left open."""
     if given is not None:
         if not isinstance(given, Client) or given.asynchronous or given.status != "running":
@@ -55,7 +55,7 @@ def _unless_a_lost_connection(loop: asyncio.AbstractEventLoop, context: dict[str
         loop.default_exception_handler(context)
 
 
-def on_loop(client: Client, work: Coroutine[Any, Any, Outcome]) -> Outcome:
+def on_loop(client: Client, work: Coroutine[Any, Any, Result]) -> Result:
     """Run it on the client's own thread, and wait. An interruption cancels it."""
     future = asyncio.run_coroutine_threadsafe(work, _loop_of(client))
     try:

@@ -13,8 +13,8 @@ from typing import Any
 from distributed import Client
 
 from riskcl import __version__
+from riskcl.config.compute import ComputeConfig
 from riskcl.errors import InputError, RunError
-from riskcl.io.config.compute import ComputeConfig
 from riskcl.scheduler import tasks
 from riskcl.scheduler.member import Lost, Member, Overdue
 from riskcl.scheduler.processes import WorkerPool

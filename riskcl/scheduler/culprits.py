@@ -20,11 +20,11 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from riskcl.arrays import Ints
+from riskcl.book.legs import Book, Formulas
 from riskcl.errors import InputError, RunError, listing
-from riskcl.kernels.device import Device
-from riskcl.kernels.devices import choose_devices
-from riskcl.kernels.legs import Book, Formulas
-from riskcl.kernels.runtime import DeviceMemoryError, runtime_of
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.description import Device
+from riskcl.kernels.device.runtime import DeviceMemoryError, runtime_of
 from riskcl.pricing.pricer import Pricer, Shocks
 from riskcl.scheduler.child import Child
 
@@ -101,7 +101,7 @@ def search(device: Device | None, stopped: threading.Event | None, case: Case) -
     guilty: dict[int, str] = {}
     narrowest = None  # the smallest part that has failed
     with tempfile.TemporaryFile() as file:
-        pickle.dump((device, book, case.inputs.layout, case.inputs.precision, case.inputs.use_nodes), file)
+        pickle.dump((device, book, case.inputs.layout, case.inputs.settings), file)
         pickle.dump(case.shocks, file)
         file.flush()
         trials = _Trials(file, case.trial_limit, stopped or threading.Event())
@@ -157,10 +157,10 @@ def serve_trials(
     """The subprocess. It answers when it is ready, and after each trial that passes."""
     with os.fdopen(descriptor, "rb") as file:
         file.seek(0)
-        (device, book, layout, precision, use_nodes), shocks = pickle.load(file), pickle.load(file)
-    device = device or choose_devices("auto", precision)[0]
+        (device, book, layout, settings), shocks = pickle.load(file), pickle.load(file)
+    device = device or choose_devices("auto", settings.precision)[0]
     runtime_of(device)
     while True:
         answer({"ready": True})
         with suppress(DeviceMemoryError):  # says nothing about these instruments
-            Pricer(device, book.take(np.array(listen())), layout, None, precision, use_nodes).price(shocks)
+            Pricer(device, book.take(np.array(listen())), layout, None, settings).price(shocks)

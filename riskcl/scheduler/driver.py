@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from distributed import Future
 
 from riskcl.errors import InputError, RunError
-from riskcl.io.job import Job
 from riskcl.io.results.checkpoint import Checkpoint
-from riskcl.kernels.runtime import DeviceError
+from riskcl.job.loading import Job
+from riskcl.kernels.device.runtime import DeviceError
 from riskcl.pricing.pricer import NotFinite
 from riskcl.scheduler import culprits, tasks
 from riskcl.scheduler.board import Attempt, Board
@@ -25,7 +25,7 @@ from riskcl.scheduler.member import Key, Member, task_key
 from riskcl.scheduler.progress import Progress
 from riskcl.timing import Timings
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 _MOST_STRIKES = 6  # against a tile whose instruments all pass their trials
 _TILES_IN_MEMORY = 6  # on their way to or from workers
 _SEARCHER_SECONDS = 15  # to wait for an outside worker on which to look for failing instruments
@@ -57,8 +57,7 @@ class Driver:
             job.coverage.layout,
             job.groups,
             job.cube,
-            compute.precision,
-            compute.shared_nodes,
+            compute.settings,
             self._tiling,
             compute.tile_timeout,
         )
@@ -111,7 +110,7 @@ class Driver:
             self._sessions.pop(member).lease.release()
         return list(self._sessions)
 
-    async def _in_thread(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    async def _in_thread(self, function: Callable[..., Result], *arguments: Any) -> Result:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
         except Exception as error:

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 from distributed import Client, Future
 from distributed.worker import get_data_from_worker
 
-from riskcl.kernels.device import Device
+from riskcl.kernels.device.description import Device
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 Key = tuple[str, ...]
 
 
@@ -50,7 +50,7 @@ class Member:
     def __str__(self) -> str:
         return self.name if self.is_local or self.name == self.address else f"{self.name} at {self.address}"
 
-    async def _watched(self, work: Awaitable[Outcome], limit: float | None = None) -> Outcome:
+    async def _watched(self, work: Awaitable[Result], limit: float | None = None) -> Result:
         """The time limit starts again whenever the worker finishes anything, since tasks wait their turn."""
         task, started = asyncio.ensure_future(work), time.monotonic()
         try:

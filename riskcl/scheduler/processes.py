@@ -21,10 +21,10 @@ WORKER_THREADS = 3  # so that one tile is priced while others are read, or writt
 _MOST_FALSE_STARTS = 10  # of one worker, in a row
 _SIGNAL_SECONDS = 0.2
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 
-def result_of(future: Future[Outcome]) -> Outcome:
+def result_of(future: Future[Result]) -> Result:
     """Waits in slices: a signal that lands on another thread would never end one long wait."""
     while not futures.wait([future], _SIGNAL_SECONDS).done:
         pass
@@ -130,7 +130,7 @@ class WorkerPool:
             supervisor.join(DYING_SECONDS)
 
 
-class LocalCluster:
+class OwnCluster:
     """A scheduler and its workers, all on loopback."""
 
     def __init__(self, device: str, precision: str, workers: int | None, dashboard: str) -> None:
@@ -164,13 +164,13 @@ class LocalCluster:
 
 
 @contextmanager
-def local_cluster_for(compute: Mapping[str, Any], needed: bool) -> Iterator[LocalCluster | None]:
+def local_cluster_for(compute: Mapping[str, Any], needed: bool) -> Iterator[OwnCluster | None]:
     """The cluster that [compute] asks for, if any. Its keys are unchecked yet, so odd ones are skipped."""
     if not needed or compute.get("scheduler"):
         yield None
         return
     workers = compute.get("workers")
-    cluster = LocalCluster(
+    cluster = OwnCluster(
         str(compute.get("device", "auto")),
         str(compute.get("precision", "single")),
         workers if isinstance(workers, int) and 0 < workers <= MOST_LOCAL_WORKERS else None,

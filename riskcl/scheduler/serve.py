@@ -85,8 +85,8 @@ async def _scheduler(answer: Answer, listen: Listen, dashboard: str) -> None:
 
 
 def _open_device(device: str, precision: Any, number: int) -> tuple[Any, int]:
-    from riskcl.kernels.devices import choose_devices
-    from riskcl.kernels.runtime import runtime_of
+    from riskcl.kernels.device.choice import choose_devices
+    from riskcl.kernels.device.runtime import runtime_of
 
     devices = choose_devices(device, precision)
     chosen = devices[number % len(devices)]

@@ -16,15 +16,16 @@ from pathlib import Path
 from distributed import Worker, get_worker
 
 from riskcl.arrays import Array, Floats, Ints
+from riskcl.book.groups import Groups
+from riskcl.book.legs import Book
 from riskcl.errors import RunError
 from riskcl.io.results.blocks import BlockFile, Places, Tiling
-from riskcl.kernels.device import Device, Precision
-from riskcl.kernels.devices import choose_devices, is_wanted
-from riskcl.kernels.legs import Book
-from riskcl.kernels.runtime import DeviceError, DeviceMemoryError
+from riskcl.kernels.device.choice import choose_devices, is_wanted
+from riskcl.kernels.device.description import Device, Precision
+from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.groups import Groups
 from riskcl.pricing.pricer import NotFinite, Pricer, Shocks
+from riskcl.pricing.settings import Settings
 from riskcl.scenarios.source import ScenarioSource
 
 WATCH_SECONDS = 0.5
@@ -45,8 +46,7 @@ class Inputs:
     layout: ShockLayout
     groups: Groups
     cube: Ints
-    precision: Precision
-    use_nodes: bool
+    settings: Settings
     tiling: Tiling
     tile_timeout: float
 
@@ -168,9 +168,7 @@ def load_book(key: tuple[str, ...], device: Device, access: Access, inputs: Inpu
     session = _sessions[key] = _Session(worker, device, inputs, access)
     with session.working():
         worker.loop.add_callback(session.watch, key)
-        session.pricer = Pricer(
-            device, inputs.book, inputs.layout, inputs.groups, inputs.precision, inputs.use_nodes
-        )
+        session.pricer = Pricer(device, inputs.book, inputs.layout, inputs.groups, inputs.settings)
     return time.perf_counter() - started
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import riskcl
 from riskcl.analysis import export
-from riskcl.io import exports
+from riskcl.io.tables import exports
 from tests.analysis_jobs import ESCAPE, TRADES
 
 

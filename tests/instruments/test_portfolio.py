@@ -8,7 +8,7 @@ from riskcl import InputError
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio, term_columns
 from riskcl.instruments.product import COMMON_COLUMNS, products
-from riskcl.io.tables import frame_table
+from riskcl.io.tables.reading import frame_table
 from riskcl.market.quotes import build_market
 from tests.oracle import TODAY, market_frame
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from riskcl import InputError
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_job
+from riskcl.config.root import load_config
+from riskcl.job.loading import load_job
 from tests.jobs import SMALL_JOB, write_job
 
 JOB = SMALL_JOB["job.toml"]

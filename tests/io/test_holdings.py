@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from riskcl import Engine, InputError
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_portfolio
+from riskcl.config.root import load_config
+from riskcl.job.loading import load_portfolio
 
 MARKET = "factor,value\nrate/USD,0.04\nrate/EUR,0.02\nfx/EURUSD,1.1\n"
 HEADER = "id,type,quantity,currency,maturity,coupon,book\n"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from riskcl.io.config.job import Config
+from riskcl.config.root import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = (DOCS / "market.md").read_text() + (DOCS / "scenarios.md").read_text()

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults, InputError
-from riskcl.io import csv_files, parquet_files, scenario_files, stored_scenarios
-from riskcl.io.config.table_file import TableFile
-from riskcl.io.scenario_files import open_scenario_file
+from riskcl.io.scenarios import scenario_files, stored_scenarios
+from riskcl.io.scenarios.scenario_files import open_scenario_file
 from riskcl.io.spool import Spool
+from riskcl.io.tables import csv_files, parquet_files
 
 COLUMNS = ["rate/USD/1Y", "spot/SPX", "vol/SPX", "spot/NKY"]
 COUNT = 3000

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from riskcl.config.table_file import HistoryFile, TableFile
 from riskcl.errors import Faults, InputError
-from riskcl.io import csv_files
-from riskcl.io.config.table_file import HistoryFile, TableFile
-from riskcl.io.tables import frame_table, read_table
+from riskcl.io.tables import csv_files
+from riskcl.io.tables.reading import frame_table, read_table
 
 CLEAN = "id,date,amount\n007,2031-06-30,1250.5\n008,2032-01-02,-0.25\n"
 EXPECTED = (["007", "008"], ["2031-06-30", "2032-01-02"], [1250.5, -0.25])

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskcl.kernels import chebyshev
+from riskcl.kernels.nodes import chebyshev
 
 
 @given(st.floats(-1.5, 1.5), st.floats(-0.4, 0.4), st.sampled_from([1e-3, 1.5e-6, 2e-11]))

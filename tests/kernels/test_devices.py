@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from riskcl import InputError
-from riskcl.kernels import cache
-from riskcl.kernels.devices import choose_devices
-from riskcl.kernels.legs import kernel_source
-from riskcl.kernels.runtime import runtime_of
-from riskcl.kernels.selftest import self_tested
+from riskcl.kernels.device import cache
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.runtime import runtime_of
+from riskcl.kernels.device.selftest import self_tested
+from riskcl.kernels.source import kernel_source
 from tests.jobs import cli
 
 # Stands in for a faulty runtime: the self-test's own process meets the fault, in the kernel that it builds.

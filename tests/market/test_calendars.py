@@ -39,7 +39,7 @@ def test_a_plain_bond_does_not_import_the_slow_libraries():
 import sys, numpy as np, pandas as pd
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio
-from riskcl.io.tables import frame_table
+from riskcl.io.tables.reading import frame_table
 from riskcl.market.quotes import build_market
 table = lambda **cells: frame_table(pd.DataFrame([cells]), "table", Faults())
 market = build_market(table(factor="rate/USD", value=0.04), np.datetime64("2025-06-30"))

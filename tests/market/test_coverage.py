@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from riskcl import InputError
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_job
-from riskcl.kernels.devices import choose_devices
+from riskcl.config.root import load_config
+from riskcl.job.loading import load_job
+from riskcl.kernels.device.choice import choose_devices
 from riskcl.pricing.pricer import Pricer
+from riskcl.pricing.settings import Settings
 from tests.jobs import SMALL_JOB, write_job
 
 FILES = {
@@ -86,7 +87,7 @@ def test_lent_shocks_move_the_borrower(load, loan, drop, add, bond_value):
     job = load(f'unshocked = ["*"]\nshocks_from = {{ {loan} }}', drop=[drop], add=add)
     assert len(job.coverage.layout.lent) == 1 and job.coverage.unshocked == []
     pricer = Pricer(
-        choose_devices("auto", "double")[0], job.portfolio.book, job.coverage.layout, None, "double"
+        choose_devices("auto", "double")[0], job.portfolio.book, job.coverage.layout, None, Settings("double")
     )
     pnl = pricer.price(job.scenarios.block(0, 1), np.arange(3)).cube[:, 0]
     assert pnl == pytest.approx([bond_value - 100, 1250, 2.5], rel=1e-10)

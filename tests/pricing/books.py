@@ -3,7 +3,7 @@
 import numpy as np
 
 from riskcl.arrays import owners, starts_of
-from riskcl.kernels.legs import Book, Payments, Projections
+from riskcl.book.legs import Book, Payments, Projections
 from riskcl.market.factors import Factor
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal

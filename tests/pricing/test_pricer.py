@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from riskcl.kernels.devices import choose_devices
-from riskcl.kernels.ladder import BOUNDS
-from riskcl.kernels.node_pass import NodePass
-from riskcl.pricing.groups import Groups
+from riskcl.book.groups import Groups
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.nodes.ladder import BOUNDS
+from riskcl.kernels.passes.node_pass import NodePass
 from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.settings import Settings
 from tests.oracle import ACCURACY
 from tests.pricing.books import (
     LAYOUT,
@@ -41,7 +42,7 @@ def assert_accurate(pricer, book, shocks, precision):
 
 
 def rungs_on_nodes(pricer):
-    built = pricer._programs.built
+    built = pricer._launcher._programs.built
     return sorted(rung for rung, program in built.items() if isinstance(program.passes[-1], NodePass))
 
 
@@ -49,20 +50,20 @@ def rungs_on_nodes(pricer):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_payments_keep_their_accuracy_under_any_shock(device, precision, use_nodes, seed):
     book = payments_book(seed)
-    pricer = Pricer(device, book, LAYOUT, None, precision, use_nodes)
+    pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(np.random.default_rng(seed), 150, 0.5), precision)
     assert rungs_on_nodes(pricer) == (list(range(len(BOUNDS))) if use_nodes else [])
-    assert not use_nodes or len(BOUNDS) in pricer._programs.built
+    assert not use_nodes or len(BOUNDS) in pricer._launcher._programs.built
 
 
 @pytest.mark.parametrize("use_nodes", [True, False])
 def test_projected_payments_keep_their_accuracy_under_any_shock(device, precision, use_nodes):
     random = np.random.default_rng(3)
     book = book_of(*random_swaps(random, 800))
-    pricer = Pricer(device, book, LAYOUT, None, precision, use_nodes)
+    pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(random, 80, 0.3), precision)
     if use_nodes:
-        assert len(pricer._programs._families[1].rest.time) < len(book.legs[1].time) / 2
+        assert len(pricer._launcher._programs._families[1].rest.time) < len(book.legs[1].time) / 2
 
 
 @pytest.mark.parametrize("use_nodes", [True, False])
@@ -70,7 +71,7 @@ def test_curves_of_1_to_100_000_points(device, precision, use_nodes):
     random = np.random.default_rng(4)
     payments = random_payments(random, np.arange(5), np.array([1, 127, 128, 129, 100_000]))
     book = book_of(replace(payments, value=np.full(len(payments.value), 0.1)))  # equal terms round alike
-    pricer = Pricer(device, book, LAYOUT, None, precision, use_nodes)
+    pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(random, 20, 0.05), precision)
 
 
@@ -78,7 +79,10 @@ def test_an_instrument_with_several_legs_is_finished_whole(device, precision):
     random = np.random.default_rng(5)
     instrument = np.repeat(np.arange(150), 3)
     book = book_of(random_payments(random, instrument, random.choice([1, 60], len(instrument))))
-    pricer, shocks = Pricer(device, book, LAYOUT, None, precision), shocks_of_every_size(random, 40, 0.03)
+    pricer, shocks = (
+        Pricer(device, book, LAYOUT, None, Settings(precision)),
+        shocks_of_every_size(random, 40, 0.03),
+    )
     assert_accurate(pricer, book, shocks, precision)
     assert np.array_equal(pricer.price(shocks).worst, pricer.price(shocks, np.arange(150)).worst)
 
@@ -90,7 +94,7 @@ def test_a_scenarios_bits_do_not_depend_on_its_block(device):
     kept, order = np.array([7, 2, 250]), random.permutation(len(shocks))
     whole = Pricer(device, book, LAYOUT, groups).price(shocks, kept)
     cramped = Pricer(device, book, LAYOUT, groups)
-    cramped._memory = 1 << 16
+    cramped._launcher._memory = 1 << 16
     parts = [cramped.price(shocks[part], kept) for part in np.split(order, [1, 38])]
     assert np.hstack([part.sums for part in parts]).tobytes() == whole.sums[:, order].tobytes()
     assert np.hstack([part.cube for part in parts]).tobytes() == whole.cube[:, order].tobytes()

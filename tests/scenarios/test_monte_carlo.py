@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from riskcl import InputError
-from riskcl.kernels.devices import choose_devices
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import drawn
-from riskcl.kernels.runtime import runtime_of
 from riskcl.scenarios.monte_carlo import monte_carlo
 from tests.market_jobs import load, refusal
 

@@ -51,6 +51,6 @@ def client(_outside):
 @pytest.fixture(scope="session")
 def cpu():
     """Kernels that crash or never end, and limits on memory, are tried on no shared GPU."""
-    from riskcl.kernels.devices import choose_devices
+    from riskcl.kernels.device.choice import choose_devices
 
     return choose_devices("cpu")[0]

@@ -25,7 +25,7 @@ PATIENCE = 200  # seconds: only a failing test waits so long
 PLUGIN = '''
 import numpy as np
 from riskcl.extend import LegKind, Number, Product, Text, add_formulas, register_product
-from riskcl.instruments.factor_reads import factor_reads
+from riskcl.instruments.terms.factor_reads import factor_reads
 
 TRAP = LegKind("trap", """
 static vreal leg_value(const Leg leg) {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import riskcl
-from riskcl.scheduler.check import check_job
+from riskcl.job.check import check_job
 from tests.jobs import SMALL_JOB, write_job
 
 

@@ -98,7 +98,7 @@ def test_a_self_test_ends_with_its_run(processes, job, tmp_path, stop):
 
     def find():
         with suppress(psutil.NoSuchProcess):
-            return [each for each in run.family() if "riskcl.kernels.selftest" in each.cmdline()]
+            return [each for each in run.family() if "riskcl.kernels.device.selftest" in each.cmdline()]
 
     self_test = run.until(find)[0]
     self_test.suspend()  # so that it cannot simply finish

@@ -139,7 +139,7 @@ def test_a_worker_that_loses_its_device_is_restarted(client, job, reference, cap
     on_worker(
         client,
         broken,
-        "import pyopencl as cl; from riskcl.kernels.runtime import runtime_of\n"
+        "import pyopencl as cl; from riskcl.kernels.device.runtime import runtime_of\n"
         "from riskcl.scheduler.tasks import own_device\n"
         "runtime = runtime_of(own_device); runtime._queue = cl.CommandQueue(cl.Context([runtime._device]))",
     )

@@ -8,8 +8,8 @@ import pytest
 import xarray
 
 import riskcl
+from riskcl.job.check import check_job
 from riskcl.limits import LIMITS, require_within_limits
-from riskcl.scheduler.check import check_job
 from tests.jobs import SMALL_JOB, cli, write_job
 from tests.scheduler.runs import TILE
 
@@ -89,18 +89,18 @@ SHORT_OF_MEMORY = """
 import pathlib, sys
 import numpy as np
 from riskcl.examples.write import write_example
-from riskcl.io.config.job import load_config
-from riskcl.io.job import load_job
-from riskcl.kernels.devices import choose_devices
+from riskcl.config.root import load_config
+from riskcl.job.loading import load_job
+from riskcl.kernels.device.choice import choose_devices
 from riskcl.pricing.pricer import Pricer
 
 job = load_job(load_config(write_example("bonds", pathlib.Path(sys.argv[1]), 1000, 70_000)))
 pricer = Pricer(choose_devices("cpu")[0], job.portfolio.book, job.coverage.layout)
 shocks, kept = job.scenarios.block(0, 70_000), np.arange(1000)
 expected = pricer.price(shocks)
-pricer._memory = hoped_for = 1 << 30  # a cube of 280 MB, which the device refuses to hold
+pricer._launcher._memory = hoped_for = 1 << 30  # a cube of 280 MB, which the device refuses to hold
 priced = pricer.price(shocks, kept)
-assert pricer._memory < hoped_for
+assert pricer._launcher._memory < hoped_for
 assert (priced.sums == expected.sums).all() and (priced.cube.min(axis=1) == expected.worst).all()
 """
 

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments import barriers
-from riskcl.instruments.columns import Choice, Number
-from riskcl.instruments.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
+from riskcl.book.legs import LegKind
+from riskcl.instruments.models import barriers
+from riskcl.instruments.models.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
 from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.terms.columns import Choice, Number
+from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
-from riskcl.instruments.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
-from riskcl.kernels.legs import LegKind, kernel_source
+from riskcl.kernels.source import kernel_source
 
 TRIGGERED = "at or beyond their barrier already, and valued as triggered today"
 BARRIER_TYPES = ("down-and-in", "down-and-out", "up-and-in", "up-and-out")
@@ -24,7 +25,9 @@ _SPELLINGS = {
 
 def _kind(name: str, cost: float) -> LegKind:
     # Near a strike or barrier these values are so steep that rounding the spot to single precision shows.
-    source = kernel_source("black.cl", "lognormal.cl", "barriers.cl", f"{name}.cl")
+    source = kernel_source(
+        "products/black.cl", "products/lognormal.cl", "products/barriers.cl", f"products/{name}.cl"
+    )
     return LegKind(name, source, cost=cost, gpu_width=1, needs_double=True, warning=ZERO_VOLATILITY)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from riskcl.instruments.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
-from riskcl.instruments.columns import Rate
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
+from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
-from riskcl.instruments.schedule import live_schedule, schedule_columns
+from riskcl.instruments.terms.columns import Rate
 from riskcl.instruments.trades import Trades
 
 

@@ -20,17 +20,18 @@ from riskcl.arrays import (
     sum_lists,
     take_lists,
 )
-from riskcl.instruments.bond_flows import QUOTE_COLUMNS, BondFlows
-from riskcl.instruments.columns import Date, Rate
-from riskcl.instruments.exercises import AT_PAR_FROM, exercises
-from riskcl.instruments.hull_white import PAYMENT, Flows, Lattice, tilts
-from riskcl.instruments.legs import Items, add_formulas, add_payments
+from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows
+from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
+from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
+from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
-from riskcl.instruments.schedule import live_schedule, schedule_columns
-from riskcl.instruments.solve import solve
+from riskcl.instruments.terms.columns import Date, Rate
+from riskcl.instruments.terms.exercises import AT_PAR_FROM, exercises
 from riskcl.instruments.trades import Trades
-from riskcl.kernels.legs import LegKind, kernel_source
+from riskcl.kernels.source import kernel_source
 
 _BATCH = 500  # bonds whose grids the host holds at once
 _SPREADS = (-0.25, 5.0)  # lower, and a called bond's value is lost in the rounding of its straight value
@@ -46,7 +47,7 @@ class _Grid:
 
     @property
     def kind(self) -> LegKind:
-        source = f"#define NODES {self.nodes}\n{kernel_source('hull_white.cl')}"
+        source = f"#define NODES {self.nodes}\n{kernel_source('products/hull_white.cl')}"
         return LegKind(f"hull_white_{self.nodes}", source, self.cost, self.cost_per_read, gpu_width=1)
 
 

@@ -7,12 +7,17 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.instruments.floating_rates import INDEX_COLUMNS, OVERNIGHT, floating_rates
-from riskcl.instruments.legs import Items, add_formulas, add_payments
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, OVERNIGHT, floating_rates
+from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
+from riskcl.instruments.models.rate_options import (
+    RATE_OPTION_TERMS,
+    RateOptions,
+    check_terms,
+    rate_option_kind,
+)
 from riskcl.instruments.product import Product, register_product
-from riskcl.instruments.rate_options import RATE_OPTION_TERMS, RateOptions, check_terms, rate_option_kind
-from riskcl.instruments.schedule import live_schedule, schedule_columns
-from riskcl.instruments.steps import Steps
+from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
 
 CAPLETS = rate_option_kind("cap")

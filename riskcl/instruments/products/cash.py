@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments.columns import Text
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.observables import Prices
 from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.trades import Trades
 
 

@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats
-from riskcl.instruments.columns import Text
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.price_index import INDEXATION, reference_index
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.observables import LONGEST_TIME
-from riskcl.instruments.price_index import INDEXATION, reference_index
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.trades import MATURED, Trades
 from riskcl.tabular.table import Table
 

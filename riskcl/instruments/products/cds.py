@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import sum_lists
-from riskcl.instruments.columns import Number, Rate, Text
-from riskcl.instruments.legs import Growth, add_payments, add_projections
+from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import Growth, add_payments, add_projections
 from riskcl.instruments.product import Product, register_product
-from riskcl.instruments.schedule import live_schedule, schedule_columns
+from riskcl.instruments.terms.columns import Number, Rate, Text
 from riskcl.instruments.trades import Trades
 from riskcl.market.dates import days_between
 

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
-from riskcl.instruments.columns import Number, Rate
-from riskcl.instruments.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
+from riskcl.instruments.flows.schedule import FREQUENCIES, live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
-from riskcl.instruments.schedule import FREQUENCIES, live_schedule, schedule_columns
-from riskcl.instruments.steps import Steps
+from riskcl.instruments.terms.columns import Number, Rate
+from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
 
 

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments.columns import Date, Number
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.terms.columns import Date, Number
+from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
-from riskcl.instruments.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 
 
 @register_product

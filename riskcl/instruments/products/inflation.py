@@ -8,19 +8,19 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Dates, Floats
-from riskcl.instruments.bond_flows import QUOTE_COLUMNS, BondFlows
-from riskcl.instruments.columns import Date, Number, Rate
-from riskcl.instruments.date_columns import YES_NO, Calendar, day_count_column, roll_column
-from riskcl.instruments.legs import add_payments
-from riskcl.instruments.price_index import (
+from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows
+from riskcl.instruments.flows.price_index import (
     INDEXATION,
     IndexValues,
     add_ratios,
     reference_index,
     starting_index,
 )
+from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
-from riskcl.instruments.schedule import live_schedule, schedule_columns
+from riskcl.instruments.terms.columns import Date, Number, Rate
+from riskcl.instruments.terms.date_columns import YES_NO, Calendar, day_count_column, roll_column
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars, roll_codes
 from riskcl.market.daycount import ICMA, day_count_codes, year_fractions

@@ -9,19 +9,22 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats
-from riskcl.instruments.american import american, kernel_tables
-from riskcl.instruments.columns import Number
-from riskcl.instruments.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
+from riskcl.book.legs import LegKind
+from riskcl.instruments.models.american import american, kernel_tables
+from riskcl.instruments.models.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
+from riskcl.instruments.models.solve import solve
 from riskcl.instruments.product import Product, register_product
-from riskcl.instruments.solve import solve
+from riskcl.instruments.terms.columns import Number
+from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
-from riskcl.instruments.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
-from riskcl.kernels.legs import LegKind, kernel_source
+from riskcl.kernels.source import kernel_source
 
-EUROPEAN = LegKind("european", kernel_source("black.cl", "european.cl"), cost=60, warning=ZERO_VOLATILITY)
+EUROPEAN = LegKind(
+    "european", kernel_source("products/black.cl", "products/european.cl"), cost=60, warning=ZERO_VOLATILITY
+)
 AMERICAN = LegKind(
     "american",
-    kernel_tables() + kernel_source("black.cl", "lognormal.cl", "american.cl"),
+    kernel_tables() + kernel_source("products/black.cl", "products/lognormal.cl", "products/american.cl"),
     cost=45_000,
     gpu_width=1,
     warning=ZERO_VOLATILITY,

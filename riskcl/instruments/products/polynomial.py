@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Floats, Ints, members, places, starts_of, starts_of_owners
-from riskcl.instruments.factor_reads import named_reads
-from riskcl.instruments.legs import Items, add_formulas
+from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.observables import Reads, SignalTable
 from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.terms.factor_reads import named_reads
 from riskcl.instruments.trades import Trades
-from riskcl.kernels.legs import LegKind, kernel_source
+from riskcl.kernels.source import kernel_source
 from riskcl.market.factors import is_relative, kind_of
 from riskcl.tabular.table import Table
 
@@ -112,7 +113,9 @@ def _add_polynomials(trades: Trades, owner: Ints, factors: Ints, coefficient: Fl
         add_formulas(
             trades.take(chosen),
             # Fitted terms cancel, often to far less than float32 can resolve, hence double precision.
-            LegKind(f"polynomial_{most}", kernel_source("proxy.cl"), most, gpu_width=2, needs_double=True),
+            LegKind(
+                f"polynomial_{most}", kernel_source("products/proxy.cl"), most, gpu_width=2, needs_double=True
+            ),
             value=constant[chosen],
             size=size[chosen],
             numbers=[constant[chosen]],

@@ -9,13 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.instruments.columns import Choice, Column, Number, Rate, Text
-from riskcl.instruments.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.leg_terms import LegTerms
-from riskcl.instruments.legs import add_payments
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
+from riskcl.instruments.flows.schedule import Schedule, schedule_columns, schedule_of
+from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
-from riskcl.instruments.schedule import Schedule, schedule_columns, schedule_of
-from riskcl.instruments.steps import Steps, repayments
+from riskcl.instruments.terms.columns import Choice, Column, Number, Rate, Text
+from riskcl.instruments.terms.leg_terms import LegTerms
+from riskcl.instruments.terms.steps import Steps, repayments
 from riskcl.instruments.trades import Trades
 
 _SIGNS = {"pay_": -1.0, "receive_": 1.0}

@@ -8,13 +8,18 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Dates, sum_lists
-from riskcl.instruments.columns import Choice, Date
-from riskcl.instruments.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.leg_terms import LegTerms
-from riskcl.instruments.legs import Items, add_formulas
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
+from riskcl.instruments.flows.schedule import schedule_columns, schedule_of
+from riskcl.instruments.flows.to_legs import Items, add_formulas
+from riskcl.instruments.models.rate_options import (
+    RATE_OPTION_TERMS,
+    RateOptions,
+    check_terms,
+    rate_option_kind,
+)
 from riskcl.instruments.product import Product, register_product
-from riskcl.instruments.rate_options import RATE_OPTION_TERMS, RateOptions, check_terms, rate_option_kind
-from riskcl.instruments.schedule import schedule_columns, schedule_of
+from riskcl.instruments.terms.columns import Choice, Date
+from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars
 from riskcl.market.dates import days_between

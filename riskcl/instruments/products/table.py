@@ -7,17 +7,18 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import search_lists, starts_of_owners
-from riskcl.instruments.columns import Text
-from riskcl.instruments.factor_reads import factor_reads
-from riskcl.instruments.legs import Items, add_formulas
+from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.terms.columns import Text
+from riskcl.instruments.terms.factor_reads import factor_reads
 from riskcl.instruments.trades import Trades
-from riskcl.kernels.legs import LegKind, kernel_source
+from riskcl.kernels.source import kernel_source
 
 # A steep table magnifies the rounding of a float32 shock without limit, hence double precision.
 LOOKUP = LegKind(
     "table",
-    kernel_source("table.cl"),
+    kernel_source("products/table.cl"),
     cost=300,
     gpu_width=1,
     needs_double=True,

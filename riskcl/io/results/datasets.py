@@ -46,6 +46,10 @@ def put(
     return dataset
 
 
+def put_axis(file: h5py.File, name: str, values: Array | list[str]) -> None:
+    put(file, name, values).make_scale(name)
+
+
 def attach(dataset: h5py.Dataset, axes: Sequence[str]) -> None:
     for dimension, axis in zip(dataset.dims, axes, strict=False):
         dimension.attach_scale(dataset.file[axis])

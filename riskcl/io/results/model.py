@@ -13,9 +13,9 @@ import h5py
 import numpy as np
 
 from riskcl.arrays import Texts
+from riskcl.book.legs import Book, Formulas, LegKind, Legs, Payments, Projections
 from riskcl.io.results.datasets import get, get_json, put, put_json
 from riskcl.kernels.draws import Generator
-from riskcl.kernels.legs import Book, Formulas, LegKind, Legs, Payments, Projections
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
@@ -23,6 +23,8 @@ from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
 
 _LAYOUTS: dict[str, type[Legs]] = {"payments": Payments, "projections": Projections, "formulas": Formulas}
+_STORED_NAMES = {"read_strike": "read_second"}  # as format 1 named them
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 _GENERATOR_ARRAYS = ("loadings", "deviations", "is_relative", "copula_series")
 
 
@@ -63,7 +65,7 @@ def write_model(file: h5py.File, model: Model) -> None:
     put_json(group, "description", described)
     for number, legs in enumerate(model.book.legs):
         for name, array in legs.arrays().items():
-            put(group, f"legs/{number}/{name}", array)
+            put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
     for number, labels in enumerate(model.labels.values()):
         put(group, f"labels/{number}", labels)
     for name in _GENERATOR_ARRAYS if model.generator else ():
@@ -76,7 +78,7 @@ def read_model(file: h5py.File) -> Model:
     legs = []
     for number, entry in enumerate(described["legs"]):
         stored = group[f"legs/{number}"]
-        fields: dict[str, Any] = {name: get(stored, name) for name in stored}
+        fields: dict[str, Any] = {_FIELD_NAMES.get(name, name): get(stored, name) for name in stored}
         if entry["kind"]:
             fields["kind"] = LegKind(**entry["kind"])
         legs.append(_LAYOUTS[entry["layout"]](**fields))

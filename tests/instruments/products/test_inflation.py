@@ -8,7 +8,7 @@ import QuantLib as ql
 from riskcl import InputError
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio
-from riskcl.io.tables import frame_table
+from riskcl.io.tables.reading import frame_table
 from riskcl.market.quotes import build_market
 from tests.oracle import (
     ACCURACY,

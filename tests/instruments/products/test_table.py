@@ -6,8 +6,8 @@ from scipy.interpolate import interp1d
 from riskcl import InputError
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio
-from riskcl.io.tables import frame_table
-from riskcl.kernels.devices import choose_devices
+from riskcl.io.tables.reading import frame_table
+from riskcl.kernels.device.choice import choose_devices
 from riskcl.market.coverage import layout_of
 from riskcl.market.quotes import build_market
 from riskcl.pricing.pricer import Pricer

@@ -1,0 +1,1 @@
+"""Legs and groups: plain data, with no OpenCL."""

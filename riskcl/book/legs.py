@@ -1,0 +1,211 @@
+"""The three array layouts that every product resolves to.
+
+A leg belongs to one instrument, which may have any number of them. Values are base present values in the
+reporting currency, quantity included. Times are years from the valuation date. `curve`, `projection`,
+`scale` and `read_signal` index a book's signals; a leg's whole value moves with its `scale`, a ratio
+signal that is usually the FX conversion.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from riskcl.arrays import Array, Floats, Ints, starts_of, sum_lists, take_lists
+from riskcl.market.signals import Signal
+
+
+@dataclass(frozen=True)
+class LegKind:
+    """A formula on the device: OpenCL source that defines `vreal leg_value(const Leg leg)`."""
+
+    name: str
+    source: str
+    cost: float = 100.0  # multiply-adds for one leg in one scenario, to size launches
+    cost_per_read: float = 10.0  # and more for each of its reads
+    gpu_width: int = 4  # scenarios for each GPU work-item; 1 suits a formula with many live values
+    needs_double: bool = False  # run in double precision wherever the device has it
+    warning: str = ""  # what the instruments that `warn_if_negative` flags have in common
+
+
+@dataclass(frozen=True)
+class Legs:
+    """Arrays with an entry for each leg, and ragged arrays as `RAGGED` lists them."""
+
+    RAGGED: ClassVar[dict[str, tuple[str, ...]]]  # each `starts` array, with the arrays that it divides
+
+    instrument: Ints
+    scale: Ints
+
+    def __len__(self) -> int:
+        return len(self.instrument)
+
+    def arrays(self) -> dict[str, Array]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def take(self, chosen: Array) -> Self:
+        """The legs that an index or a mask selects."""
+        if chosen.dtype == bool and chosen.all():
+            return self
+        arrays = self.arrays()
+        taken: dict[str, Any] = {}
+        for starts, divided in self.RAGGED.items():
+            taken[starts], points = take_lists(arrays[starts], chosen)
+            taken |= {name: arrays[name][points] for name in divided}
+        taken |= {name: array[chosen] for name, array in arrays.items() if name not in taken}
+        return replace(self, **taken)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        joined: dict[str, Any] = {}
+        for name in parts[0].arrays():
+            pieces = [getattr(part, name) for part in parts]
+            if name in cls.RAGGED:
+                joined[name] = starts_of(np.concatenate([np.diff(piece) for piece in pieces]))
+            else:
+                joined[name] = np.concatenate(pieces)
+        return replace(parts[0], **joined)
+
+    def base_values(self) -> Floats:
+        raise NotImplementedError
+
+    def gross_sizes(self) -> Floats:
+        """What each leg's accuracy is measured against."""
+        raise NotImplementedError
+
+    def signals_used(self) -> list[tuple[Ints, Ints]]:
+        """Pairs of arrays: instruments, and a signal that each responds to."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Payments(Legs):
+    """Known amounts. In a scenario each is worth value x exp(-curve(time))."""
+
+    RAGGED: ClassVar = {"starts": ("time", "value")}
+
+    curve: Ints
+    starts: Ints
+    time: Floats  # ascending within a leg
+    value: Floats
+
+    def base_values(self) -> Floats:
+        return sum_lists(self.value, self.starts)
+
+    def gross_sizes(self) -> Floats:
+        return sum_lists(np.abs(self.value), self.starts)
+
+    def signals_used(self) -> list[tuple[Ints, Ints]]:
+        return [(self.instrument, self.scale), (self.instrument, self.curve)]
+
+
+@dataclass(frozen=True)
+class Projections(Legs):
+    """The change in amounts that grow with a second curve, such as floating coupons or indexed payments.
+
+    In a scenario each adds value x exp(-curve(time)) x (exp(projection(end) - projection(start)) - 1).
+    That is zero in the base case: the base amounts themselves are `Payments`.
+    """
+
+    RAGGED: ClassVar = {"starts": ("time", "start", "end", "value")}
+
+    curve: Ints
+    projection: Ints
+    starts: Ints
+    time: Floats
+    start: Floats
+    end: Floats
+    value: Floats
+
+    def base_values(self) -> Floats:
+        return np.zeros(len(self))
+
+    def gross_sizes(self) -> Floats:
+        largest = np.zeros(len(self))  # the notional, near enough
+        np.maximum.at(largest, np.repeat(np.arange(len(self)), np.diff(self.starts)), np.abs(self.value))
+        return largest
+
+    def signals_used(self) -> list[tuple[Ints, Ints]]:
+        return [(self.instrument, signal) for signal in (self.scale, self.curve, self.projection)]
+
+
+@dataclass(frozen=True)
+class Formulas(Legs):
+    """Legs of one `LegKind`. Each has its own numbers, and its own reads of signals."""
+
+    RAGGED: ClassVar = {
+        "number_starts": ("number",),
+        "read_starts": ("read_signal", "read_time", "read_strike"),
+    }
+
+    kind: LegKind
+    value: Floats
+    size: Floats
+    number_starts: Ints
+    number: Floats
+    read_starts: Ints
+    read_signal: Ints
+    read_time: Floats
+    read_strike: Floats  # the strike or swap tenor at which a surface is read
+
+    def base_values(self) -> Floats:
+        return self.value
+
+    def gross_sizes(self) -> Floats:
+        return self.size
+
+    def signals_used(self) -> list[tuple[Ints, Ints]]:
+        readers = np.repeat(self.instrument, np.diff(self.read_starts))
+        return [(self.instrument, self.scale), (readers, self.read_signal)]
+
+
+@dataclass(frozen=True)
+class Book:
+    """A resolved portfolio: all that a device needs to revalue it."""
+
+    ids: Sequence[str]
+    signals: Sequence[Signal]
+    legs: Sequence[Legs]  # at most one Payments, one Projections, and one Formulas of each kind
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def base_values(self) -> Floats:
+        return self._by_instrument([legs.base_values() for legs in self.legs])
+
+    def gross_sizes(self) -> Floats:
+        return self._by_instrument([legs.gross_sizes() for legs in self.legs])
+
+    def _by_instrument(self, values: list[Floats]) -> Floats:
+        totals = np.zeros(len(self))
+        for legs, leg_values in zip(self.legs, values, strict=True):
+            totals += np.bincount(legs.instrument, leg_values, len(self))
+        return totals
+
+    def dependents(self) -> dict[str, Ints]:
+        """The instruments that respond to each factor name."""
+        pairs = [signal * len(self) + user for legs in self.legs for user, signal in legs.signals_used()]
+        signal, user = np.divmod(
+            np.unique(np.concatenate([np.zeros(0, np.int64), *pairs])), max(len(self), 1)
+        )
+        starts = np.searchsorted(signal, np.arange(len(self.signals) + 1))
+        found: dict[str, list[Ints]] = {}
+        for index in np.unique(signal):
+            for name, _ in self.signals[index].terms:
+                found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
+        return {name: np.unique(np.concatenate(users)) for name, users in found.items()}
+
+    def take(self, chosen: Ints) -> Book:
+        """A book of the chosen instruments, in that order."""
+        position = np.full(len(self), -1)
+        position[chosen] = np.arange(len(chosen))
+        kept = [legs.take(position[legs.instrument] >= 0) for legs in self.legs]
+        renumbered = [replace(legs, instrument=position[legs.instrument]) for legs in kept if len(legs)]
+        return Book([self.ids[index] for index in chosen], self.signals, renumbered)

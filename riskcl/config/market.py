@@ -1,0 +1,102 @@
+"""[market]"""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from riskcl.config.file_list import FileList, Files
+from riskcl.config.section import InputPath, Section
+from riskcl.config.table_file import HistoryFile, as_list
+from riskcl.errors import suggestion
+from riskcl.market.calendars import calendar_parts
+from riskcl.market.compounding import Compounding
+from riskcl.market.conventions import Convention, QuoteKind
+from riskcl.market.dates import parse_period
+from riskcl.market.daycount import DAY_COUNTS
+
+
+def _calendar(name: str) -> str:
+    return "+".join(calendar_parts(name))
+
+
+def _day_count(name: str) -> str:
+    if name.upper() not in DAY_COUNTS:
+        raise ValueError(
+            f"is not a day count{suggestion(name, DAY_COUNTS)}; use one of {', '.join(DAY_COUNTS)}"
+        )
+    return name.upper()
+
+
+def checked_period(text: str) -> str:
+    if not any(parse_period(text) or ()):
+        raise ValueError('is not a period; write it like "6M" or "10Y"')
+    return text
+
+
+CalendarName = Annotated[str, AfterValidator(_calendar)]
+DayCount = Annotated[str, AfterValidator(_day_count)]
+Frequency = Literal[1, 2, 4, 12]
+
+_DEPOSIT_KEYS = {"day_count", "calendar", "spot_days"}
+_PAR_KEYS = {*_DEPOSIT_KEYS, "frequency", "deposits_to", "deposit_day_count"}
+# The keys that each kind of quote reads, besides `quotes` and `interpolation`. FX rates count as the first.
+_KEYS_READ = {
+    "zero_rate": {"compounding", "calendar", "spot_days"},
+    "discount_factor": set(),
+    "deposit": _DEPOSIT_KEYS,
+    "par_yield": _PAR_KEYS,
+    "swap": {*_PAR_KEYS, "discount_curve", "float_frequency"},
+    "cds": {"day_count", "calendar", "frequency", "discount_curve", "recovery"},
+}
+
+
+class FactorSettings(Section):
+    """The fields of `Convention`, which has their defaults."""
+
+    quotes: QuoteKind = "zero_rate"
+    compounding: Compounding | None = None
+    interpolation: Literal["linear", "log_linear"] | None = None
+    frequency: Frequency | None = None
+    day_count: DayCount | None = None
+    float_frequency: Frequency | None = None
+    deposits_to: Annotated[str, AfterValidator(checked_period)] | None = None
+    deposit_day_count: DayCount | None = None
+    discount_curve: str | None = None
+    recovery: float | None = Field(default=None, ge=0, lt=1)
+    calendar: CalendarName | None = None
+    spot_days: int | None = Field(default=None, ge=0, le=10)
+
+    @model_validator(mode="after")
+    def _every_key_is_read(self) -> Self:
+        if unread := self.model_fields_set - _KEYS_READ[self.quotes] - {"quotes", "interpolation"}:
+            raise ValueError(f'quotes = "{self.quotes}" takes no {", ".join(sorted(unread))}')
+        if self.quotes == "cds" and self.discount_curve is None:
+            raise ValueError('quotes = "cds" needs a discount_curve, such as "USD"')
+        if self.deposit_day_count and not self.deposits_to:
+            raise ValueError("deposit_day_count needs deposits_to")
+        return self
+
+    @property
+    def convention(self) -> Convention:
+        return Convention(**self.model_dump(exclude_none=True))
+
+
+class HistoryConfig(HistoryFile):
+    factors: dict[str, FactorSettings] = Field(default_factory=dict)  # each replaces the market's entry
+    ore_simulation: InputPath | None = None  # it makes the table one of ORE's, and gives its tenors
+
+
+class MarketConfig(FileList):
+    file: Files = ()
+    history: Annotated[tuple[HistoryConfig, ...], BeforeValidator(as_list)] = ()
+    factors: dict[str, FactorSettings] = Field(default_factory=dict)  # by name or pattern
+
+    @model_validator(mode="after")
+    def _has_a_table(self) -> Self:
+        if not self.file and not self.history:
+            raise ValueError("give a `file` of quotes, or a [[market.history]]")
+        if not self.file and self.options_set:
+            raise ValueError(f"{', '.join(sorted(self.options_set))} needs a `file`; a history has its own")
+        return self

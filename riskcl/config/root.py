@@ -1,0 +1,94 @@
+"""The whole config, and its reading."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator
+
+from riskcl.config.compute import ComputeConfig
+from riskcl.config.market import MarketConfig
+from riskcl.config.output import OutputConfig
+from riskcl.config.portfolio import PortfolioConfig
+from riskcl.config.scenarios import ScenariosConfig
+from riskcl.config.section import Section
+from riskcl.config.toml import read_toml
+from riskcl.errors import Faults, suggestion
+
+
+class Config(Section):
+    valuation_date: datetime.date
+    currency: str = Field(min_length=1)
+    portfolio: PortfolioConfig
+    market: MarketConfig
+    scenarios: ScenariosConfig
+    output: OutputConfig = Field(default={}, validate_default=True)
+    compute: ComputeConfig = Field(default={}, validate_default=True)
+
+    _path: Path = PrivateAttr()
+    _text: str = PrivateAttr()
+    _inputs: list[Path] = PrivateAttr()
+
+    @field_validator("valuation_date", mode="before")
+    @classmethod
+    def _not_a_number(cls, value: object) -> object:
+        if isinstance(value, int | float):
+            raise ValueError("write the date like 2024-09-05")
+        return value
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def inputs(self) -> list[Path]:
+        return list(dict.fromkeys(self._inputs))
+
+
+def load_config(path: str | Path, overrides: Mapping[str, Mapping[str, object]] | None = None) -> Config:
+    """`overrides` replaces keys, by section; a value of None leaves the key as it is."""
+    path = Path(path)
+    text, keys = read_toml(path)
+    for section, values in (overrides or {}).items():
+        if isinstance(keys.setdefault(section, {}), dict):
+            keys[section] |= {key: value for key, value in values.items() if value is not None}
+    context: dict[str, Any] = {"folder": path.parent, "inputs": []}
+    try:
+        config = Config.model_validate(keys, context=context)
+    except ValidationError as error:
+        faults = Faults()
+        for detail in error.errors():
+            faults.add(f"{path}, {_described(detail)}")
+        faults.raise_if_any()
+    config._path, config._text, config._inputs = path, text, context["inputs"]
+    return config
+
+
+def _described(detail: Mapping[str, Any]) -> str:
+    # Tags of unions, such as <file> or list[str], are no part of a key's name.
+    *tables, key = [
+        part for part in detail["loc"] if isinstance(part, str) and not set(part) & set("<[")
+    ] or [""]
+    place = f"[{'.'.join(tables)}] {key}" if tables else key
+    if detail["type"] == "extra_forbidden":
+        hint = suggestion(key, set(_all_keys(Section)) - {key})
+        return f"{place}: is not a key here{hint}; correct or remove it"
+    if detail["type"] == "missing":
+        return f"{place}: is missing; add it"
+    value = "" if isinstance(detail["input"], dict) else f" = {detail['input']!r}"
+    if detail["type"] == "tuple_type":
+        return f"{place}{value}: must be a list; put it in square brackets"
+    return f"{place}{value}: {detail['msg'].removeprefix('Value error, ')}"
+
+
+def _all_keys(section: type[Section]) -> Iterator[str]:
+    yield from section.model_fields
+    for subclass in section.__subclasses__():
+        yield from _all_keys(subclass)

@@ -1,0 +1,193 @@
+"""[scenarios]: a model for each `source`."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from riskcl.config.market import CalendarName, checked_period
+from riskcl.config.section import Section
+from riskcl.config.table_file import TableFile, as_list
+from riskcl.market.compounding import Compounding
+from riskcl.market.coverage import CoverageRules
+from riskcl.market.factors import CURVE_KINDS, RELATIVE_KINDS, kind_of
+from riskcl.tabular.numbers import parse_number
+
+Values = Literal["shocks", "levels", "discount_factors"]
+
+
+def _with_unit(value: object) -> object:
+    return parse_number(value, ".", 0) if isinstance(value, str) else value
+
+
+Shock = Annotated[float, BeforeValidator(_with_unit), Field(allow_inf_nan=False, strict=True)]  # or "25bp"
+# A shock that is written without a unit, and lies outside its kind's range, is more likely in percent.
+_BARE_SHOCKS = {**dict.fromkeys(CURVE_KINDS, (-0.2, 0.2)), **dict.fromkeys(RELATIVE_KINDS, (-1.0, 3.0))}
+
+
+def _units_are_plain(stress: object) -> object:
+    doubtful = []
+    for factor, shock in stress.items() if isinstance(stress, dict) else ():
+        least, most = _BARE_SHOCKS.get(kind_of(factor.strip().lower()), (-math.inf, math.inf))
+        has_unit = isinstance(shock, str) and shock.strip().lower().endswith(("%", "bp", "bps"))
+        if (
+            not has_unit
+            and isinstance(value := _with_unit(shock), int | float)
+            and not least <= value <= most
+        ):
+            doubtful.append(f"{factor} = {shock}")
+    if doubtful:
+        raise ValueError(
+            f'{", ".join(doubtful)}: likely in percent or basis points; give the unit, as in "-30%" or "50bp"'
+        )
+    return stress
+
+
+Stress = Annotated[dict[str, Shock], BeforeValidator(_units_are_plain), Field(min_length=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
+class AnyScenarios(Section):
+    ignore: tuple[str, ...] = ()
+    unshocked: tuple[str, ...] = ()
+    shocks_from: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def rules(self) -> CoverageRules:
+        return CoverageRules(self.ignore, self.unshocked, self.shocks_from)
+
+
+class ColumnSettings(Section):
+    values: Values | None = None
+    compounding: Compounding | None = None
+
+
+class FileScenarios(AnyScenarios, TableFile):
+    source: Literal["file"] = "file"
+    # A table of numbers has no words to translate, so this key does not have its meaning of other tables.
+    values: Values = "shocks"  # type: ignore[assignment]
+    compounding: Compounding | None = None  # of the rate/ columns
+    factors: dict[str, ColumnSettings] = Field(default_factory=dict)  # by name or pattern
+
+    @property
+    def table(self) -> TableFile:
+        keys = self.model_fields_set & set(TableFile.model_fields) - {"values"}
+        return TableFile.model_construct(**{key: getattr(self, key) for key in keys})
+
+
+class HistoryWindow(Section):
+    """The fields of `Sampling`, and `ewma`."""
+
+    start: datetime.date | None = Field(None, strict=True)
+    end: datetime.date | None = Field(None, strict=True)
+    window: Any = None
+    horizon: int = Field(1, gt=0)
+    calendar: CalendarName | None = None
+    overlapping: bool = True
+    gaps: Literal["drop", "previous", "interpolate", "error"] = "drop"
+    ewma: float | None = Field(None, gt=0, lt=1)
+
+    @field_validator("window")
+    @classmethod
+    def _count_or_period(cls, window: object) -> object:
+        if isinstance(window, str):
+            return checked_period(window)
+        if type(window) is not int or window < 1:
+            raise ValueError('give a number of scenarios, or a period such as "10Y"')
+        return window
+
+    @model_validator(mode="after")
+    def _one_beginning(self) -> Self:
+        if self.start and self.window:
+            raise ValueError("start and window both say where the window begins; keep one")
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError("start must come before end")
+        return self
+
+
+class HistoricalScenarios(AnyScenarios, HistoryWindow):
+    source: Literal["historical"]
+
+
+class MonteCarloScenarios(AnyScenarios):
+    source: Literal["monte_carlo"]
+    count: int = Field(gt=0)
+    seed: int = Field(ge=0, lt=2**64)
+    covariance: TableFile | None = None
+    volatilities: TableFile | None = None
+    correlations: TableFile | None = None
+    history: HistoryWindow | None = None
+    repair: bool = False
+    copula: Literal["gaussian", "student_t"] = "gaussian"
+    degrees_of_freedom: float | None = Field(None, ge=1, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _degrees_go_with_student(self) -> Self:
+        if (self.copula == "student_t") != (self.degrees_of_freedom is not None):
+            raise ValueError('degrees_of_freedom and copula = "student_t" go together; give both or neither')
+        return self
+
+    @model_validator(mode="after")
+    def _one_covariance(self) -> Self:
+        given = self.model_fields_set & {"covariance", "volatilities", "correlations", "history"}
+        if given not in ({"covariance"}, {"volatilities", "correlations"}, {"history"}):
+            raise ValueError("give one of: covariance; volatilities with correlations; [scenarios.history]")
+        return self
+
+
+class BaselSizes(Section):
+    parallel: Shock = Field(ge=0, lt=1)
+    short: Shock = Field(ge=0, lt=1)
+    long: Shock = Field(ge=0, lt=1)
+
+
+class BaselStresses(Section):
+    calibration: Literal[2016, 2024]  # no default: supervisors moved to the later one at different times
+    curves: Names = ("rate/*",)
+    sizes: dict[str, BaselSizes] = Field(default_factory=dict)  # by name or pattern
+    floor: Annotated[Shock, Field(gt=-1, le=0)] | None = None
+    floor_slope: Shock = Field(0.0, ge=0, lt=0.01)  # a year
+
+    @model_validator(mode="after")
+    def _slope_goes_with_floor(self) -> Self:
+        if self.floor_slope and self.floor is None:
+            raise ValueError("floor_slope needs a floor")
+        return self
+
+
+class SolvencyStresses(Section):
+    curves: Names = ("rate/*",)
+    basic_curves: dict[str, str] = Field(default_factory=dict)  # a curve with an adjustment: its basic one
+
+
+class StressScenarios(AnyScenarios):
+    source: Literal["stress"]
+    stresses: dict[str, Stress] = Field(default_factory=dict)
+    basel: BaselStresses | None = None
+    solvency2: SolvencyStresses | None = None
+
+    @model_validator(mode="after")
+    def _has_a_stress(self) -> Self:
+        if not self.stresses and self.basel is None and self.solvency2 is None:
+            raise ValueError('add [scenarios.stresses."name"], [scenarios.basel] or [scenarios.solvency2]')
+        return self
+
+
+def _source(section: Any) -> str:
+    return f"<{section.get('source', 'file')}>" if isinstance(section, dict) else "<file>"
+
+
+ScenariosConfig = Annotated[
+    Annotated[FileScenarios, Tag("<file>")]
+    | Annotated[HistoricalScenarios, Tag("<historical>")]
+    | Annotated[MonteCarloScenarios, Tag("<monte_carlo>")]
+    | Annotated[StressScenarios, Tag("<stress>")],
+    Discriminator(
+        _source,
+        custom_error_type="source",
+        custom_error_message="source must be file, historical, monte_carlo or stress",
+    ),
+]

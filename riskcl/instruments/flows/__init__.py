@@ -1,0 +1,1 @@
+"""From terms to dated payments, and from those to legs."""

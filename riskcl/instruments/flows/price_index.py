@@ -1,0 +1,169 @@
+"""Monthly price indices: published values from `fixings`, and later ones from inflation/NAME.
+
+An index grows from its latest published month. A month whose first day is t years after that month's is
+worth the latest value x exp(rate(t) x t). Published values take no shock.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, members
+from riskcl.book.legs import LegKind
+from riskcl.errors import suggestion
+from riskcl.instruments.flows.to_legs import Growth, add_formulas, add_projections
+from riskcl.instruments.observables import Curves
+from riskcl.instruments.terms.columns import Choice, Column, Number, Text
+from riskcl.instruments.terms.fixings import first_dates, fixings_of
+from riskcl.instruments.trades import Trades
+from riskcl.kernels.source import kernel_source
+from riskcl.market.dates import days_between, first_of_month, month_number, years_between
+
+INDEXATION: Mapping[str, Column] = {
+    "index": Text(required=True),
+    "base_index": Number(positive=True),
+    "lag_months": Number(default=3, one_of=tuple(range(25))),
+    "interpolation": Choice(("daily", "monthly"), default="daily", aliases={"linear": "daily"}),
+}
+INDEX_RATIO = LegKind("index_ratio", kernel_source("products/index_ratio.cl"), cost=60)
+_OLDEST_LATEST = 6  # months: an older history is out of date, and would quietly count the past as future
+
+
+@dataclass(frozen=True)
+class IndexValues:
+    """The index, or a multiple of it, at some dates. Each mixes two months, which may be published or not."""
+
+    curves: Curves  # by trade
+    owner: Array
+    published: Floats  # the part that no scenario moves
+    projected: Floats  # date x 2: the base values of the other parts
+    time: Floats  # date x 2: where each is read on the curve
+
+    @property
+    def level(self) -> Floats:
+        return self.published + self.projected.sum(axis=1)
+
+    @property
+    def is_known(self) -> Mask:
+        return self.projected.sum(axis=1) == 0
+
+    def __getitem__(self, chosen: Array) -> IndexValues:
+        parts = self.owner, self.published, self.projected, self.time
+        return IndexValues(self.curves, *(part[chosen] for part in parts))
+
+    def over(self, base: Floats) -> IndexValues:
+        """As a ratio to each trade's base index."""
+        base = base[self.owner]
+        return replace(self, published=self.published / base, projected=self.projected / base[:, None])
+
+    def rounded(self, decimals: Floats) -> IndexValues:
+        """Known values, half up, to each trade's decimals. NaN leaves them as they are."""
+        unit = 10.0 ** decimals[self.owner]
+        rounded = (
+            np.floor(self.published * unit + 0.5 + 1e-7) / unit
+        )  # an exact half may be stored just below
+        return replace(self, published=np.where(self.is_known & ~np.isnan(unit), rounded, self.published))
+
+    def add_moves(self, trades: Trades, time: Floats, real: Floats, discounting: Curves) -> None:
+        """Make payments of `real` x these values move with the inflation curve."""
+        point, month = np.nonzero(self.projected * real[:, None])
+        growth = Growth(self.curves, np.zeros(len(point)), self.time[point, month])
+        amount = real[point] * self.projected[point, month]
+        add_projections(trades, self.owner[point], time[point], amount, discounting, growth)
+
+
+def reference_index(trades: Trades, owner: Array, dates: Dates) -> IndexValues:
+    """The lagged index that applies on each date. Rejects the trades whose fixings are missing."""
+    curves, month = trades.curves("inflation", trades["index"], "index"), month_number(dates)
+    first = first_of_month(month)
+    later = days_between(first, dates) / days_between(first, first_of_month(month + 1))
+    later *= (trades["interpolation"] == "daily")[owner]
+    weight = np.stack([1 - later, later], axis=1)
+    months = (month - trades["lag_months"].astype(np.int64)[owner])[:, None] + np.arange(2)
+
+    value, time = np.ones(months.shape), np.zeros(months.shape)
+    codes, names = pd.factorize(trades["index"])
+    for code, points in members(codes[owner]):
+        users = np.bincount(owner[points], minlength=len(trades)) > 0
+        value[points], time[points] = _published(trades, users, names[code], months[points])
+    needed, owners = weight > 0, np.broadcast_to(owner[:, None], months.shape)
+    missing = needed & np.isnan(value)
+    lacking = first_dates(len(trades), owners[missing], first_of_month(months[missing]))
+    trades.reject(
+        ~np.isnat(lacking), "index", lambda at: fixings_of(trades).lacks(trades["index"][at], lacking[at])
+    )
+    value = weight * np.nan_to_num(value, nan=1.0)
+    value *= np.exp(curves.exponent(time.ravel(), owners.ravel())).reshape(time.shape)
+    ahead = time > 0
+    return IndexValues(curves, owner, (value * ~ahead).sum(axis=1), value * ahead, time)
+
+
+def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[Floats, Floats]:
+    """Each month's value (NaN if missing), or else the latest value and the years since its month."""
+    fixings, today = fixings_of(trades), month_number(trades.valuation_date)
+    dates, values = fixings.history(index)
+    ended = month_number(dates) < today  # a month's index cannot be known before it ends
+    known, values = month_number(dates[ended]), values[ended]
+    if len(known) == 0:
+        if fixings.source:
+            hint = "" if index in fixings.histories else suggestion(index, fixings.histories)
+            problem = f"has no value in {fixings.source}{hint} for a month that has ended; add its history"
+        else:
+            problem = "needs its published values; give a fixings table (index, date, value)"
+        trades.reject(users, "index", problem)
+        return np.ones(months.shape), np.zeros(months.shape)
+    latest = known[-1]
+    is_stale = latest < today - _OLDEST_LATEST and months.max() > latest
+    for faulty, problem in (
+        (known[1:][np.diff(known) == 0], "has several values in {} for {}; give one a month, as published"),
+        (known[values <= 0], "is not positive in {} for {}; give the index level"),
+        (known[-1:] if is_stale else known[:0], "ends in {} with {}; add the months published since"),
+    ):
+        if len(faulty):
+            trades.reject(users, "index", problem.format(fixings.source, faulty.astype("datetime64[M]")[0]))
+    wanted = np.minimum(months, latest)
+    place = np.searchsorted(known, wanted)
+    time = years_between(first_of_month(wanted), first_of_month(months))
+    return np.where(known[place] == wanted, values[place], np.nan), time
+
+
+def starting_index(trades: Trades) -> IndexValues:
+    """Each trade's `base_index`, or else the reference index of its `start_date`."""
+    given, each = ~np.isnan(trades["base_index"]), np.arange(len(trades))
+    looked_up = each[~given & ~np.isnat(trades["start_date"])]
+    found = reference_index(trades, looked_up, trades["start_date"][looked_up])
+    published, (projected, time) = trades["base_index"].copy(), np.zeros((2, len(trades), 2))
+    published[looked_up], projected[looked_up], time[looked_up] = found.published, found.projected, found.time
+    return IndexValues(found.curves, each, published, projected, time)
+
+
+def add_ratios(
+    trades: Trades,
+    chosen: Mask,
+    time: Floats,
+    ratio: tuple[IndexValues, IndexValues],
+    discounting: Curves,
+    *,
+    shortfall: bool,
+) -> None:
+    """The chosen trades pay quantity x one index value over another, or what that ratio falls short of one.
+
+    The arguments have one entry for each trade.
+    """
+    (top, bottom), time, discounting = (values[chosen] for values in ratio), time[chosen], discounting[chosen]
+    units, level = trades["quantity"][chosen] * discounting.discount(time), top.level / bottom.level
+    add_formulas(
+        trades.take(chosen),
+        INDEX_RATIO,
+        value=units * (np.maximum(1 - level, 0) if shortfall else level),
+        size=units * np.maximum(level, 1),
+        numbers=[units, shortfall, top.published, *top.projected.T, bottom.published, *bottom.projected.T],
+        reads=[
+            discounting.reads(time),
+            *(top.curves.reads(at, top.owner) for at in (*top.time.T, *bottom.time.T)),
+        ],
+    )

@@ -1,0 +1,153 @@
+"""Adding legs to a book.
+
+Amounts and values here are in each trade's own currency, quantity included. `owner` gives the trade of each
+point. `scale` converts to the reporting currency, and by default is the FX rate of the trade's `currency`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riskcl.arrays import Array, Floats, Ints, order_within_lists, places, starts_of, starts_of_owners
+from riskcl.book.legs import Formulas, LegKind, Payments, Projections
+from riskcl.instruments.observables import Curves, Prices, Reads
+from riskcl.instruments.trades import Trades
+
+# A leg keeps only present values. These notes, one entry a leg, let `riskcl explain` undo the discounting.
+PAYMENT_SPREADS, PROJECTION_SPREADS = "spread of each payment leg", "spreads of each projection leg"
+
+
+def add_payments(
+    trades: Trades, owner: Array, time: Floats, amount: Floats, curves: Curves, scale: Prices | None = None
+) -> None:
+    """Known amounts, paid at times that are not negative, in any order."""
+    scale = scale or trades.fx()
+    order = order_within_lists(owner, time)
+    owner, time, amount = owner[order], time[order], amount[order]
+    starts = starts_of_owners(owner, len(trades))
+    value = curves.discount(time, owner)
+    value *= amount
+    value *= np.repeat(scale.level, np.diff(starts))
+    paying, starts = _without_empty(starts)
+    trades.resolution.legs.append(
+        Payments(trades.instrument[paying], scale.signal[paying], curves.signal[paying], starts, time, value)
+    )
+    _note_legs(trades, PAYMENT_SPREADS, paying, curves.spread)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """Growth on a projection curve: its discount factor at `start` over that at `end`."""
+
+    curves: Curves
+    start: Floats  # years, not negative; one for each payment
+    end: Floats
+
+    def factor(self, owner: Array) -> Floats:
+        return np.exp(self.curves.exponent(self.end, owner) - self.curves.exponent(self.start, owner))
+
+
+def add_projections(
+    trades: Trades,
+    owner: Array,
+    time: Floats,
+    amount: Floats,
+    curves: Curves,
+    growth: Growth,
+    scale: Prices | None = None,
+) -> None:
+    """Make payments move with a projection curve. This adds the move alone: add the payments too.
+
+    `amount` is the part of each base payment that is proportional to the growth. For a floating coupon of
+    notional x (growth - 1), it is notional x growth.
+    """
+    scale = scale or trades.fx()
+    order = order_within_lists(owner, time)
+    owner, time = owner[order], time[order]
+    value = amount[order] * curves.discount(time, owner) * scale.level[owner]
+    paying, starts = _without_empty(starts_of_owners(owner, len(trades)))
+    signals = scale.signal[paying], curves.signal[paying], growth.curves.signal[paying]
+    times = time, growth.start[order], growth.end[order]
+    trades.resolution.legs.append(Projections(trades.instrument[paying], *signals, starts, *times, value))
+    _note_legs(trades, PROJECTION_SPREADS, paying, np.stack([curves.spread, growth.curves.spread], axis=1))
+
+
+def _note_legs(trades: Trades, name: str, paying: Ints, values: Floats) -> None:
+    trades.resolution.notes.setdefault(name, []).append((trades.instrument[paying], values[paying]))
+
+
+def _without_empty(starts: Ints) -> tuple[Ints, Ints]:
+    filled = np.flatnonzero(np.diff(starts))
+    return filled, np.append(starts[filled], starts[-1])
+
+
+@dataclass(frozen=True)
+class Items:
+    """The repeating part of a formula's inputs, such as a cap's caplets. `owner` is ascending."""
+
+    owner: Array
+    numbers: Sequence[ArrayLike] = ()
+    reads: Sequence[Reads] = ()
+
+
+def add_formulas(
+    trades: Trades,
+    kind: LegKind,
+    *,
+    value: Floats,
+    size: Floats,
+    numbers: Sequence[ArrayLike] = (),
+    reads: Sequence[Reads] = (),
+    items: Sequence[Items] = (),
+    scale: Prices | None = None,
+) -> None:
+    """One leg for each trade, valued in each scenario by the kind's OpenCL function.
+
+    `value` is the base value, which the function must give when every shock is zero, and `size` is what its
+    accuracy is measured against. The function sees the trade's `numbers` in order, followed by those of its
+    items, one item after another; and likewise the reads.
+    """
+    scale = scale or trades.fx()
+    blocks = [Items(np.arange(len(trades)), numbers, reads), *items]
+    number_starts, number = _interleave(len(trades), [(block.owner, block.numbers) for block in blocks])
+    (read_starts, signal), (_, time), (_, second) = (
+        _interleave(len(trades), [(block.owner, [getattr(r, axis) for r in block.reads]) for block in blocks])
+        for axis in ("signal", "time", "second")
+    )
+    # The level of the scale travels as each leg's first number, which the kernel applies itself.
+    number = np.insert(number, number_starts[:-1], scale.level)
+    number_starts = number_starts + np.arange(len(number_starts))
+    trades.resolution.legs.append(
+        Formulas(
+            trades.instrument,
+            scale.signal,
+            kind,
+            value * scale.level,
+            np.abs(size * scale.level),
+            number_starts,
+            number,
+            read_starts,
+            signal.astype(np.int64),
+            time,
+            second,
+        )
+    )
+
+
+def _interleave(legs: int, blocks: Sequence[tuple[Array, Sequence[ArrayLike]]]) -> tuple[Ints, Floats]:
+    counts = [np.bincount(owner, minlength=legs) for owner, _ in blocks]
+    lengths = [count * len(columns) for count, (_, columns) in zip(counts, blocks, strict=True)]
+    starts = starts_of(np.sum(lengths, axis=0))
+    flat, cursor = np.empty(starts[-1]), starts[:-1]
+    for (owner, columns), count, length in zip(blocks, counts, lengths, strict=True):
+        if (owner[1:] < owner[:-1]).any():
+            raise ValueError("the owner of Items must be ascending")
+        first = cursor[owner] + places(count) * len(columns)
+        for offset, column in enumerate(columns):
+            flat[first + offset] = column
+        cursor = cursor + length
+    return starts, flat

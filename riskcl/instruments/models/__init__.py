@@ -1,0 +1,1 @@
+"""Valuation models in float64, for base values and calibration."""

@@ -1,0 +1,110 @@
+"""What every option on a lognormal underlying shares: its terms, its market and its leg's layout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from riskcl.arrays import Floats, Mask
+from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.to_legs import add_formulas
+from riskcl.instruments.models.black import black
+from riskcl.instruments.observables import Prices, Reads
+from riskcl.instruments.terms.columns import Choice, Column, Date, Number, Rate
+from riskcl.instruments.terms.underlyings import Underlyings
+from riskcl.instruments.trades import Trades
+
+ZERO_VOLATILITY = "priced at zero volatility, in the base case or in a scenario"
+OPTION_TERMS: Mapping[str, Column] = {
+    "put_call": Choice(("put", "call"), required=True, aliases={"p": "put", "c": "call"}),
+    "strike": Number(required=True, minimum=0),
+    "expiry": Date(required=True),
+    "volatility": Rate(minimum=0, plausible=5.0),
+}
+EXERCISE = Choice(("european", "american"), default="european")
+
+
+def unexpired(trades: Trades) -> Trades:
+    return trades.alive(trades["expiry"] >= trades.valuation_date)
+
+
+@dataclass(frozen=True)
+class Lognormal:
+    """One option for each trade, with the market read at its expiry and strike."""
+
+    units: Floats
+    sign: Floats  # 1 for a call, -1 for a put
+    spot: Floats
+    strike: Floats
+    time: Floats
+    rate: Floats  # multiplied by the time
+    dividend: Floats  # likewise
+    volatility: Floats
+    scale: Prices
+    spot_read: Reads
+    dividend_read: Reads
+    rate_read: Reads
+    volatility_read: Reads
+
+    @classmethod
+    def of(cls, trades: Trades, underlyings: Underlyings) -> Lognormal:
+        """The volatility of a trade that has a `price` is left for the caller to replace."""
+        time, own = trades.years_to(trades["expiry"]), trades.given("volatility")
+        priced = trades.given("price") if "price" in trades.terms else np.zeros(len(trades), bool)
+        level, volatility_read = underlyings.volatilities(trades, time, needed=~own & ~priced)
+        return cls(
+            units=trades["quantity"] * trades["multiplier"],
+            sign=np.where(trades["put_call"] == "call", 1.0, -1.0),
+            spot=underlyings.spots.level,
+            strike=trades["strike"],
+            time=time,
+            rate=underlyings.rates.exponent(time),
+            dividend=underlyings.yields.exponent(time),
+            volatility=np.where(own, trades["volatility"], level),
+            scale=underlyings.scale,
+            spot_read=underlyings.spots.reads(),
+            dividend_read=underlyings.yields.reads(time),
+            rate_read=underlyings.rates.reads(time),
+            volatility_read=volatility_read,
+        )
+
+    def __getitem__(self, chosen: Mask) -> Lognormal:
+        return replace(self, **{field.name: getattr(self, field.name)[chosen] for field in fields(self)})
+
+    @property
+    def deviation(self) -> Floats:
+        return self.volatility * np.sqrt(self.time)
+
+    @property
+    def asset_today(self) -> Floats:
+        """The present value of the underlying, delivered at expiry."""
+        return self.spot * np.exp(-self.dividend)
+
+    @property
+    def strike_today(self) -> Floats:
+        return self.strike * np.exp(-self.rate)
+
+    def european(self) -> Floats:
+        return black(self.sign, self.asset_today, self.strike_today, self.deviation)
+
+    def numbers(self, *own: Floats) -> list[Floats]:
+        """What lognormal.cl reads after the units, followed by a leg kind's own numbers."""
+        return [self.sign, self.spot, self.strike, self.rate, self.dividend, self.deviation, *own]
+
+    def add_legs(
+        self, trades: Trades, kind: LegKind, value: Floats, size: Floats, numbers: Sequence[Floats]
+    ) -> None:
+        """`value` and `size` are for one unit. The kernel sees the units, and then `numbers`."""
+        trades.warn((self.volatility == 0) & (self.time > 0), ZERO_VOLATILITY)
+        trades.note("volatility", self.volatility)
+        add_formulas(
+            trades,
+            kind,
+            value=self.units * value,
+            size=self.units * size,
+            numbers=[self.units, *numbers],
+            reads=[self.spot_read, self.dividend_read, self.rate_read, self.volatility_read],
+            scale=self.scale,
+        )

@@ -1,0 +1,167 @@
+"""What caps, floors and swaptions share: options on forward rates, with normal or lognormal volatility."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcl.arrays import Floats, Ints, Mask
+from riskcl.book.legs import LegKind
+from riskcl.instruments.models.black import black, normal_cdf
+from riskcl.instruments.models.solve import solve
+from riskcl.instruments.observables import Reads
+from riskcl.instruments.terms.columns import Choice, Column, Rate, Text
+from riskcl.instruments.trades import Trades
+from riskcl.kernels.source import kernel_source
+
+INTRINSIC = (
+    "rate options priced at intrinsic value, in the base case or in a scenario:"
+    " the volatility is zero, or a lognormal forward is below minus its shift"
+)
+RATE_OPTION_TERMS: Mapping[str, Column] = {
+    "discount_curve": Text(),
+    "strike": Rate(required=True),
+    "volatility_type": Choice(
+        ("normal", "lognormal"),
+        default="normal",
+        aliases={"bachelier": "normal", "black": "lognormal", "shifted lognormal": "lognormal"},
+    ),
+    "shift": Rate(default=0.0, minimum=0),
+    "volatility_surface": Text(),
+    "volatility": Rate(minimum=0, plausible=5.0),
+    "price": Rate(minimum=0),
+}
+# A surface does not say which type it holds, but the two types are of very different sizes.
+_HIGHEST_NORMAL, _LOWEST_LOGNORMAL, _HIGHEST_LOGNORMAL = 0.1, 0.025, 20.0
+_PRICE_ROUNDING = 1e-12  # of the notional
+
+
+def rate_option_kind(name: str) -> LegKind:
+    source = kernel_source("products/black.cl", "products/rate_option.cl", f"products/{name}.cl")
+    return LegKind(name, source, cost=60, cost_per_read=25, warning=INTRINSIC)
+
+
+def check_terms(trades: Trades) -> None:
+    lognormal = trades["volatility_type"] == "lognormal"
+    trades.reject(
+        trades.given("price") & trades.given("volatility"), "volatility", "is given with a price; keep one"
+    )
+    trades.reject(
+        ~lognormal & (trades["shift"] != 0),
+        "shift",
+        "needs the volatility_type lognormal; set it, or empty this",
+    )
+    trades.reject(
+        lognormal & (trades["strike"] + trades["shift"] < 0),
+        "strike",
+        "is below minus the shift; raise the shift, or use the volatility_type normal",
+    )
+
+
+@dataclass(frozen=True)
+class RateOptions:
+    """Options on forward rates, any number for each trade. Values are for a notional of one."""
+
+    trades: Trades
+    sign: Floats  # by trade: 1 gains from high rates, -1 from low ones
+    owner: Ints  # this and the rest are by option
+    annuity: Floats  # the present value of one unit of rate
+    forward: Floats
+    variance_time: Floats  # years
+
+    def values(self, volatility: Floats) -> Floats:
+        """Each trade's, given each option's volatility."""
+        trades, owner = self.trades, self.owner
+        sign, strike, shift = self.sign[owner], trades["strike"][owner], trades["shift"][owner]
+        deviation = volatility * np.sqrt(self.variance_time)
+        gain, width = sign * (self.forward - strike), np.maximum(deviation, 1e-150)
+        payoff = gain * normal_cdf(gain / width) + width * np.exp(-((gain / width) ** 2) / 2) / np.sqrt(
+            2 * np.pi
+        )
+        if self._lognormal.any():
+            shifted = black(sign, self.forward + shift, strike + shift, deviation)
+            payoff = np.where(self._lognormal[owner], shifted, payoff)
+        return self._by_trade(self.annuity * payoff)
+
+    def volatilities(
+        self, product: str, expiry: Floats, second: Floats, price: Floats
+    ) -> tuple[Floats, Reads]:
+        """Each option's volatility (from `price`, its trade's own, or the market's), and what moves it.
+
+        By default the surface is vol/<currency>-<product>. `second` is the place on its second axis.
+        """
+        trades, owner = self.trades, self.owner
+        self._check_forwards()
+        priced, own, named = (
+            trades.given(column) for column in ("price", "volatility", "volatility_surface")
+        )
+        quoted = ~priced & ~own & (self._by_trade(self.variance_time) > 0)
+        names = np.where(named, trades["volatility_surface"], trades["currency"] + f"-{product}")
+        surfaces = trades.volatilities(names, "volatility_surface", needed=quoted)
+        volatility = np.where(
+            quoted[owner], surfaces.level(expiry, second, owner), trades["volatility"][owner]
+        )
+        volatility = np.nan_to_num(volatility)
+        self._check_sizes(volatility, quoted)
+        if priced.any():
+            volatility = np.where(priced[owner], self._implied(priced, price)[owner], volatility)
+        trades.warn(self._by_trade((volatility == 0) & (self.variance_time > 0)) > 0, INTRINSIC)
+        return volatility, surfaces.reads(expiry, second, owner)
+
+    def numbers(self) -> list[Floats]:
+        """What rate_option.cl reads."""
+        return [self.sign, self._lognormal.astype(float), self.trades["strike"], self.trades["shift"]]
+
+    @property
+    def _lognormal(self) -> Mask:
+        return np.asarray(self.trades["volatility_type"] == "lognormal")
+
+    def _by_trade(self, values: Floats | Mask) -> Floats:
+        return np.bincount(self.owner, values, len(self.trades)).astype(float)
+
+    def _implied(self, priced: Mask, price: Floats) -> Floats:
+        highest = np.where(self._lognormal, _HIGHEST_LOGNORMAL, _HIGHEST_NORMAL)
+        implied = highest * solve(lambda share: self.values((highest * share)[self.owner]), price, 0.0, 1.0)
+        intrinsic = self.values(np.zeros(len(self.owner)))
+        # Once all its rates are fixed, no volatility matters to an option.
+        is_fixed = self._by_trade(self.variance_time) == 0
+        implied[is_fixed | (np.abs(price - intrinsic) <= _PRICE_ROUNDING)] = 0
+        self.trades.reject(
+            priced & np.isnan(implied),
+            "price",
+            "cannot be reached by any volatility; it is a share of the notional, such as 0.0125 or 1.25%",
+        )
+        return implied
+
+    def _check_forwards(self) -> None:
+        trades, lowest = self.trades, np.full(len(self.trades), np.inf)
+        np.minimum.at(lowest, self.owner, np.where(self.variance_time > 0, self.forward, np.inf))
+        trades.reject(
+            self._lognormal & (lowest + trades["shift"] <= 0),
+            "shift",
+            lambda at: (
+                f"is too small for a forward of {lowest[at]:.4%}; raise it, or use the volatility_type normal"
+            ),
+        )
+
+    def _check_sizes(self, volatility: Floats, quoted: Mask) -> None:
+        trades, largest = self.trades, np.zeros(len(self.trades))
+        np.maximum.at(largest, self.owner, volatility)
+        trades.reject(
+            ~self._lognormal & (largest > _HIGHEST_NORMAL),
+            "volatility_type",
+            lambda at: (
+                f"stands for normal, but the volatility is {largest[at]:g};"
+                " write lognormal, or give normal volatilities like 0.0085 or 85bp"
+            ),
+        )
+        trades.reject(
+            self._lognormal & quoted & (largest > 0) & (largest < _LOWEST_LOGNORMAL),
+            "volatility_type",
+            lambda at: (
+                f"reads the volatility {largest[at]:g} from the market, which looks normal;"
+                " write normal, or name another volatility_surface"
+            ),
+        )

@@ -1,0 +1,1 @@
+"""A trade's terms, as its columns and side tables give them."""

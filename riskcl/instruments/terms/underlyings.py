@@ -1,0 +1,76 @@
+"""What options and forwards are written on: an asset with a spot price, or a currency pair."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from riskcl.arrays import Floats, Mask, Texts
+from riskcl.instruments.observables import Curves, Prices, Reads
+from riskcl.instruments.terms.columns import Column, Number, Text
+from riskcl.instruments.trades import Trades
+
+ASSET_TERMS: Mapping[str, Column] = {
+    "underlying": Text(required=True),
+    "multiplier": Number(default=1.0, positive=True),
+    "discount_curve": Text(),
+}
+PAIR_TERMS: Mapping[str, Column] = {**ASSET_TERMS, "foreign_curve": Text()}
+
+
+@dataclass(frozen=True)
+class Underlyings:
+    """One for each trade."""
+
+    names: Texts  # of the volatility
+    inverted: Mask  # the volatility is quoted for the opposite pair
+    spots: Prices
+    rates: Curves
+    yields: Curves  # what holding it earns: dividends, or the foreign currency's interest
+    scale: Prices  # from the currency of its price to the reporting one
+
+    def volatilities(self, trades: Trades, time: Floats, needed: Mask) -> tuple[Floats, Reads]:
+        """The market's level at each expiry and strike, and where its shock is read."""
+        surfaces = trades.volatilities(self.names, "underlying", needed)
+        strike = np.where(self.inverted, 1 / np.maximum(trades["strike"], 1e-100), trades["strike"])
+        return surfaces.level(time, strike), surfaces.reads(time, strike)
+
+
+def assets(trades: Trades) -> Underlyings:
+    names = trades["underlying"]
+    spots, rates = trades.spots(), trades.discounting()
+    dividends = trades.curves("dividend", names, "underlying", optional=True)
+    return Underlyings(names, np.zeros(len(trades), bool), spots, rates, dividends, trades.fx())
+
+
+def currency_pairs(trades: Trades) -> Underlyings:
+    """EURUSD is one EUR, the foreign currency, priced in USD, the domestic one."""
+    pair = pd.Series(trades["underlying"], dtype=object).str.replace("/", "")
+    foreign, domestic = pair.str[:3].to_numpy(object), pair.str[3:].to_numpy(object)
+    malformed = (pair.str.len() != 6).to_numpy(bool) | (foreign == domestic)
+    trades.reject(malformed, "underlying", "is not a currency pair; write it like EURUSD")
+    trades.reject(
+        trades.given("currency") & (trades["currency"] != domestic),
+        "currency",
+        lambda at: f"is not the currency of the strike; write {domestic[at]}, or empty the cell",
+    )
+    # Seen as trades in one of the currencies, so that a fault in a look-up names the pair's cell.
+    abroad, at_home = (
+        replace(trades, terms={**trades.terms, "underlying": currency}) for currency in (foreign, domestic)
+    )
+    spots, scale = abroad.fx("underlying", into=domestic), at_home.fx("underlying")
+    rates, yields = _rates(at_home, "discount_curve"), _rates(abroad, "foreign_curve")
+
+    quoted = [name.removeprefix("vol/") for name in trades.market.levels if name.startswith("vol/")]
+    direct, opposite = foreign + domestic, domestic + foreign
+    inverted = ~np.isin(direct, quoted) & np.isin(opposite, quoted)
+    return Underlyings(np.where(inverted, opposite, direct), inverted, spots, rates, yields, scale)
+
+
+def _rates(trades: Trades, column: str) -> Curves:
+    """The curve named in `column`, or else that of the currency in `underlying`."""
+    by_default = np.where(trades[column] == "", trades["underlying"], "")
+    return trades.curves("rate", by_default, "underlying") + trades.curves("rate", trades[column], column)

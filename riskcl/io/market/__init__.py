@@ -1,0 +1,1 @@
+"""Files of market levels and their histories."""

@@ -1,0 +1,1 @@
+"""Files of scenarios, and of what they are drawn from."""

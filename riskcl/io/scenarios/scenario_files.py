@@ -1,0 +1,146 @@
+"""Scenario files as sources. Small ones are checked whole on opening, and large ones block by block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from riskcl.arrays import Array, Texts
+from riskcl.config.table_file import TableFile, TableOptions
+from riskcl.errors import Faults, InputError, RunError, listing
+from riskcl.io.scenarios.stored_scenarios import RawRows, StoredScenarios, open_hdf5
+from riskcl.io.spool import Spool
+from riskcl.io.tables.reading import (
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    read_table,
+    read_table_parts,
+    readable,
+    table_file,
+)
+from riskcl.scenarios.source import ArrayScenarios, ScenarioSource
+from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
+from riskcl.tabular.table import Table
+
+_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+LARGE_BYTES = 100_000_000
+FORMULA_START = r"'*[=+\-@]"  # in a CSV file, such a label has an apostrophe before it, to stay text
+
+IsIgnored = Callable[[str], bool]
+
+
+def open_scenario_file(
+    source: TableFile | Path, is_ignored: IsIgnored, faults: Faults, spool_folder: Path
+) -> ScenarioSource:
+    """Columns that `is_ignored` are not checked, and read as zero. Close the source when done.
+
+    A large CSV or Parquet file is converted once to a binary file in `spool_folder`.
+    """
+    options = table_file(source)
+    if options.file.suffix.lower() in _HDF5_SUFFIXES:
+        return _open_hdf5(options, is_ignored, faults)
+    if _is_large(options.file):
+        return _spooled(options, is_ignored, faults, spool_folder)
+    ((table, shocks, labels),) = _blocks([read_table(options, faults)], options, is_ignored)
+    return ArrayScenarios(
+        name=table.name,
+        columns=factor_columns(table),
+        count=len(table),
+        labels=labels,
+        shocks=shocks,
+        notes=[] if options.exclude else _skipped_rows(table),
+    )
+
+
+def _skipped_rows(table: Table) -> list[str]:
+    """An empty row may be a spacer, or a scenario of NaNs, whose loss would change the count unseen."""
+    rows = table.frame.index.to_numpy()
+    skipped = np.setdiff1d(np.arange(rows[0], rows[-1]), rows) if len(rows) else rows
+    return [f"empty rows of {table.name} are not scenarios: {listing(skipped)}"] if len(skipped) else []
+
+
+def _open_hdf5(options: TableFile, is_ignored: IsIgnored, faults: Faults) -> ScenarioSource:
+    if keys := sorted(options.model_fields_set & set(TableOptions.model_fields)):
+        raise InputError(f"{options.file}: an HDF5 file takes no table options; remove {listing(keys)}")
+    source = open_hdf5(options.file, is_ignored)
+    if 4 * source.count * len(source.columns) < LARGE_BYTES:
+        source.check_all(faults)
+    return source
+
+
+def _is_large(path: Path) -> bool:
+    with readable(path):
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            from riskcl.io.tables.parquet_files import parquet_cells
+
+            return 8 * parquet_cells(path) >= LARGE_BYTES
+        return path.suffix.lower() not in WORKBOOK_SUFFIXES and path.stat().st_size >= LARGE_BYTES
+
+
+def _blocks(
+    tables: Iterable[Table], options: TableFile, is_ignored: IsIgnored
+) -> Iterator[tuple[Table, Array, Texts | None]]:
+    is_csv = options.file.suffix.lower() not in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
+    first_columns, sums = None, np.zeros(1)
+    for table in tables:
+        columns = factor_columns(table)
+        if columns != (first_columns := first_columns or columns):
+            odd = listing(sorted(set(columns) ^ set(first_columns)))
+            raise InputError(f"{table.name}: {odd} has no header, but is not empty; name or remove it")
+        shocks, labels = table_shocks(table, set(filter(is_ignored, columns))), None
+        if LABEL_COLUMN in table:
+            codes, texts = table.distinct(LABEL_COLUMN)
+            if is_csv:
+                texts = [t[1:] if t[:1] == "'" and re.match(FORMULA_START, t) else t for t in texts]
+            labels, sums = np.array(texts, object)[codes], sums + shocks.sum(axis=0)
+            if len(table) and _is_total(labels[-1], shocks[-1], sums) and not options.last_row:
+                problem = "is the sum of the rows above, not a scenario; remove the row, or set last_row"
+                table.reject(np.array([len(table) - 1]), LABEL_COLUMN, problem)
+        yield table, shocks, labels
+
+
+def _is_total(label: str, shocks: Array, sums: Array) -> bool:
+    says_so = re.fullmatch(r"(grand )?(totals?|sum):?", label, re.IGNORECASE)
+    return bool(says_so) and np.allclose(2 * shocks, sums, rtol=0.01, atol=1e-4)
+
+
+def _spooled(options: TableFile, is_ignored: IsIgnored, faults: Faults, folder: Path) -> StoredScenarios:
+    """Text cannot be entered in the middle, and one Parquet row group may be the whole file."""
+    spool, count, all_labels, dtype = Spool(folder), 0, [], None
+    try:
+        for table, shocks, labels in _blocks(read_table_parts(options, faults), options, is_ignored):
+            columns = factor_columns(table)
+            dtype = dtype or _narrowest(table, options)
+            spool.file.write(shocks.astype(dtype, copy=False).data)
+            count += len(table)
+            all_labels += [] if labels is None else [labels]
+            if faults:
+                break  # the job will be refused, and the rest could take an hour to read
+        spool.file.flush()
+    except BaseException as error:
+        spool.remove()
+        if isinstance(error, OSError):
+            raise RunError(
+                f"{options.file} is too large for memory, and its working copy cannot be written in"
+                f" {spool.path.parent}: {error.strerror}. Make room there, or give the scenarios as HDF5"
+            ) from None
+        raise
+    return StoredScenarios(
+        name=str(options.file),
+        columns=columns,
+        count=count,
+        labels=np.concatenate(all_labels) if all_labels else None,
+        rows=RawRows(spool.path, 0, np.dtype(dtype), len(columns)),
+        is_used=np.ones(len(columns), bool),
+        spool=spool,
+    )
+
+
+def _narrowest(table: Table, options: TableFile) -> type[np.floating]:
+    """The type that loses nothing."""
+    kinds = table.without([LABEL_COLUMN]).frame.dtypes
+    is_single = all(kind == np.float32 for kind in kinds) and not (options.units or options.values)
+    return np.float32 if is_single else np.float64

@@ -1,0 +1,1 @@
+"""A config made into a job, with its plan and its outcome."""

@@ -1,0 +1,142 @@
+"""A config's inputs, read, checked and resolved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from riskcl.arrays import Ints
+from riskcl.book.groups import TOTAL, Groups
+from riskcl.config.root import Config
+from riskcl.config.section import Section, paths_in
+from riskcl.errors import Faults, InputError, listing
+from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
+from riskcl.io.market.market_files import read_market
+from riskcl.job.holdings import read_holdings
+from riskcl.job.scenario_sources import open_scenarios
+from riskcl.limits import require_within_limits
+from riskcl.market.coverage import Coverage, check_coverage
+from riskcl.market.market import Market
+from riskcl.scenarios.source import ScenarioSource
+from riskcl.timing import Timings
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    market: Market
+    portfolio: Portfolio
+    groups: Groups
+    scenarios: ScenarioSource
+    coverage: Coverage
+    cube: Ints  # the instruments whose P&L is kept
+
+
+def load_portfolio(config: Config) -> tuple[Market, Portfolio]:
+    """The market and the book, without the scenarios."""
+    faults = Faults()
+    market, portfolio = _load_portfolio(config, faults, Timings())
+    faults.raise_if_any()
+    assert market is not None and portfolio is not None
+    return market, portfolio
+
+
+def load_job(config: Config, timings: Timings | None = None) -> Job:
+    """Raises one InputError that lists all the faults found."""
+    faults, timings = Faults(), timings or Timings()
+    market, portfolio = _load_portfolio(config, faults, timings)
+    scenarios = None
+    if _is_there(config.scenarios, config, faults) and market is not None:
+        with faults.collecting(), timings.stage("read"):
+            scenarios = open_scenarios(config, market, faults)
+    with _closed_on_error(scenarios), timings.stage("resolve"):
+        if market is not None and scenarios is not None:
+            coverage = _coverage(config, market, portfolio, scenarios, faults)
+        if portfolio is not None:
+            with faults.collecting():
+                groups = _groups(config, portfolio)
+            cube = _cube_instruments(config, portfolio, faults)
+        faults.raise_if_any()
+    assert market is not None and portfolio is not None and scenarios is not None
+    return Job(config, market, portfolio, groups, scenarios, coverage, cube)
+
+
+@contextmanager
+def _closed_on_error(scenarios: ScenarioSource | None) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if scenarios is not None:
+            scenarios.close()
+        raise
+
+
+def _load_portfolio(
+    config: Config, faults: Faults, timings: Timings
+) -> tuple[Market | None, Portfolio | None]:
+    market = holdings = portfolio = None
+    with timings.stage("read"):
+        if _is_there(config.market, config, faults):
+            with faults.collecting():
+                market = read_market(config, faults)
+        if _is_there(config.portfolio, config, faults):
+            with faults.collecting():
+                holdings = read_holdings(config, faults)
+    if market is not None and holdings is not None:
+        require_within_limits({"instruments": sum(map(len, holdings.tables))})
+        with faults.collecting(), timings.stage("resolve"):
+            portfolio = resolve_portfolio(holdings, market, config.currency)
+    return market, portfolio
+
+
+def _is_there(section: Section, config: Config, faults: Faults) -> bool:
+    """Whether all of a section's files exist. Records those that do not."""
+    missing = [path for path in dict.fromkeys(paths_in(section)) if not path.is_file()]
+    for path in missing:
+        faults.add(f"{path}: no such file; paths are relative to {config.path}")
+    return not missing
+
+
+def _groups(config: Config, portfolio: Portfolio) -> Groups:
+    labels = {name: portfolio.labels[name] for name in config.output.group_by}
+    try:
+        return Groups.of(list(labels.values()), len(portfolio.book))
+    except InputError as error:
+        name, top = next(iter(labels.items()))
+        ids = listing(np.array(portfolio.book.ids, object)[top == TOTAL])
+        files = listing(file.file for file in config.portfolio.files)
+        raise InputError(f"{files}, column {name!r} (id {ids}): {error}") from None
+
+
+def _coverage(
+    config: Config, market: Market, portfolio: Portfolio | None, scenarios: ScenarioSource, faults: Faults
+) -> Coverage:
+    if scenarios.count == 0:
+        faults.add(f"{scenarios.name}: there are no scenarios; give a row for each")
+    dependencies = {}
+    if portfolio is not None:
+        ids = np.array(portfolio.book.ids, object)
+        dependencies = {name: ids[users].tolist() for name, users in portfolio.book.dependents().items()}
+    rules = config.scenarios.rules.for_stresses() if scenarios.is_stress else config.scenarios.rules
+    return check_coverage(scenarios.columns, scenarios.name, market, dependencies, rules, faults)
+
+
+def _cube_instruments(config: Config, portfolio: Portfolio, faults: Faults) -> Ints:
+    cube = config.output.cube
+    kept = np.full(len(portfolio.book), cube is not False)
+    for label, wanted in cube.items() if isinstance(cube, dict) else ():
+        values = set(portfolio.labels[label])
+        matched = set()
+        for pattern in [wanted] if isinstance(wanted, str) else wanted:
+            found = {value for value in values if value == pattern or fnmatchcase(value, pattern)}
+            if not found:
+                faults.add(f"[output] cube: no {label} is {pattern!r}; they are {listing(sorted(values))}")
+            matched |= found
+        kept &= np.array([value in matched for value in portfolio.labels[label]], bool)
+    if cube is not False and len(kept) and not kept.any() and not faults:
+        faults.add("[output] cube: no instrument has all of these labels")
+    return np.flatnonzero(kept)

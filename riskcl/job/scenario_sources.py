@@ -1,0 +1,114 @@
+"""From [scenarios] to a source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+
+from riskcl.config.market import FactorSettings
+from riskcl.config.root import Config
+from riskcl.config.scenarios import (
+    ColumnSettings,
+    FileScenarios,
+    HistoricalScenarios,
+    HistoryWindow,
+    MonteCarloScenarios,
+)
+from riskcl.errors import Faults, InputError
+from riskcl.io.market.histories import read_history
+from riskcl.io.scenarios.covariance import read_correlated, read_matrix
+from riskcl.io.scenarios.scenario_files import open_scenario_file
+from riskcl.job.stress_sources import open_stresses
+from riskcl.market.conventions import check_keys, entry_for
+from riskcl.market.coverage import is_ignored
+from riskcl.market.factors import CURVE_KINDS, kind_of
+from riskcl.market.market import Market
+from riskcl.scenarios.conversion import Statement
+from riskcl.scenarios.historical import estimated_covariance, historical_scenarios
+from riskcl.scenarios.monte_carlo import monte_carlo, repaired
+from riskcl.scenarios.moves import Moves, Sampling, sample_moves
+from riskcl.scenarios.restated import columns_by_name, restated
+from riskcl.scenarios.source import ScenarioSource
+
+Ignores = Callable[[str], bool]
+
+
+def open_scenarios(config: Config, market: Market, faults: Faults) -> ScenarioSource:
+    section = config.scenarios
+    ignores = partial(is_ignored, market=market, rules=section.rules)
+    if isinstance(section, FileScenarios):
+        return _from_file(config, section, market, ignores, faults)
+    if isinstance(section, HistoricalScenarios):
+        return historical_scenarios(_moves(config, section, market, ignores), section.ewma)
+    if isinstance(section, MonteCarloScenarios):
+        return _drawn(config, section, market, ignores)
+    return open_stresses(section, market, faults)
+
+
+def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignores) -> Moves:
+    whole = read_history(config)
+    # An ignored name's gaps must not cost the others their moves.
+    history = whole.of_names(lambda name: not ignores(name))
+    if not history.quotes:
+        raise InputError(f"{whole.name}: [scenarios] ignore leaves none of its columns")
+    sampling = Sampling(**{field.name: getattr(window, field.name) for field in fields(Sampling)})
+    moves = sample_moves(history, sampling, market)
+    if ignored := sorted(whole.quotes.keys() - history.quotes.keys()):
+        moves.notes.append(f"ignored in the history: {', '.join(ignored)}")
+    return moves
+
+
+def _drawn(config: Config, section: MonteCarloScenarios, market: Market, ignores: Ignores) -> ScenarioSource:
+    notes = []
+    if section.history is not None:
+        moves = _moves(config, section.history, market, ignores)
+        name, columns = moves.name, moves.columns
+        covariance = estimated_covariance(moves, section.history.ewma)
+        notes = [f"the covariance is that of {moves.notes[0]}", *moves.notes[1:]]
+    elif section.covariance is not None:
+        name, (columns, covariance) = str(section.covariance.file), read_matrix(section.covariance)
+    else:
+        assert section.volatilities is not None and section.correlations is not None
+        name = str(section.correlations.file)
+        columns, covariance = read_correlated(section.volatilities, section.correlations)
+    if section.repair:
+        covariance, changes = repaired(name, columns, covariance)
+        notes += changes
+    source = monte_carlo(name, columns, covariance, section.count, section.seed, section.degrees_of_freedom)
+    source.notes += notes
+    return source
+
+
+def _from_file(
+    config: Config, section: FileScenarios, market: Market, ignores: Ignores, faults: Faults
+) -> ScenarioSource:
+    source = open_scenario_file(section.table, ignores, faults, config.output.file.parent)
+    if section.values == "shocks" and section.compounding is None and not section.factors:
+        return source
+    columns = columns_by_name(source.columns, market, ignores)
+    check_keys("[scenarios.factors]", section.factors, columns, faults)
+    statements = {name: _statement(config, section, name, market, faults) for name in columns}
+    return restated(source, columns, statements, market, faults)
+
+
+def _statement(
+    config: Config, section: FileScenarios, name: str, market: Market, faults: Faults
+) -> Statement:
+    own, kind = entry_for(name, section.factors, ColumnSettings()), kind_of(name)
+    values, quoted = own.values or section.values, entry_for(name, config.market.factors, FactorSettings())
+    if kind not in CURVE_KINDS:
+        if own.compounding or own.values == "discount_factors":
+            faults.add(f"[scenarios.factors]: {name} is not a curve, so it has no compounding or discounting")
+        if values == "shocks":
+            return Statement()
+        return Statement("levels", spot_time=quoted.convention.spot_time(market.valuation_date))
+    compounding = own.compounding or (section.compounding if kind == "rate" else None)
+    is_plain = quoted.quotes == "zero_rate" and quoted.compounding in (None, "continuous")
+    if values == "levels" and compounding is None and not is_plain:
+        faults.add(
+            f"[scenarios] holds levels of {name}, which the market does not quote as continuous zero rates;"
+            f' say how these zero rates are compounded, as in [scenarios.factors."{name}"] compounding ='
+            f' "{quoted.compounding or "continuous"}"'
+        )
+    return Statement(values, compounding or "continuous")

@@ -1,0 +1,55 @@
+// What every pricing kernel shares.
+//
+// A pass prices one kind of leg. Work-group (c, g) takes chunk c of the pass's instruments under the g-th
+// GROUP x WIDTH scenarios. An instrument with legs of several kinds carries its P&L from pass to pass in a
+// slot, and its last pass finishes it: only whole instruments enter the sums and the worst P&L.
+
+// routes[entry]: the slot to add (x) and the slot to store (y), or -1; and whether this pass finishes it (z).
+#define PASS_ARGUMENTS                                                                              \
+    global const vreal *restrict all_rows, const int row_count, global const int *restrict chunk_starts, \
+    global const int4 *restrict routes, global vstored *restrict slots, global Sum *restrict partials,   \
+    const int first_partial, global stored *restrict minima, const int entry_count
+
+#define PASS_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+// Rows are laid out by work-group, so that each reads one compact block.
+#define OWN_ROWS (all_rows + get_group_id(1) * row_count * GROUP + get_local_id(0))
+#define ROW(rows, row) (rows)[(row) * GROUP]
+#define OWN_VECTOR (get_group_id(1) * GROUP + get_local_id(0))
+#define VECTOR_COUNT (get_num_groups(1) * GROUP)
+#define MINIMA_PITCH (GROUP + 1)  // avoids bank conflicts when read across
+
+// A work-item's worst P&L. A CPU keeps the whole vector, since its steps across lanes are slow.
+#ifdef CPU
+typedef vreal Minimum;
+#define TO_MINIMUM(x) (x)
+#define FROM_MINIMUM(low) least(low)
+#else
+typedef real Minimum;
+#define TO_MINIMUM(x) least(x)
+#define FROM_MINIMUM(low) (low)
+#endif
+
+// Routes an instrument's P&L, and gives its worst.
+static Minimum finish(const vreal pnl, const int4 route, global vstored *restrict slots, Sum *sum) {
+    vstored whole = CONVERT(STORE, pnl);
+    if (route.x >= 0) whole += slots[route.x * VECTOR_COUNT + OWN_VECTOR];
+    if (route.y >= 0) slots[route.y * VECTOR_COUNT + OWN_VECTOR] = whole;
+    if (route.z) add_to(sum, whole);
+    return TO_MINIMUM(CONVERT(REAL, whole));
+}
+
+// Reduces a batch of instruments' worst P&Ls across the work-group.
+static void flush_minima(local const Minimum *batch_minima, const int count, global stored *restrict minima) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int entry = get_local_id(0); entry < count; entry += GROUP) {
+        Minimum low = INFINITY;
+        for (int item = 0; item < GROUP; item++) low = LESSER(low, batch_minima[entry * MINIMA_PITCH + item]);
+        minima[entry] = FROM_MINIMUM(low);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+#define OWN_MINIMUM(entry) batch_minima[(entry) * MINIMA_PITCH + get_local_id(0)]
+#define FLUSH_MINIMA(first, count) flush_minima(batch_minima, count, minima + get_group_id(1) * entry_count + (first))
+#define STORE_PARTIAL(sum) store_sum(partials, first_partial + get_group_id(0), VECTOR_COUNT, OWN_VECTOR, sum)

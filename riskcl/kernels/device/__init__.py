@@ -1,0 +1,1 @@
+"""Finding, testing and running OpenCL devices."""

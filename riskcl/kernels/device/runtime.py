@@ -1,0 +1,201 @@
+"""One device's context, queue, kernels and working memory."""
+
+from __future__ import annotations
+
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike
+
+from riskcl.arrays import Array, Floats
+from riskcl.errors import RunError
+from riskcl.kernels.device import cache
+from riskcl.kernels.device.description import Device, Precision
+from riskcl.kernels.device.platforms import opencl_devices
+from riskcl.kernels.source import kernel_source
+
+Buffer = Any  # an OpenCL buffer, which other packages only pass around
+Kernel = Any
+PRELUDE = ("prelude/types.cl", "prelude/polynomials.cl", "prelude/math.cl", "prelude/sums.cl")
+_HIGHEST_GRID = 65_535  # work-groups on the second axis, on NVIDIA
+_BITS = {"single": 32, "double": 64}
+_OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.INVALID_BUFFER_SIZE,
+)
+
+
+class DeviceError(RunError):
+    """The device or its driver failed, and this process may not be able to use it again."""
+
+
+class DeviceMemoryError(DeviceError):
+    """The device has too little free memory for a launch."""
+
+
+class Runtime:
+    """Use it inside `in_use()`: kernel objects and scratch buffers are not thread-safe."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._device = opencl_devices()[device.index]
+        self._lock = threading.RLock()
+        with self.in_use():
+            self._context = cl.Context([self._device])
+            self._queue = cl.CommandQueue(self._context)
+        self.group = min(128 if device.is_gpu else 8, 1 << self._device.max_work_group_size.bit_length() - 1)
+        self.granule = self.group * device.width  # scenarios: every launch is a multiple of this
+        lanes = 64 if device.is_gpu else device.width
+        megahertz = max(self._device.max_clock_frequency, 1000)
+        self.speed = (
+            self._device.max_compute_units * lanes * megahertz * 1e6
+        )  # multiply-adds a second, roughly
+        self.working_memory = min(self._device.max_mem_alloc_size, 2 << 30 if device.is_gpu else 128 << 20)
+        self.build_seconds = 0.0
+        self._programs: dict[tuple[str, str], cl.Program] = {}
+        self._kernels: dict[tuple[str, str, str], Kernel] = {}
+        self._scratch: dict[str, Buffer] = {}
+        self._copies: list[cl.Event] = []  # in flight: dropping one would wait for it
+        self._pinned = threading.local()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except cl.Error as error:
+                kind = DeviceMemoryError if error.code in _OUT_OF_MEMORY else DeviceError
+                error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
+                raise kind(f"{self.device.name}: {error}") from None
+
+    def kernel(
+        self, name: str, source: str, precision: Precision, stores: Precision, width: int, **constants: object
+    ) -> Kernel:
+        constants |= {"REAL_BITS": _BITS[precision], "STORE_BITS": _BITS[stores], "WIDTH": width}
+        constants["HAS_DOUBLE"] = int(self.device.has_double)
+        constants[
+            "NVIDIA" if "NVIDIA" in self.device.platform else "GPU" if self.device.is_gpu else "CPU"
+        ] = 1
+        options = " ".join(f"-D{constant}={value}" for constant, value in constants.items())
+        if (name, source, options) not in self._kernels:
+            if (source, options) not in self._programs:
+                started = time.perf_counter()
+                self._programs[source, options] = self._build(f"{kernel_source(*PRELUDE)}\n{source}", options)
+                self.build_seconds += time.perf_counter() - started
+            self._kernels[name, source, options] = cl.Kernel(self._programs[source, options], name)
+        return self._kernels[name, source, options]
+
+    def _build(self, source: str, options: str) -> cl.Program:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            if "Portable Computing Language" in self.device.platform:
+                # PoCL has its own cache, and asking it for a binary would compile everything twice.
+                # Without -w it counts its warnings on the user's stderr.
+                return cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
+            key = f"kernel\n{self.device}\n{options}\n{source}"
+            if binary := cache.load(key):
+                return cl.Program(self._context, [self._device], [binary]).build(options)
+            program = cl.Program(self._context, source).build(options, cache_dir=False)
+            cache.store(key, program.binaries[0])
+            return program
+
+    def launch(self, kernel: Kernel, size: Sequence[int], group: Sequence[int], *arguments: object) -> None:
+        """Python integers are passed as `int`. A high grid is cut, so its kernel must use global ids."""
+        for position, argument in enumerate(arguments):
+            kernel.set_arg(position, np.int32(argument) if isinstance(argument, int) else argument)
+        if not all(size):
+            return
+        if len(size) == 1 or size[1] <= _HIGHEST_GRID:
+            cl.enqueue_nd_range_kernel(self._queue, kernel, tuple(size), tuple(group))
+            return
+        for row in range(0, size[1], _HIGHEST_GRID):
+            part, offset = (size[0], min(_HIGHEST_GRID, size[1] - row), *size[2:]), (0, row, 0)[: len(size)]
+            cl.enqueue_nd_range_kernel(self._queue, kernel, part, tuple(group), offset)
+
+    def upload(self, array: Array, dtype: DTypeLike | None = None) -> Buffer:
+        """A new buffer that holds a copy of the array."""
+        array = np.ascontiguousarray(array, dtype)
+        buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(array.nbytes, 128))
+        return self.fill(buffer, array)
+
+    def stage(self, name: str, array: Array, dtype: DTypeLike | None = None) -> Buffer:
+        """The scratch buffer of that name, filled from the array, which must not change until a download."""
+        array = np.ascontiguousarray(array, dtype)
+        buffer = self.scratch(name, array.nbytes)
+        if array.nbytes:
+            # Without waiting, so that the host queues the next launches while the device works.
+            self._copies.append(cl.enqueue_copy(self._queue, buffer, array, is_blocking=False))
+        return buffer
+
+    def fill(self, buffer: Buffer, array: Array) -> Buffer:
+        if array.nbytes:
+            cl.enqueue_copy(self._queue, buffer, array)
+        return buffer
+
+    def scratch(self, name: str, size: int) -> Buffer:
+        """A buffer of at least `size` bytes, which the next request for that name reuses or replaces."""
+        if name not in self._scratch or self._scratch[name].size < size:
+            self._scratch.pop(name, None)
+            self._scratch[name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(int(size), 128))
+        return self._scratch[name]
+
+    def clear(self, buffer: Buffer, size: int) -> None:
+        """Zero the first `size` bytes, a multiple of four."""
+        cl.enqueue_fill_buffer(self._queue, buffer, np.uint32(0), 0, size)
+
+    def free_scratch(self) -> None:
+        self._scratch.clear()
+
+    def download(self, buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike, reuse: str = "") -> Array:
+        """With `reuse`, the array is pinned memory, which this thread's next such download overwrites."""
+        array = self._pinned_array(reuse, shape, dtype) if reuse else np.empty(shape, dtype)
+        if array.size:
+            cl.enqueue_copy(self._queue, array, buffer)
+            self._copies.clear()
+        return array
+
+    def download_sums(self, buffer: Buffer, rows: int, length: int, reuse: str = "") -> Floats:
+        if self.device.has_double:
+            return self.download(buffer, (rows, length), np.float64, reuse)
+        return self.download(buffer, (rows, 2, length), np.float32).sum(axis=1, dtype=np.float64)
+
+    def _pinned_array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        held = getattr(self._pinned, name, None)
+        if held is None or len(held) < size:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+            buffer = cl.Buffer(self._context, flags, max(size, 128))
+            access = cl.map_flags.READ | cl.map_flags.WRITE
+            held, _ = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (buffer.size,), np.uint8)
+            setattr(self._pinned, name, held)
+        return held[:size].view(dtype).reshape(shape)
+
+    def padded(self, scenarios: int) -> int:
+        return -(-scenarios // self.granule) * self.granule
+
+
+_RUNTIMES: dict[Device, Runtime] = {}
+_RUNTIMES_LOCK = threading.Lock()
+
+
+def runtime_of(device: Device) -> Runtime:
+    """This process's one runtime for the device."""
+    with _RUNTIMES_LOCK:
+        if device not in _RUNTIMES:
+            _RUNTIMES[device] = Runtime(device)
+        return _RUNTIMES[device]
+
+
+def open_in_background(device: Device) -> None:
+    """Start the device's context, which takes a GPU some tenths of a second. An error shows at first use."""
+    pool = ThreadPoolExecutor(1)
+    pool.submit(runtime_of, device)
+    pool.shutdown(wait=False)

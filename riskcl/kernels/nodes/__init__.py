@@ -1,0 +1,1 @@
+"""Moving payments onto shared nodes, within a proven error bound."""

@@ -1,0 +1,85 @@
+"""Launches of block.cl: gathering scenarios, and reducing and scattering their P&L."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcl.arrays import Array, Floats, Ints
+from riskcl.kernels.device.description import DTYPES, Precision
+from riskcl.kernels.device.runtime import Buffer, Runtime
+from riskcl.kernels.source import kernel_source
+
+_WEIGHING_ITEMS = 32
+
+
+@dataclass(frozen=True)
+class DeviceShocks:
+    """A block of scenarios on a device, in the layout in which it arrived. Strides count elements."""
+
+    buffer: Buffer
+    count: int
+    columns: int
+    is_double: bool
+    scenario_stride: int
+    column_stride: int
+
+    @classmethod
+    def upload(cls, runtime: Runtime, shocks: Array) -> DeviceShocks:
+        is_double = shocks.dtype != np.float32 and runtime.device.has_double
+        buffer = runtime.stage("shocks", shocks, np.float64 if is_double else np.float32)
+        return cls(buffer, len(shocks), shocks.shape[1], is_double, shocks.shape[1], 1)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Some scenarios of a block, with their columns gathered for a launch."""
+
+    positions: Buffer
+    count: int
+    pitch: int
+    columns: Buffer
+
+
+class BlockKernels:
+    def __init__(self, runtime: Runtime, precision: Precision) -> None:
+        self.runtime, self.precision = runtime, precision
+        self._wide = DTYPES[runtime.device.widest]
+
+    def launch(self, name: str, size: tuple[int, ...], *arguments: object, group: int = 0) -> None:
+        runtime = self.runtime
+        kernel = runtime.kernel(
+            name, kernel_source("passes/block.cl"), runtime.device.widest, self.precision, 1
+        )
+        first = group or (runtime.group if runtime.device.is_gpu else runtime.granule)
+        runtime.launch(kernel, size, (first, *(1 for _ in size[1:])), *arguments)
+
+    def gather(self, shocks: DeviceShocks, positions: Ints) -> Chosen:
+        runtime, pitch = self.runtime, self.runtime.padded(len(positions))
+        columns = runtime.scratch("columns", shocks.columns * pitch * 8)
+        chosen = Chosen(runtime.stage("chosen", positions, np.int32), len(positions), pitch, columns)
+        strides = np.int64(shocks.scenario_stride), np.int64(shocks.column_stride)
+        source = shocks.buffer, int(shocks.is_double), *strides
+        self.launch(
+            "gather_columns", (pitch, shocks.columns), *source, chosen.positions, chosen.count, columns
+        )
+        return chosen
+
+    def choose_rungs(
+        self, chosen: Chosen, severities: tuple[Buffer, int], guards: tuple[Buffer, int], bounds: Floats
+    ) -> Array:
+        runtime = self.runtime
+        rungs, limits = runtime.scratch("rungs", chosen.pitch), runtime.stage("bounds", bounds, self._wide)
+        self.launch("choose_rungs", (chosen.pitch,), *severities, *guards, limits, len(bounds), rungs)
+        return runtime.download(rungs, (chosen.count,), np.uint8)
+
+    def weigh(self, cube: Buffer, rows: int, weights: Floats) -> Floats:
+        """weights x the cube's transpose."""
+        runtime = self.runtime
+        shape = (len(weights), rows, _WEIGHING_ITEMS)
+        parts = runtime.scratch("parts", int(np.prod(shape)) * 8)
+        staged = runtime.stage("weights", weights, self._wide)
+        for_each = cube, staged, rows, weights.shape[1], parts
+        self.launch("weigh_cube", shape[::-1], *for_each, group=_WEIGHING_ITEMS)
+        return runtime.download(parts, shape, self._wide).sum(axis=2, dtype=np.float64)

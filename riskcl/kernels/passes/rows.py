@@ -1,0 +1,109 @@
+"""Rows: functions of the scenario columns, worked out once and then read by many instruments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riskcl.arrays import Array, starts_of_owners
+from riskcl.kernels.device.description import DTYPES, Precision
+from riskcl.kernels.source import kernel_source
+from riskcl.market.shocks import Loadings
+
+if TYPE_CHECKING:
+    from riskcl.kernels.device.runtime import Buffer, Runtime
+
+LINEAR, EXPONENT, TIMES, OVER = range(4)  # as in rows.cl
+PLAIN, CHANGE, GROWTH = range(3)
+ROW_COST = 80  # multiply-adds, for one row in one scenario
+_ROWS_PER_ITEM = 8
+_MOST_SHARES = 16
+
+Powers = Sequence[tuple[int, int]]  # scenario columns, each with a power of (1 + shock)
+
+
+class Rows:
+    """Definitions of rows. Each method adds some, and returns the number of the first."""
+
+    def __init__(self) -> None:
+        self.modes: list[int] = []
+        self._terms: list[tuple[Array, Array, Array, Array]] = []  # row, column, role, weight
+
+    def __len__(self) -> int:
+        return len(self.modes)
+
+    def add_linear(self, loadings: Loadings) -> int:
+        return self._add(PLAIN, len(loadings.weights), (), {LINEAR: loadings})
+
+    def add_ratio(self, powers: Powers) -> int:
+        """The relative change in a product of prices."""
+        return self._add(CHANGE, 1, powers, {})
+
+    def add_discounts(self, powers: Powers, exponents: Loadings) -> int:
+        """The relative changes in discounted payments."""
+        return self._add(CHANGE, len(exponents.weights), powers, {EXPONENT: exponents})
+
+    def add_growths(self, powers: Powers, exponents: Loadings, growths: Loadings) -> int:
+        """What a change in growth adds to discounted payments."""
+        return self._add(GROWTH, len(exponents.weights), powers, {EXPONENT: exponents, LINEAR: growths})
+
+    def _add(self, mode: int, count: int, powers: Powers, sums: dict[int, Loadings]) -> int:
+        first = len(self)
+        self.modes += [mode] * count
+        for role, loadings in sums.items():
+            row, at = np.nonzero(loadings.weights)
+            self._terms.append(
+                (first + row, loadings.columns[at], np.full(len(row), role), loadings.weights[row, at])
+            )
+        for column, power in powers:
+            row = np.repeat(first + np.arange(count), abs(power))
+            role = TIMES if power > 0 else OVER
+            self._terms.append((row, np.full(len(row), column), np.full(len(row), role), np.ones(len(row))))
+        return first
+
+    def term_arrays(self) -> tuple[Array, Array, Array]:
+        """Each row's first term; each term's column and role; and each term's weight."""
+        nothing = (np.zeros(0, np.int64),) * 4
+        row, column, role, weight = (np.concatenate(part) for part in zip(nothing, *self._terms, strict=True))
+        order = np.argsort(row, kind="stable")
+        return starts_of_owners(row[order], len(self)), np.stack([column, role], axis=1)[order], weight[order]
+
+
+class DeviceRows:
+    """Row definitions on a device. `columns` buffers are factor-major, and in its widest precision."""
+
+    def __init__(self, runtime: Runtime, rows: Rows) -> None:
+        self._runtime = runtime
+        self.count = len(rows)
+        self._wide = runtime.device.widest
+        self._width = runtime.device.width_in(self._wide)
+        starts, terms, weights = rows.term_arrays()
+        self._definitions = (
+            *(runtime.upload(np.asarray(array), np.int32) for array in (rows.modes, starts, terms)),
+            runtime.upload(weights, DTYPES[self._wide]),
+        )
+
+    def _launch(self, name: str, stores: Precision, pitch: int, height: int, *arguments: object) -> None:
+        runtime = self._runtime
+        source = kernel_source("passes/rows.cl")
+        kernel = runtime.kernel(name, source, self._wide, stores, self._width, ROWS_PER_ITEM=_ROWS_PER_ITEM)
+        runtime.launch(kernel, (pitch // self._width, height), (runtime.group, 1), *arguments)
+
+    def make(self, columns: Buffer, pitch: int, precision: Precision, span: int) -> Buffer:
+        """The rows for `pitch` scenarios, in blocks of `span` scenarios."""
+        made = self._runtime.scratch("rows", self.count * pitch * np.dtype(DTYPES[precision]).itemsize)
+        arguments = (columns, *self._definitions, self.count, span // self._width, made)
+        self._launch("make_rows", precision, pitch, -(-self.count // _ROWS_PER_ITEM), *arguments)
+        return made
+
+    def largest(self, name: str, columns: Buffer, pitch: int, stores: Precision) -> tuple[Buffer, int]:
+        """A few rows, and how many, whose maximum is each scenario's largest absolute row."""
+        share = max(-(-self.count // _MOST_SHARES), 64)
+        height = -(-self.count // share)
+        largest = self._runtime.scratch(name, height * pitch * 8)
+        self._launch(
+            "largest_rows", stores, pitch, height, columns, *self._definitions, self.count, share, largest
+        )
+        return largest, height

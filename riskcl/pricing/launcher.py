@@ -1,0 +1,108 @@
+"""A book laid out on a device, and the launches that price a block of scenarios there."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from riskcl.arrays import Array, Ints
+from riskcl.book.groups import Groups
+from riskcl.book.legs import Book
+from riskcl.kernels.device.description import DTYPES, Device
+from riskcl.kernels.device.runtime import DeviceMemoryError, runtime_of
+from riskcl.kernels.draws import Draws, draw
+from riskcl.kernels.nodes.ladder import rungs
+from riskcl.kernels.passes.base import Binding
+from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
+from riskcl.kernels.passes.program import BlockBuffers, Summing
+from riskcl.market.shocks import ShockLayout
+from riskcl.pricing.rungs import NodePlan, RungPrograms
+from riskcl.pricing.settings import Settings
+
+Shocks = Array | Draws  # scenario x column, or scenarios still to be drawn
+Result = TypeVar("Result")
+_BLOCK_BYTES = 512 << 20  # of one buffer: larger ones take longer to allocate than they save
+_LEAST_MEMORY = 1 << 20  # bytes of working memory
+
+
+class Launcher:
+    """Use it inside `within_memory`, which holds the device."""
+
+    def __init__(
+        self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
+    ) -> None:
+        plan = NodePlan(Binding(book, layout, groups.leaf), settings)
+        self.runtime, self._columns = runtime_of(device), len(layout.factors)
+        self.dtype, self.sum_count = DTYPES[settings.precision], len(groups) + 1
+        self.kernels = BlockKernels(self.runtime, settings.precision)
+        self._memory = self.runtime.working_memory
+        self.worst_start = np.zeros(len(book), self.dtype)  # an instrument with no legs never moves
+        for legs in book.legs:
+            self.worst_start[legs.instrument] = np.inf
+        self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
+        with self.runtime.in_use():
+            self._programs = RungPrograms(
+                self.kernels, plan, Summing(groups.leaf, groups.starts, groups.leaves)
+            )
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        while True:
+            try:
+                with self.runtime.in_use():
+                    return work()
+            except DeviceMemoryError:
+                if self._memory <= _LEAST_MEMORY:
+                    raise
+                with self.runtime.in_use():
+                    self.runtime.free_scratch()
+                    self._memory //= 2
+
+    def blocks(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, BlockBuffers]]:
+        """Price as many scenarios at a time as fit the working memory."""
+        runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
+        scenario_bytes = max(8 * self._columns, 8 * self.sum_count, cell * len(kept))
+        most = (
+            max(min(2 * self._memory, _BLOCK_BYTES) // scenario_bytes // runtime.granule, 1) * runtime.granule
+        )
+        for start in range(0, len(shocks), most):
+            part = slice(start, start + most)
+            piece = shocks[part]
+            block = BlockBuffers(
+                len(piece),
+                runtime.scratch("sums", 8 * self.sum_count * len(piece)),
+                runtime.stage("worst", self.worst_start),
+                runtime.scratch("cube", cell * len(kept) * len(piece)),
+            )
+            on_device = (
+                draw(runtime, piece) if isinstance(piece, Draws) else DeviceShocks.upload(runtime, piece)
+            )
+            self._fill(block, on_device, kept)
+            yield part, block
+
+    def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
+        everything = self.kernels.gather(shocks, np.arange(shocks.count))
+        on_rung = dict(rungs(self._programs.rungs(everything)))
+        if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
+            started, built_before = time.perf_counter(), self.runtime.build_seconds
+            self._programs.build(unbuilt)
+            compiling = self.runtime.build_seconds - built_before
+            self.layout_seconds += time.perf_counter() - started - compiling
+        for rung, scenarios in on_rung.items():
+            program = self._programs.built[rung]
+            program.keep(kept)
+            width = program.launch_width(self._memory)
+            for start in range(0, len(scenarios), width):
+                positions = scenarios[start : start + width]
+                is_all = len(positions) == shocks.count
+                program.launch(everything if is_all else self.kernels.gather(shocks, positions), block)
+
+    def take_warnings(self) -> dict[str, Ints]:
+        """The instruments that launches have flagged since the last call."""
+        warnings: dict[str, Ints] = {}
+        for each in {each for program in self._programs.built.values() for each in program.passes}:
+            for what, instruments in each.take_warnings().items():
+                warnings[what] = np.union1d(warnings.get(what, instruments), instruments)
+        return warnings
