@@ -19,6 +19,7 @@ class ComputeConfig(Section):
     worker_wait: float = Field(120, gt=0)  # seconds without a usable worker before the run ends
     # Seconds in which a worker that has work must finish some. A tile takes a CPU core about ten.
     tile_timeout: float = Field(300, gt=0, allow_inf_nan=False)
+    instruments_per_task: int | None = Field(None, gt=0, strict=True)  # else the plan chooses
     shared_nodes: bool = True  # false prices every payment point by point
 
     @property

@@ -102,14 +102,15 @@ def _is_there(section: Section, config: Config, faults: Faults) -> bool:
 
 
 def _groups(config: Config, portfolio: Portfolio) -> Groups:
-    labels = {name: portfolio.labels[name] for name in config.output.group_by}
+    output = config.output
     try:
-        return Groups.of(list(labels.values()), len(portfolio.book))
+        return Groups.by(portfolio.labels, len(portfolio.book), output.group_by, output.also_by)
     except InputError as error:
-        name, top = next(iter(labels.items()))
-        ids = listing(np.array(portfolio.book.ids, object)[top == TOTAL])
-        files = listing(file.file for file in config.portfolio.files)
-        raise InputError(f"{files}, column {name!r} (id {ids}): {error}") from None
+        place = listing(file.file for file in config.portfolio.files)
+        for name in output.group_by[:1]:
+            if ids := listing(np.array(portfolio.book.ids, object)[portfolio.labels[name] == TOTAL]):
+                place += f", column {name!r} (id {ids})"
+        raise InputError(f"{place}: {error}") from None
 
 
 def _coverage(
