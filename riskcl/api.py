@@ -26,12 +26,14 @@ def run(
     fresh: bool = False,
     client: Any = None,
     performance_report: PathName | None = None,
+    strict: bool = False,
 ) -> Results:
     """Run a job, as `riskcl run` does. `client` is a Dask client to use in place of a local cluster.
 
     Raises `InputError` for bad input and `RunError` if the run fails. Either leaves the output as it was.
+    With `strict`, a warning counts as bad input.
     """
-    return timed_run(config, output, workers, device, scheduler, fresh, performance_report, client)[0]
+    return timed_run(config, output, workers, device, scheduler, fresh, performance_report, client, strict)[0]
 
 
 def timed_run(
@@ -43,6 +45,7 @@ def timed_run(
     fresh: bool,
     performance_report: PathName | None,
     client: Any = None,
+    strict: bool = False,
 ) -> tuple[Results, Timings]:
     timings, path = Timings(), Path(config)
     given = {"workers": workers, "device": device, "scheduler": scheduler}
@@ -62,7 +65,7 @@ def timed_run(
         with timings.stage("read"):
             loaded = load_config(path, overrides)
         report = Path(performance_report) if performance_report else None
-        run_batch(Request(loaded, cluster, client, fresh, report), timings)
+        run_batch(Request(loaded, cluster, client, fresh, report, strict), timings)
     return Results(loaded.output.file), timings
 
 

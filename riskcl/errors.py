@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -60,6 +60,14 @@ class Faults:
         heading = [f"{self._count:,} faults in the inputs:"] if self._count > 1 else []
         self._raised = InputError("\n  ".join([*heading, *lines]))
         raise self._raised
+
+
+def refuse_warnings(warnings: Sequence[str]) -> None:
+    """What `--strict` does."""
+    if warnings:
+        raise InputError(
+            "\n  ".join([f"--strict allows no warning; there are {len(warnings):,}:", *warnings])
+        )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -4,22 +4,22 @@ from pathlib import Path
 
 import click
 
-from riskcl.cli.output import json_option, print_json
+from riskcl.cli.output import json_option, print_json, print_warnings, strict_option
 from riskcl.cli.summary import coverage_lines
 
 
 @click.command("check")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="The results file, in place of the config's.")
+@strict_option
 @json_option
-def command(config: Path, output: Path | None, as_json: bool) -> None:
+def command(config: Path, output: Path | None, strict: bool, as_json: bool) -> None:
     """Validate a job's inputs, and print its plan, with its memory and disk."""
     from riskcl.job.check import check_job
     from riskcl.units import byte_size
 
-    plan = check_job(config, output)
-    for warning in plan["warnings"]:
-        click.echo(f"warning: {warning}", err=True)
+    plan = check_job(config, output, strict)
+    print_warnings(plan["warnings"])
     if as_json:
         print_json(plan)
         return

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+strict_option = click.option("--strict", is_flag=True, help="Treat any warning as bad input, and exit 2.")
 results_argument = click.argument("path", metavar="RESULTS", type=click.Path(path_type=Path))
 device_option = click.option(
     "--device", help="auto, gpu, cpu, or part of a name. Default: the run's, if it is here."

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from riskcl.cli.output import json_option
+from riskcl.cli.output import json_option, strict_option
 from riskcl.cli.summary import print_summary
 
 
@@ -17,6 +17,7 @@ from riskcl.cli.summary import print_summary
 @click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster, and start none.")
 @click.option("--fresh", is_flag=True, help="Start over, where an interrupted run would resume.")
 @click.option("--performance-report", type=click.Path(path_type=Path), help="Save Dask's report, as HTML.")
+@strict_option
 @json_option
 def command(config: Path, as_json: bool, **options: Any) -> None:
     """Run a job, and print its summary."""

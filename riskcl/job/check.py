@@ -7,24 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from riskcl.config.root import load_config
-from riskcl.errors import Faults
+from riskcl.errors import refuse_warnings
 from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
 from riskcl.job.plan import check_destinations, free_disk, plan_job
 
 
-def check_job(config: Path, output: Path | None) -> dict[str, Any]:
+def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[str, Any]:
     """Raises as a run would, having read every scenario of a file. Gives the plan; sizes are in bytes."""
     loaded = load_config(config, {"output": {"file": output and output.absolute()}})
     check_destinations(loaded, None)
-    job = load_job(loaded)
+    job = load_job(loaded, read_all=True)
     with closing(job.scenarios) as scenarios:
-        plan, faults = plan_job(job), Faults()
+        plan = plan_job(job)
         free = free_disk(job.config.output.file, plan)
-        for tile in range(len(plan.tiling) if scenarios.readable_by != "anyone" else 0):
-            with faults.collecting():
-                scenarios.block(*plan.tiling.bounds(tile))
-        faults.raise_if_any()
+    if strict:
+        refuse_warnings(warnings_of(job, {}))
     return {
         "instruments": len(job.portfolio.book),
         "points": plan.points,

@@ -18,6 +18,7 @@ from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
 from riskcl.job.holdings import read_holdings
 from riskcl.job.scenario_sources import open_scenarios
+from riskcl.job.warnings import job_warnings
 from riskcl.limits import require_within_limits
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.market import Market
@@ -34,6 +35,7 @@ class Job:
     scenarios: ScenarioSource
     coverage: Coverage
     cube: Ints  # the instruments whose P&L is kept
+    warnings: list[str]  # all that are known without pricing, but for the portfolio's own
 
 
 def load_portfolio(config: Config) -> tuple[Market, Portfolio]:
@@ -45,8 +47,11 @@ def load_portfolio(config: Config) -> tuple[Market, Portfolio]:
     return market, portfolio
 
 
-def load_job(config: Config, timings: Timings | None = None) -> Job:
-    """Raises one InputError that lists all the faults found."""
+def load_job(config: Config, timings: Timings | None = None, *, read_all: bool = False) -> Job:
+    """Raises one InputError that lists all the faults found.
+
+    With `read_all`, every scenario of a large file is checked now, and not as the run comes to it.
+    """
     faults, timings = Faults(), timings or Timings()
     market, portfolio = _load_portfolio(config, faults, timings)
     scenarios = None
@@ -61,8 +66,9 @@ def load_job(config: Config, timings: Timings | None = None) -> Job:
                 groups = _groups(config, portfolio)
             cube = _cube_instruments(config, portfolio, faults)
         faults.raise_if_any()
-    assert market is not None and portfolio is not None and scenarios is not None
-    return Job(config, market, portfolio, groups, scenarios, coverage, cube)
+        assert market is not None and portfolio is not None and scenarios is not None
+        warnings = job_warnings(config, scenarios, read_all)
+    return Job(config, market, portfolio, groups, scenarios, coverage, cube, warnings)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from riskcl.arrays import Floats, Ints, in_threads
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.job.loading import Job
 from riskcl.job.recording import Outcome
-from riskcl.risk.measures import tail_length, tail_mass, tail_measures, worst_scenarios
+from riskcl.risk.measures import tail_length, tail_measures, worst_scenarios
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 
 _KEPT_SHOCKS = 4_000_000  # a smaller set of scenarios is kept whole in the results
@@ -18,14 +18,7 @@ _BEYOND_TAIL = 100  # scenarios kept past the VaR, to show those around it
 
 
 def warnings_of(job: Job, in_scenarios: Mapping[str, Ints]) -> list[str]:
-    warnings, count = job.portfolio.warning_lines(in_scenarios), job.scenarios.count
-    for confidence in () if job.scenarios.is_stress else job.config.output.confidence:
-        if tail_mass(count, confidence) < 1:
-            warnings.append(
-                f"the tail is too thin: a confidence of {confidence} needs more scenarios than {count:,},"
-                " so its VaR and shortfall are just the worst loss"
-            )
-    return warnings
+    return [*job.portfolio.warning_lines(in_scenarios), *job.warnings]
 
 
 def outcome_of(job: Job, checkpoint: Checkpoint) -> Outcome:

@@ -29,6 +29,7 @@ class ScenarioSource:
     labels: Array | None = None  # text; without them scenarios count from zero
     is_stress: bool = False  # named stresses shock only what they name, and have no VaR
     notes: list[str] = field(default_factory=list)  # for the summary
+    warnings: list[str] = field(default_factory=list)
 
     def block(self, start: int, stop: int) -> Array | Draws:
         """Scenario x column. Raises InputError for a bad value that opening the source did not find."""

@@ -15,11 +15,11 @@ from distributed import Client
 from riskcl import __version__
 from riskcl.config.root import Config
 from riskcl.config.toml import parse_toml
-from riskcl.errors import InputError, RunError
+from riskcl.errors import InputError, RunError, refuse_warnings
 from riskcl.io.hashes import InputFiles
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.job.loading import Job, load_job
-from riskcl.job.outcome import outcome_of
+from riskcl.job.outcome import outcome_of, warnings_of
 from riskcl.job.plan import Plan, check_destinations, free_disk, plan_job
 from riskcl.job.recording import write_description, write_outcome
 from riskcl.scheduler.connection import connected, on_loop
@@ -41,6 +41,7 @@ class Request:
     client: Client | None
     fresh: bool
     performance_report: Path | None
+    strict: bool = False
 
 
 def run_batch(request: Request, timings: Timings) -> None:
@@ -51,8 +52,10 @@ def run_batch(request: Request, timings: Timings) -> None:
         background = stack.enter_context(ThreadPoolExecutor(2))
         stack.callback(inputs.stop_hashing)
         hashing = background.submit(inputs.hashes)
-        job = load_job(config, timings)
+        job = load_job(config, timings, read_all=request.strict)
         stack.callback(job.scenarios.close)
+        if request.strict:
+            refuse_warnings(warnings_of(job, {}))
         plan = plan_job(job)
         checkpoint = stack.enter_context(closing(_claim(output, len(job.portfolio.book))))
         free_disk(output, plan)
@@ -63,6 +66,8 @@ def run_batch(request: Request, timings: Timings) -> None:
             syncing = background.submit(checkpoint.sync)
             with timings.stage("merge"):
                 outcome = outcome_of(job, checkpoint)
+            if request.strict:
+                refuse_warnings(outcome.warnings)
             with timings.stage("write"):
                 write_outcome(checkpoint, job, outcome)
                 syncing.result()
