@@ -8,11 +8,13 @@ from __future__ import annotations
 from riskcl.errors import Faults
 
 _SPLIT = "split the book into several jobs"
+_LEAVE_OUT = "leave out those that the book does not use"
 LIMITS = {
     "instruments": (2_000_000, _SPLIT),
     "points": (500_000_000, _SPLIT),  # a projected payment is three reads on the device
     "scenarios": (1_000_000_000, "use fewer"),
-    "factors": (10_000, "leave out those that the book does not use"),
+    "factors": (10_000, f"{_LEAVE_OUT}, or draw most of them through [scenarios] loadings"),
+    "factors with its loadings": (100_000, _LEAVE_OUT),
     "groups": (50_000, "use a coarser group_by"),
     "instruments in the cube": (1_000_000, "keep part of the book, with a filter in [output] cube"),
 }

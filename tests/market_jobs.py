@@ -38,7 +38,7 @@ def load(folder, sections, **options):
     config, faults = load_config(write_config(folder, sections, **options)), Faults()
     market = read_market(config, faults)
     source = open_scenarios(config, market, faults)
-    check_coverage(source.columns, source.name, market, {}, config.scenarios.rules, faults)
+    check_coverage(source.columns, source.name, market, {}, config.scenarios.rules, faults, source.locate)
     faults.raise_if_any()
     return market, source
 

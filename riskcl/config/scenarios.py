@@ -120,6 +120,7 @@ class MonteCarloScenarios(AnyScenarios):
     volatilities: TableFile | None = None
     correlations: TableFile | None = None
     history: HistoryWindow | None = None
+    loadings: TableFile | None = None
     repair: bool = False
     copula: Literal["gaussian", "student_t"] = "gaussian"
     degrees_of_freedom: float | None = Field(None, ge=1, allow_inf_nan=False)

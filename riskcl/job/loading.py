@@ -129,7 +129,9 @@ def _coverage(
         ids = np.array(portfolio.book.ids, object)
         dependencies = {name: ids[users].tolist() for name, users in portfolio.book.dependents().items()}
     rules = config.scenarios.rules.for_stresses() if scenarios.is_stress else config.scenarios.rules
-    return check_coverage(scenarios.columns, scenarios.name, market, dependencies, rules, faults)
+    return check_coverage(
+        scenarios.columns, scenarios.name, market, dependencies, rules, faults, scenarios.locate
+    )
 
 
 def _cube_instruments(config: Config, portfolio: Portfolio, faults: Faults) -> Ints:

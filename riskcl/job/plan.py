@@ -67,7 +67,7 @@ def plan_job(job: Job) -> Plan:
             "instruments": len(book),
             "points": sum(map(_points, book.legs)),
             "scenarios": scenarios.count,
-            "factors": len(scenarios.columns),
+            **scenarios.factor_counts(),
             "groups": len(job.groups),
             "instruments in the cube": len(job.cube),
         }

@@ -10,7 +10,6 @@ import numpy as np
 
 from riskcl import __version__
 from riskcl.arrays import Array, Floats, Ints
-from riskcl.io.results import FORMAT_VERSION
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.io.results.datasets import attach, put, put_axis
 from riskcl.io.results.integrity import write_manifest
@@ -34,9 +33,11 @@ class Outcome:
 def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[str, str]) -> None:
     """What is known before pricing. Workers may write tiles meanwhile."""
     book, groups, scenarios, config = job.portfolio.book, job.groups, job.scenarios, job.config
+    generator = scenarios.generator if isinstance(scenarios, DrawnScenarios) else None
+    model = Model(book, job.portfolio.labels, job.market, scenarios.columns, job.coverage.layout, generator)
     with editing(checkpoint.path) as file:
         file.attrs.update(
-            format_version=FORMAT_VERSION,
+            format_version=model.format_version,
             riskcl_version=__version__,
             config=config.text,
             config_path=str(config.path.absolute()),
@@ -71,11 +72,7 @@ def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[st
             attach(
                 file["pnl"], ["cube_instrument" if "cube_instrument" in file else "instrument", "scenario"]
             )
-        generator = scenarios.generator if isinstance(scenarios, DrawnScenarios) else None
-        write_model(
-            file,
-            Model(book, job.portfolio.labels, job.market, scenarios.columns, job.coverage.layout, generator),
-        )
+        write_model(file, model)
 
 
 def write_outcome(checkpoint: Checkpoint, job: Job, outcome: Outcome) -> None:

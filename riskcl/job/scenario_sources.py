@@ -17,7 +17,7 @@ from riskcl.config.scenarios import (
 )
 from riskcl.errors import Faults, InputError
 from riskcl.io.market.histories import read_history
-from riskcl.io.scenarios.covariance import read_correlated, read_matrix
+from riskcl.io.scenarios.covariance import read_correlated, read_loadings, read_matrix
 from riskcl.io.scenarios.scenario_files import open_scenario_file
 from riskcl.job.stress_sources import open_stresses
 from riskcl.market.conventions import check_keys, entry_for
@@ -75,7 +75,11 @@ def _drawn(config: Config, section: MonteCarloScenarios, market: Market, ignores
     if section.repair:
         covariance, changes = repaired(name, columns, covariance)
         notes += changes
-    source = monte_carlo(name, columns, covariance, section.count, section.seed, section.degrees_of_freedom)
+    loadings = (
+        read_loadings(section.loadings, name, columns, market.valuation_date) if section.loadings else None
+    )
+    degrees = section.degrees_of_freedom
+    source = monte_carlo(name, columns, covariance, section.count, section.seed, degrees, loadings)
     source.notes += notes
     return source
 

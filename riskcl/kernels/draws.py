@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask
+from riskcl.arrays import Array, Ints, Mask, starts_of
 from riskcl.kernels.source import kernel_source
 
 if TYPE_CHECKING:
@@ -17,18 +17,32 @@ if TYPE_CHECKING:
 
 SERIES_TERMS = 40
 NORMAL_REACH = 7.0  # no normal drawn is larger
-_BATCH = 16  # factors mixed at once
+
+
+@dataclass(frozen=True, eq=False)
+class FurtherFactors:
+    """Unit normals that are each a weighted sum of the common factors' unit normals and of one of its own."""
+
+    starts: Ints  # of each factor's entries in `common` and `weights`; zero weights have no entry
+    common: Ints
+    weights: Array
+    specific: Array  # the weight of each factor's own normal
 
 
 @dataclass(frozen=True, eq=False)
 class Generator:
-    """All that defines the draws. The arrays are float32, so that no host rounds them its own way."""
+    """All that defines the draws. The arrays are float32, so that no host rounds them its own way.
+
+    Each factor has a unit normal, which the copula and the factor's margin turn into its shock.
+    The common factors come first, and any further ones after them.
+    """
 
     seed: int
-    loadings: Array  # factor x independent normal, giving unit variances
+    loadings: Array  # common factor x independent normal, giving unit variances
     deviations: Array
     is_relative: Mask  # the shock is exp(x) - 1
     copula_series: Array  # empty for a Gaussian copula; else two rows, as `chebyshev` in draws.cl reads them
+    further: FurtherFactors | None = None
 
 
 @dataclass(frozen=True)
@@ -45,17 +59,48 @@ class Draws:
         return Draws(self.generator, self.scenarios[chosen])
 
 
+class _Arguments(NamedTuple):
+    """The kernels' arguments that are the same for every block."""
+
+    margins: tuple[object, ...]
+    common: tuple[object, ...]
+    further: tuple[object, ...]
+
+
+def _batch(runtime: Runtime) -> int:
+    """Factors drawn at once. Their sums must fit the registers, of which a CPU with narrow vectors has 16."""
+    return 16 if runtime.device.is_gpu or runtime.device.width == 16 else 12
+
+
+def _without_trailing_zeros(loadings: Array, batch: int) -> tuple[Ints, Ints, Array]:
+    """An order of the factors, each batch's start, and the batches' loadings, normal x factor.
+
+    Cholesky's factor is a triangle with its rows shuffled, so this halves the work.
+    """
+    is_used = loadings != 0
+    lengths = (loadings.shape[1] - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
+    order = np.argsort(-lengths, kind="stable")
+    starts = starts_of(lengths[order[::batch]])
+    packed = np.zeros((starts[-1], batch), np.float32)
+    for number, part in enumerate(np.split(packed, starts[1:-1])):
+        factors = order[number * batch : (number + 1) * batch]
+        part[:, : len(factors)] = loadings[factors, : len(part)].T
+    return order, starts, packed
+
+
 @lru_cache(4)
-def _on_device(runtime: Runtime, generator: Generator) -> tuple[object, ...]:
-    """The arguments of `mix_normals` that are the same for every block."""
-    factors, rank = generator.loadings.shape
-    padding = (0, -factors % _BATCH), (0, 0)
-    loadings = np.pad(generator.loadings, padding).reshape(-1, _BATCH, rank).transpose(0, 2, 1)
-    margins = np.pad(np.stack([generator.deviations, generator.is_relative], axis=1), padding)
-    is_student = len(generator.copula_series) > 0
-    series = generator.copula_series if is_student else np.zeros((2, 1))
-    buffers = [runtime.upload(array, np.float32) for array in (loadings, margins, *series)]
-    return (*buffers[:2], int(is_student), *buffers[2:])
+def _on_device(runtime: Runtime, generator: Generator) -> _Arguments:
+    def uploaded(*arrays: Array) -> tuple[object, ...]:
+        return tuple(
+            runtime.upload(each, np.int32 if each.dtype.kind == "i" else np.float32) for each in arrays
+        )
+
+    further = generator.further
+    return _Arguments(
+        uploaded(generator.copula_series, np.stack([generator.deviations, generator.is_relative], axis=1)),
+        uploaded(*_without_trailing_zeros(generator.loadings, _batch(runtime))),
+        uploaded(further.starts, further.common, further.weights, further.specific) if further else (),
+    )
 
 
 def draw(runtime: Runtime, draws: Draws) -> DeviceShocks:
@@ -63,22 +108,29 @@ def draw(runtime: Runtime, draws: Draws) -> DeviceShocks:
         DeviceShocks,  # so that describing draws does not start OpenCL
     )
 
-    generator, width = draws.generator, runtime.device.width
-    (factors, rank), pitch = generator.loadings.shape, runtime.padded(len(draws))
-    batches, quartets = -(-factors // _BATCH), rank // 4 + 1
+    generator, width, batch = draws.generator, runtime.device.width, _batch(runtime)
+    (common, rank), factors = generator.loadings.shape, len(generator.deviations)
+    pitch, quartets = runtime.padded(len(draws)), rank // 4 + 1
     source = kernel_source("draws.cl")
-    constants = {"BATCH": _BATCH, "SERIES": SERIES_TERMS, "NORMAL_REACH": f"{NORMAL_REACH}f", "UNFUSED": 1}
-    normals_kernel, mix_kernel = (
-        runtime.kernel(name, source, "single", "single", width, **constants)
-        for name in ("draw_normals", "mix_normals")
-    )
+    constants = {"BATCH": batch, "SERIES": SERIES_TERMS, "NORMAL_REACH": f"{NORMAL_REACH}f", "UNFUSED": 1}
+    constants["STUDENT"] = int(len(generator.copula_series) > 0)
+
+    def launch(name: str, batches: int, *arguments: object) -> None:
+        kernel = runtime.kernel(name, source, "single", "single", width, **constants)
+        size = batches * runtime.group, pitch // width // runtime.group
+        runtime.launch(kernel, size, (runtime.group, 1), pitch // width, rank, *arguments)
+
     scenarios = runtime.stage("scenarios", np.pad(draws.scenarios, (0, pitch - len(draws))), np.uint32)
+    counter = scenarios, np.uint32(generator.seed & 0xFFFFFFFF), np.uint32(generator.seed >> 32)
     normals = runtime.scratch("normals", 16 * quartets * pitch)
-    shocks = runtime.scratch("shocks", 4 * batches * _BATCH * pitch)
-    key = np.uint32(generator.seed & 0xFFFFFFFF), np.uint32(generator.seed >> 32)
-    inputs = _on_device(runtime, generator)
-    runtime.launch(normals_kernel, (pitch // width, quartets), (runtime.group, 1), scenarios, *key, normals)
-    runtime.launch(mix_kernel, (pitch // width, batches), (runtime.group, 1), normals, rank, *inputs, shocks)
+    shocks = runtime.scratch("shocks", 4 * factors * pitch)
+    units = runtime.scratch("unit normals", 4 * common * pitch) if generator.further else shocks
+    fixed = _on_device(runtime, generator)
+    launch("draw_normals", quartets, *counter, normals)
+    launch("mix_normals", -(-common // batch), normals, *fixed.margins, common, *fixed.common, units, shocks)
+    if further := factors - common:
+        inputs = normals, *fixed.margins, *counter, common, further, *fixed.further, units
+        launch("draw_further", -(-further // batch), *inputs, shocks)
     return DeviceShocks(shocks, len(draws), factors, False, 1, pitch)
 
 

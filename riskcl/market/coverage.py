@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -10,6 +10,8 @@ from riskcl.errors import Faults, listing, suggestion
 from riskcl.market.factors import Factor, inverse_pair, is_relative, kind_of, parse_factor, spellings
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
+
+Locate = Callable[[int], str]  # where the user named the column at a position, to begin a message
 
 
 @dataclass(frozen=True)
@@ -52,42 +54,52 @@ def is_ignored(column: str, market: Market, rules: CoverageRules) -> bool:
 
 
 def _parse_columns(
-    columns: Sequence[str], source: str, market: Market, rules: CoverageRules, remedy: str, faults: Faults
+    columns: Sequence[str], locate: Locate, market: Market, rules: CoverageRules, remedy: str, faults: Faults
 ) -> tuple[list[Factor | None], list[str]]:
-    factors: list[Factor | None] = []
+    factors: list[Factor | None] = [None] * len(columns)
     ignored: set[str] = set()
-    seen: dict[Factor, str] = {}
-    for column in columns:
-        if is_ignored(column, market, rules):
+    seen: dict[tuple[object, ...], int] = {}
+    unknown: list[tuple[int, str]] = []
+    for position, column in enumerate(columns):
+        if rules.ignore and is_ignored(column, market, rules):
             ignored.add(_name_of(column))
-            factors.append(None)
             continue
         try:
             factor = parse_factor(column, market.valuation_date)
-            name = factor.name
-            if not _is_wanted(name, market, rules):
-                raise ValueError(
-                    f"shocks {name}, which the market lacks{suggestion(name, market.levels)};"
-                    f" correct it, or {remedy}"
-                )
         except ValueError as error:
-            factors.append(None)
-            faults.add(f"{source}, column {column!r}: {error}")
+            faults.add(f"{locate(position)} {error}")
             continue
-        point = Factor(min(spellings(name)), factor.time, factor.second)
+        if not _is_wanted(factor.name, market, rules):
+            unknown.append((position, factor.name))
+            continue
+        point = min(spellings(factor.name)), factor.time, factor.second
         if point in seen:
-            faults.add(
-                f"{source}, column {column!r}: is the same factor as {seen[point]!r}; keep one of them"
-            )
-        seen[point] = column
-        factors.append(factor)
+            first = seen[point]
+            other = repr(columns[first])
+            if columns[first] == column:  # in two rows or two tables, so only its place tells it apart
+                other = f"in {locate(first).rpartition(', column')[0]}"
+            faults.add(f"{locate(position)} is the same factor as {other}; keep one of them")
+        seen[point] = position
+        factors[position] = factor
+    lacking = (  # made only if shown, since each suggestion searches the whole market
+        f"{locate(position)} shocks {name}, which the market lacks{suggestion(name, market.levels)};"
+        f" correct it, or {remedy}"
+        for position, name in unknown
+    )
+    faults.add_many(lacking, len(unknown))
     return factors, sorted(ignored)
+
+
+def _in_header(columns: Sequence[str], source: str) -> Locate:
+    return lambda position: f"{source}, column {columns[position]!r}:"
 
 
 def layout_of(columns: Sequence[str], source: str, market: Market) -> ShockLayout:
     """The layout of columns that shock only what they name."""
     faults = Faults()
-    factors, _ = _parse_columns(columns, source, market, CoverageRules(), "leave it out", faults)
+    factors, _ = _parse_columns(
+        columns, _in_header(columns, source), market, CoverageRules(), "leave it out", faults
+    )
     faults.raise_if_any()
     return ShockLayout(factors, {}, market.log_linear_names)
 
@@ -100,11 +112,11 @@ def _loans(own: ShockLayout, names: Collection[str], rules: CoverageRules, fault
             faults.add(f"{place}: no scenario column shocks {lender!r}, so it has nothing to lend")
         elif pattern in names and own.shocks(pattern):
             faults.add(f"{place}: the scenarios shock it already; remove this entry or those columns")
+        has_tenors = any(f and f.name == lender and f.time is not None for f in own.factors)
         for name in names:
             if not _matches(name, [pattern]) or own.shocks(name) or name in lent:
                 continue
             as_named = fnmatchcase(name, pattern)
-            has_tenors = any(f and f.name == lender and f.time is not None for f in own.factors)
             if (
                 (is_relative(name) != is_relative(lender) and kind_of(name) != "driver")
                 or (kind_of(name) == "fx") != (kind_of(lender) == "fx")
@@ -122,9 +134,11 @@ def check_coverage(
     dependencies: Mapping[str, Sequence[str]],
     rules: CoverageRules,
     faults: Faults,
+    locate: Locate | None = None,
 ) -> Coverage:
     """Check names both ways. `dependencies` gives the ids that depend on each name."""
-    factors, ignored = _parse_columns(columns, source, market, rules, "list it in [scenarios] ignore", faults)
+    locate = locate or _in_header(columns, source)
+    factors, ignored = _parse_columns(columns, locate, market, rules, "list it in [scenarios] ignore", faults)
     lent = _loans(ShockLayout(factors), dependencies, rules, faults)
     layout = ShockLayout(factors, lent, market.log_linear_names)
     unshocked = []

@@ -1,17 +1,17 @@
-"""Scenarios drawn from a covariance matrix."""
+"""Scenarios drawn from a covariance matrix, and from loadings on its factors."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Array, Floats, Ints, starts_of_owners
 from riskcl.errors import InputError, listing
-from riskcl.kernels.draws import NORMAL_REACH, SERIES_TERMS, Draws, Generator
+from riskcl.kernels.draws import NORMAL_REACH, SERIES_TERMS, Draws, FurtherFactors, Generator
 from riskcl.limits import require_within_limits
 from riskcl.market.factors import is_relative
 from riskcl.scenarios.source import ScenarioSource
@@ -20,10 +20,34 @@ from riskcl.scenarios.source import ScenarioSource
 NEGLIGIBLE_EIGENVALUE = 1e-5
 
 
+@dataclass(frozen=True)
+class LoadingsTable:
+    """Further factors: each is the sum of loading x common factor, and `specific` x a normal of its own."""
+
+    name: str
+    rows: Ints  # as the file numbers them
+    factors: Sequence[str]
+    common: Ints  # the covariance's factor for each column of `loadings`, ascending
+    loadings: Floats
+    specific: Floats
+
+
 @dataclass(kw_only=True)
 class DrawnScenarios(ScenarioSource):
     readable_by: ClassVar = "anyone"
     generator: Generator
+    covariance_name: str
+    loadings_name: str = ""
+    loadings_rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def locate(self, column: int) -> str:
+        further, factor = column - len(self.generator.loadings), self.columns[column]
+        if further < 0:
+            return f"{self.covariance_name}, column {factor!r}:"
+        return f"{self.loadings_name}, row {self.loadings_rows[further]}, column 'factor': {factor!r}"
+
+    def factor_counts(self) -> dict[str, int]:
+        return _factor_counts(len(self.generator.loadings), len(self.loadings_rows))
 
     def block(self, start: int, stop: int) -> Draws:
         return Draws(self.generator, np.arange(start, stop))
@@ -39,18 +63,60 @@ def monte_carlo(
     count: int,
     seed: int,
     degrees_of_freedom: float | None,
+    loadings: LoadingsTable | None = None,
 ) -> DrawnScenarios:
     """Normal margins with mean zero. The copula is Student's if it has degrees of freedom, else Gaussian."""
-    require_within_limits({"factors": len(columns)})  # before the factoring, whose time is cubic
+    further_columns = loadings.factors if loadings else ()
+    require_within_limits(_factor_counts(len(columns), len(further_columns)))  # the factoring's time is cubic
     deviations, correlation = split_covariance(name, columns, covariance)
+    root, further = _square_root(name, correlation), None
+    if loadings:
+        further, further_deviations = _further_factors(loadings, deviations, correlation)
+        deviations = np.concatenate([deviations, further_deviations])
+    columns = [*columns, *further_columns]
     generator = Generator(
         seed,
-        _square_root(name, correlation).astype(np.float32),
+        root.astype(np.float32),
         deviations.astype(np.float32),
         np.array([is_relative(column.lower()) for column in columns]),
         np.zeros((0, 0), np.float32) if degrees_of_freedom is None else _copula_series(degrees_of_freedom),
+        further,
     )
-    return DrawnScenarios(name=name, columns=list(columns), count=count, generator=generator)
+    source = DrawnScenarios(
+        name=name, columns=columns, count=count, generator=generator, covariance_name=name
+    )
+    if loadings:
+        source.name = f"{name} and {loadings.name}"
+        source.loadings_name, source.loadings_rows = loadings.name, loadings.rows
+    return source
+
+
+def _factor_counts(common: int, further: int) -> dict[str, int]:
+    return {"factors": common} | ({"factors with its loadings": common + further} if further else {})
+
+
+def _further_factors(
+    table: LoadingsTable, deviations: Floats, correlation: Floats
+) -> tuple[FurtherFactors, Floats]:
+    """The table restated between unit normals, and each further factor's standard deviation."""
+    weights, correlation = (
+        table.loadings * deviations[table.common],
+        correlation[table.common][:, table.common],
+    )
+    variances = np.zeros(len(weights))
+    for column, weight in enumerate(weights.T):  # without BLAS, whose builds differ in their rounding
+        rows = np.flatnonzero(weight)
+        variances[rows] += weight[rows] * np.einsum("fk,k->f", weights[rows], correlation[column])
+    totals = np.sqrt(np.maximum(variances, 0) + table.specific**2)
+    scale = np.where(totals > 0, totals, np.inf)
+    factor, used = np.nonzero(weights)
+    further = FurtherFactors(
+        starts_of_owners(factor, len(weights)).astype(np.int32),
+        table.common[used].astype(np.int32),
+        (weights[factor, used] / scale[factor]).astype(np.float32),
+        (table.specific / scale).astype(np.float32),
+    )
+    return further, totals
 
 
 def split_covariance(name: str, columns: Sequence[str], covariance: Floats) -> tuple[Floats, Floats]:

@@ -42,6 +42,14 @@ class ScenarioSource:
     def label(self, scenario: int) -> str:
         return str(scenario if self.labels is None else self.labels[scenario])
 
+    def locate(self, column: int) -> str:
+        """Where the user named a column, to begin a message."""
+        return f"{self.name}, column {self.columns[column]!r}:"
+
+    def factor_counts(self) -> dict[str, int]:
+        """The counts that `riskcl.limits` bounds."""
+        return {"factors": len(self.columns)}
+
     def close(self) -> None:
         """Remove any temporary file."""
 

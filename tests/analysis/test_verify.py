@@ -61,7 +61,7 @@ def test_format_version_1_opens_whole(plain, drawn, stressed):
 
 def test_a_later_format_is_refused(copy):
     with h5py.File(copy, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(riskcl.InputError, match="upgrade"):
         riskcl.open_results(copy)
 

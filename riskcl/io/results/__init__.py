@@ -1,3 +1,3 @@
 """The results file, which is also the checkpoint of a run while it is unfinished."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read

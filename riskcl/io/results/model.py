@@ -6,7 +6,7 @@ Each leg kind is stored with its OpenCL source, so a later release prices it as 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import h5py
@@ -15,7 +15,7 @@ import numpy as np
 from riskcl.arrays import Texts
 from riskcl.book.legs import Book, Formulas, LegKind, Legs, Payments, Projections
 from riskcl.io.results.datasets import get, get_json, put, put_json
-from riskcl.kernels.draws import Generator
+from riskcl.kernels.draws import FurtherFactors, Generator
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
@@ -37,12 +37,17 @@ class Model:
     layout: ShockLayout
     generator: Generator | None
 
+    @property
+    def format_version(self) -> int:
+        """The oldest format whose readers understand it. Those of format 1 would draw no further factors."""
+        return 2 if self.generator and self.generator.further else 1
+
 
 def write_model(file: h5py.File, model: Model) -> None:
     """The instrument ids are not written: they are the file's `instrument` axis."""
     group, layout = file.require_group("model"), model.layout
     described = {
-        "signals": [astuple(signal) for signal in model.book.signals],
+        "signals": [(signal.form, signal.terms) for signal in model.book.signals],
         "legs": [
             {
                 "layout": type(legs).__name__.lower(),
@@ -57,7 +62,7 @@ def write_model(file: h5py.File, model: Model) -> None:
             for name, level in model.market.levels.items()
         },
         "columns": list(model.columns),
-        "factors": [factor and astuple(factor) for factor in layout.factors],
+        "factors": [factor and (factor.name, factor.time, factor.second) for factor in layout.factors],
         "lent": dict(layout.lent),
         "log_linear": sorted(layout.log_linear),
         "seed": model.generator and model.generator.seed,
@@ -68,8 +73,25 @@ def write_model(file: h5py.File, model: Model) -> None:
             put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
     for number, labels in enumerate(model.labels.values()):
         put(group, f"labels/{number}", labels)
-    for name in _GENERATOR_ARRAYS if model.generator else ():
-        put(group, f"generator/{name}", getattr(model.generator, name))
+    if model.generator:
+        _write_generator(group, model.generator)
+
+
+def _write_generator(group: h5py.Group, generator: Generator) -> None:
+    for name in _GENERATOR_ARRAYS:
+        put(group, f"generator/{name}", getattr(generator, name))
+    for name, array in vars(generator.further).items() if generator.further else ():
+        put(group, f"generator/further/{name}", array)
+
+
+def _read_generator(group: h5py.Group, seed: int, factors: int) -> Generator:
+    arrays = {name: get(group, f"generator/{name}") for name in _GENERATOR_ARRAYS}
+    further = None
+    if len(arrays["loadings"]) < factors:
+        further = FurtherFactors(
+            *(get(group, f"generator/further/{each.name}") for each in fields(FurtherFactors))
+        )
+    return Generator(seed, **arrays, further=further)
 
 
 def read_model(file: h5py.File) -> Model:
@@ -78,18 +100,14 @@ def read_model(file: h5py.File) -> Model:
     legs = []
     for number, entry in enumerate(described["legs"]):
         stored = group[f"legs/{number}"]
-        fields: dict[str, Any] = {_FIELD_NAMES.get(name, name): get(stored, name) for name in stored}
+        arrays: dict[str, Any] = {_FIELD_NAMES.get(name, name): get(stored, name) for name in stored}
         if entry["kind"]:
-            fields["kind"] = LegKind(**entry["kind"])
-        legs.append(_LAYOUTS[entry["layout"]](**fields))
+            arrays["kind"] = LegKind(**entry["kind"])
+        legs.append(_LAYOUTS[entry["layout"]](**arrays))
     signals = [Signal.of(form, terms) for form, terms in described["signals"]]
     levels = {name: _level(**level) for name, level in described["market"].items()}
     factors = [factor and Factor(*factor) for factor in described["factors"]]
-    generator = None
-    if described["seed"] is not None:
-        generator = Generator(
-            described["seed"], *(get(group, f"generator/{name}") for name in _GENERATOR_ARRAYS)
-        )
+    generator = None if described["seed"] is None else _read_generator(group, described["seed"], len(factors))
     return Model(
         Book(get(file, "instrument").tolist(), signals, legs),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},

@@ -1,17 +1,22 @@
-"""Reading covariances, or volatilities and correlations."""
+"""Reading covariances, or volatilities and correlations, and the loadings of further factors."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.config.table_file import TableFile
-from riskcl.errors import Faults, listing
+from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.tables.reading import read_table
-from riskcl.market.factors import CURVE_KINDS, kind_of
+from riskcl.market.factors import CURVE_KINDS, Factor, kind_of, parse_factor
 from riskcl.market.plausible import LIKELY_PERCENT
+from riskcl.scenarios.monte_carlo import LoadingsTable
+from riskcl.tabular.table import Table
 
 _LARGEST_DEVIATION = {**dict.fromkeys(CURVE_KINDS, 0.25), "spot": 3.0, "fx": 3.0, "vol": 3.0}
+_LARGEST_LOADING = 1e12  # keeps the draws within float32
 
 
 def _key(factor: str) -> str:
@@ -20,12 +25,16 @@ def _key(factor: str) -> str:
     return "/".join([kind.lower(), *parts[:1], *(part.upper() for part in parts[1:])])
 
 
+def _label_column(table: Table) -> str:
+    """A DataFrame's index is saved under no header."""
+    return "column A" if "factor" not in table and "column A" in table else "factor"
+
+
 def read_matrix(source: TableFile) -> tuple[list[str], Floats]:
     """The factors, and the matrix with its rows in the order of its columns."""
     faults = Faults()
     table = read_table(source, faults)
-    # A DataFrame's index is saved under no header.
-    labels = "column A" if "factor" not in table and "column A" in table else "factor"
+    labels = _label_column(table)
     table.require_columns(labels)
     faults.raise_if_any()
     columns = table.without([labels]).columns
@@ -73,7 +82,67 @@ def _read_volatilities(source: TableFile, faults: Faults) -> dict[str, float]:
     factors, values = [_key(text) for text in table.texts("factor")], table.numbers("value")
     _, first, which = np.unique(factors, return_index=True, return_inverse=True)
     table.reject(first[which] != np.arange(len(table)), "factor", "is repeated; keep one row")
-    table.reject(values < 0, "value", "is a standard deviation, and must not be negative")
-    largest = np.array([_LARGEST_DEVIATION.get(kind_of(factor), np.inf) for factor in factors])
-    table.reject((values > largest) & table.bare("value"), "value", LIKELY_PERCENT)
+    _check_deviations(table, "value", factors, values)
     return dict(zip(factors, values, strict=True))
+
+
+def _check_deviations(table: Table, column: str, factors: Sequence[str], values: Floats) -> None:
+    table.reject(values < 0, column, "is a standard deviation, and must not be negative")
+    largest = np.array([_LARGEST_DEVIATION.get(kind_of(factor.lower()), np.inf) for factor in factors])
+    if (is_large := values > largest).any():
+        table.reject(is_large & table.bare(column), column, LIKELY_PERCENT)
+
+
+def read_loadings(
+    source: TableFile, covariance_name: str, common: Sequence[str], today: np.datetime64
+) -> LoadingsTable:
+    """A common factor with no column has no loadings. The rows' names are checked with the other factors'."""
+    faults = Faults()
+    table = read_table(source, faults)
+    labels = _label_column(table)
+    if table.require_columns(labels, "specific") and not len(table):
+        faults.add(f"{table.name}: has no rows; give one for each further factor, or remove loadings")
+    faults.raise_if_any()
+    table.require_filled(labels)
+    factors = table.texts(labels).tolist()
+    columns = _common_columns(table.without([labels, "specific"]), covariance_name, common, today)
+    read = ["specific", *columns.values()]
+    values = np.nan_to_num(np.array([table.numbers(column) for column in read]).T)
+    is_huge = np.abs(values) > _LARGEST_LOADING
+    for position in np.flatnonzero(is_huge.any(axis=0)):
+        table.reject(is_huge[:, position], read[position], "is too large to draw; check its units")
+    _check_deviations(table, "specific", factors, values[:, 0])
+    faults.raise_if_any()
+    rows = table.frame.index.to_numpy()
+    return LoadingsTable(table.name, rows, factors, np.array(list(columns), int), values[:, 1:], values[:, 0])
+
+
+def _common_columns(
+    table: Table, covariance_name: str, common: Sequence[str], today: np.datetime64
+) -> dict[int, str]:
+    """The table's column for each common factor that has one, in the covariance's order."""
+
+    def point(factor: str) -> Factor:
+        try:
+            return parse_factor(factor, today)
+        except ValueError:  # the job may ignore it
+            return Factor(_key(factor))
+
+    position_of = {point(factor): position for position, factor in enumerate(common)}
+    columns: dict[int, str] = {}
+    unknown = []
+    for column in table.columns:
+        if (position := position_of.get(point(column))) is None:
+            unknown.append(column)
+        elif (first := columns.setdefault(position, column)) != column:
+            table.faults.add(
+                f"{table.name}, column {table.header(column)!r}: is the same factor as"
+                f" {table.header(first)!r}; keep one of them"
+            )
+    messages = (
+        f"{table.name}, column {table.header(column)!r}: is not a factor of {covariance_name}"
+        f"{suggestion(column, common)}; correct it, or remove the column"
+        for column in unknown
+    )
+    table.faults.add_many(messages, len(unknown))
+    return dict(sorted(columns.items()))

@@ -45,18 +45,33 @@ static void box_muller(const vuint radial, const vuint angular, vfloat *first, v
     *second = radius * ((angular & 2) != 0 ? cosine : sine);
 }
 
-#define OWN(row) ((size_t)(row) * get_global_size(0) + get_global_id(0))
-
-kernel void draw_normals(global const vuint *restrict scenarios, const uint key0, const uint key1,
-                         global vfloat *restrict normals) {
-    vuint word[4] = {scenarios[get_global_id(0)], (vuint)((uint)get_global_id(1)), (vuint)(0), (vuint)(0)};
+// Four independent normals. Each stream is a sequence of such quartets, apart from the other streams.
+enum { COMMON_STREAM, SPECIFIC_STREAM };
+static void four_normals(const vuint scenarios, const uint stream, const uint quartet, const uint key0,
+                         const uint key1, vfloat normal[4]) {
+    vuint word[4] = {scenarios, (vuint)(quartet), (vuint)(stream), (vuint)(0)};
     philox(word, key0, key1);
-    for (int pair = 0; pair < 2; pair++) {
-        vfloat first, second;
-        box_muller(word[2 * pair], word[2 * pair + 1], &first, &second);
-        normals[OWN(4 * get_global_id(1) + 2 * pair)] = first;
-        normals[OWN(4 * get_global_id(1) + 2 * pair + 1)] = second;
-    }
+    box_muller(word[0], word[1], &normal[0], &normal[1]);
+    box_muller(word[2], word[3], &normal[2], &normal[3]);
+}
+
+// The second axis of each grid counts work-groups of scenarios, and the first counts batches of factors.
+// Work-groups that run together then read the same scenarios, which stay in the cache.
+#define ITEM (get_global_id(1) * get_local_size(0) + get_local_id(0))
+#define OWN(row) ((size_t)(row) * items + ITEM)
+#ifdef CPU  // a core reads one work-item's normals in turn, where a GPU reads one of each item's at once
+#define NORMAL(k) normals[ITEM * (4 * (rank / 4 + 1)) + (k)]
+#else
+#define NORMAL(k) normals[OWN(k)]
+#endif
+
+// Normal 0 gives the copula's scale, and the next `rank` are mixed into the common factors.
+kernel void draw_normals(const int items, const int rank, global const vuint *restrict scenarios, const uint key0,
+                         const uint key1, global vfloat *restrict normals) {
+    vfloat normal[4];
+    four_normals(scenarios[ITEM], COMMON_STREAM, get_group_id(0), key0, key1, normal);
+#pragma unroll
+    for (int i = 0; i < 4; i++) NORMAL(4 * get_group_id(0) + i) = normal[i];
 }
 
 // A Chebyshev series over [0, limit]; series[0] is 2 / limit, and SERIES coefficients follow it.
@@ -71,18 +86,37 @@ static vfloat chebyshev(global const float *series, const vfloat at) {
     return fma(x, next, series[1] - after);
 }
 
-// Correlates BATCH factors at a time. `margins` holds each factor's standard deviation (x), and whether
-// it is relative (y). Under a Student t copula, normal 0 gives the scale that all the factors share.
-kernel void mix_normals(global const vfloat *restrict normals, const int rank, global const float *restrict loadings,
-                        global const float2 *restrict margins, const int is_student,
-                        global const float *restrict log2_scale_series, global const float *restrict normal_series,
-                        global vfloat *restrict shocks) {
+// What a Student t copula multiplies all of a scenario's unit normals by.
+static vfloat copula_scale(global const float *copula, const vfloat normal) {
+    return STUDENT ? polynomial_exp2(chebyshev(copula, normal + NORMAL_REACH)) : (vfloat)(1.0f);
+}
+
+// A factor's shock, from its unit normal. `margin` holds its deviation (x), and whether it is relative (y).
+static vfloat shock_of(vfloat x, global const float *copula, const vfloat shared, const float2 margin) {
+    if (STUDENT) {
+        const vfloat squeezed = polynomial_log(1.0f + polynomial_log(fma(fabs(x), shared, (vfloat)(1.0f))));
+        x = copysign(chebyshev(copula + SERIES + 1, squeezed), x);
+    }
+    x *= margin.x;
+    if (margin.y == 0) return x;
+    vfloat scale;
+    const vfloat excess = exp2_excess(x * M_LOG2E_F, &scale);
+    return fma(scale, excess, scale - 1.0f);
+}
+
+// The common factors, BATCH at a time, taken in `order`. A batch's loadings end where they are all zero.
+// `units` gets the unit normals; it is `shocks` itself if nothing else will read them.
+kernel void mix_normals(const int items, const int rank, global const vfloat *restrict normals,
+                        global const float *restrict copula, global const float2 *restrict margins,
+                        const int count, global const int *restrict order, global const int *restrict starts,
+                        global const float4 *restrict loadings, global vfloat *units, global vfloat *shocks) {
+    const int batch = get_group_id(0), first = batch * BATCH, depth = starts[batch + 1] - starts[batch];
     vfloat mixed[BATCH];
 #pragma unroll
     for (int i = 0; i < BATCH; i++) mixed[i] = 0;
-    global const float4 *loading = (global const float4 *)loadings + get_global_id(1) * rank * (BATCH / 4);
-    for (int k = 0; k < rank; k++) {
-        const vfloat normal = normals[OWN(k + 1)];
+    global const float4 *loading = loadings + starts[batch] * (BATCH / 4);
+    for (int k = 0; k < depth; k++) {
+        const vfloat normal = NORMAL(k + 1);
 #pragma unroll
         for (int i = 0; i < BATCH; i += 4) {
             const float4 four = *loading++;
@@ -93,22 +127,37 @@ kernel void mix_normals(global const vfloat *restrict normals, const int rank, g
         }
     }
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) shocks[OWN(get_global_id(1) * BATCH + i)] = mixed[i];
+    for (int i = 0; i < BATCH; i++)
+        if (first + i < count) units[OWN(order[first + i])] = mixed[i];
 
-    vfloat shared = 1.0f;
-    if (is_student) shared = polynomial_exp2(chebyshev(log2_scale_series, normals[OWN(0)] + NORMAL_REACH));
-    for (int factor = get_global_id(1) * BATCH; factor < (get_global_id(1) + 1) * BATCH; factor++) {
-        vfloat x = shocks[OWN(factor)];
-        if (is_student) {
-            const vfloat squeezed = polynomial_log(1.0f + polynomial_log(fma(fabs(x), shared, (vfloat)(1.0f))));
-            x = copysign(chebyshev(normal_series, squeezed), x);
+    const vfloat shared = copula_scale(copula, NORMAL(0));
+    for (int place = first; place < min(first + BATCH, count); place++) {
+        const int factor = order[place];
+        shocks[OWN(factor)] = shock_of(units[OWN(factor)], copula, shared, margins[factor]);
+    }
+}
+
+// The further factors, BATCH at a time. Their rows follow those of the `common_count` common factors.
+kernel void draw_further(const int items, const int rank, global const vfloat *restrict normals,
+                         global const float *restrict copula, global const float2 *restrict margins,
+                         global const vuint *restrict scenarios, const uint key0, const uint key1,
+                         const int common_count, const int count, global const int *restrict starts,
+                         global const int *restrict common, global const float *restrict weights,
+                         global const float *restrict specific, global const vfloat *restrict units,
+                         global vfloat *restrict shocks) {
+    const int first = get_group_id(0) * BATCH, stop = min(first + BATCH, count);
+    const vfloat shared = copula_scale(copula, NORMAL(0));
+    for (int quartet = first / 4; 4 * quartet < stop; quartet++) {
+        vfloat own[4];
+        four_normals(scenarios[ITEM], SPECIFIC_STREAM, quartet, key0, key1, own);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const int factor = 4 * quartet + i;
+            if (factor >= stop) break;
+            vfloat x = specific[factor] * own[i];
+            for (int at = starts[factor]; at < starts[factor + 1]; at++)
+                x = fma((vfloat)(weights[at]), units[OWN(common[at])], x);
+            shocks[OWN(common_count + factor)] = shock_of(x, copula, shared, margins[common_count + factor]);
         }
-        x *= margins[factor].x;
-        if (margins[factor].y != 0) {
-            vfloat scale;
-            const vfloat excess = exp2_excess(x * M_LOG2E_F, &scale);
-            x = fma(scale, excess, scale - 1.0f);
-        }
-        shocks[OWN(factor)] = x;
     }
 }
