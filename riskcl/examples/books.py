@@ -5,16 +5,17 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from riskcl.arrays import owners, places, starts_of
-from riskcl.examples import samples, world
+from riskcl.examples import issuers, samples, world
 from riskcl.examples.world import Sampler, Sampling
 
 _CURVES = [f"CURVE{number}" for number in range(8)]
+_BONDS_AN_ISSUER = 10
 _DEMO_FAMILIES = ("bonds", "holdings", "options", "swaps")
 
 
@@ -24,6 +25,8 @@ class ExampleBook:
     levels: dict[str, float]
     drivers: Collection[str] = ()
     side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    loadings: pd.DataFrame | None = None  # of the levels that the covariance leaves out
+    output: str = ""  # more lines of [output]
 
 
 def _on_eight_curves(
@@ -45,6 +48,24 @@ def bonds(sampling: Sampling) -> ExampleBook:
         "frequency": sampling.random.choice([1, 2, 4, 12], len(sampling), p=[0.2, 0.5, 0.2, 0.1]),
     }
     return _on_eight_curves(sampling, columns)
+
+
+def corporates(sampling: Sampling) -> ExampleBook:
+    """`bonds`, with ten to an issuer. Each issuer has a spread curve of its own, over one base curve."""
+    book = bonds(sampling)
+    table = issuers.sample(-(-len(sampling) // _BONDS_AN_ISSUER), _CURVES, sampling.random)
+    held = table.iloc[sampling.random.permutation(len(sampling)) // _BONDS_AN_ISSUER].reset_index(drop=True)
+    levels, loadings = issuers.spread_curves(table)
+    return replace(
+        book,
+        portfolio=book.portfolio.assign(
+            discount_curve=held["curve"], spread_curve=held["issuer"], issuer=held["issuer"]
+        ),
+        levels=book.levels | levels,
+        drivers=issuers.DRIVERS,
+        loadings=loadings,
+        output='also_by = [["issuer"]]\nkeep = "measures"\n',
+    )
 
 
 def curves(sampling: Sampling) -> ExampleBook:
@@ -116,5 +137,5 @@ def demo(sampling: Sampling) -> ExampleBook:
 
 
 BOOKS: dict[str, Callable[[Sampling], ExampleBook]] = {
-    book.__name__: book for book in (demo, bonds, curves, options, mixed)
+    book.__name__: book for book in (demo, bonds, corporates, curves, options, mixed)
 }

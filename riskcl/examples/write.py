@@ -32,11 +32,11 @@ source = "monte_carlo"
 count = {count:_}
 seed = 1
 covariance = "covariance.csv"
-
+{loadings}
 [output]
 file = "results.h5"
 group_by = ["book"]
-confidence = [0.975, 0.995]
+{output}confidence = [0.975, 0.995]
 """
 
 
@@ -59,17 +59,28 @@ def write_example(
     names = {"file": "portfolio.csv"}
     for key, table in book.side_tables.items():
         names[key] = f"{key}.parquet" if name == "curves" or len(table) > _LARGEST_CSV else f"{key}.csv"
+    further = set(() if book.loadings is None else book.loadings["factor"])
+    common = [factor for factor in (*book.levels, *book.drivers) if factor not in further]
     tables = {
         **dict(zip(names.values(), [book.portfolio, *book.side_tables.values()], strict=True)),
         "market.csv": pd.DataFrame(book.levels.items(), columns=["factor", "value"]),
-        "covariance.csv": covariance_table([*book.levels, *book.drivers]).reset_index(),
+        "covariance.csv": covariance_table(common).reset_index(),
     }
+    if book.loadings is not None:
+        tables["loadings.csv"] = book.loadings
     config = folder / "job.toml"
     _refuse_to_overwrite(config, [folder / file for file in tables])
     folder.mkdir(parents=True, exist_ok=True)
     keys = "\n".join(f'{key} = "{file}"' for key, file in names.items())
     config.write_text(
-        _CONFIG.format(name=name, date=VALUATION_DATE, portfolio=keys, count=scenarios or default_scenarios)
+        _CONFIG.format(
+            name=name,
+            date=VALUATION_DATE,
+            portfolio=keys,
+            count=scenarios or default_scenarios,
+            loadings='loadings = "loadings.csv"\n' if further else "",
+            output=book.output,
+        )
     )
     for file, table in tables.items():
         if file.endswith(".parquet"):

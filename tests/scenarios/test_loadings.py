@@ -7,8 +7,10 @@ from scipy import stats
 
 import riskcl
 from riskcl.config.root import load_config
+from riskcl.examples.write import write_example
 from riskcl.io.results.reader import ResultsFile
 from riskcl.job.check import check_job
+from riskcl.job.loading import load_job
 from riskcl.job.scenario_export import write_scenarios
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.runtime import runtime_of
@@ -173,3 +175,12 @@ def test_results_hold_the_loadings_in_format_2(tmp_path):
     stored.close()
     np.testing.assert_array_equal(shocks, sample(tmp_path, sections, 500, **tables()))
     np.testing.assert_allclose(pnl, 4 * shocks[:, 4], atol=2e-5)
+
+
+def test_the_corporates_example_has_ten_bonds_to_an_issuer(tmp_path):
+    job = load_job(load_config(write_example("corporates", tmp_path, 205, 1000)))
+    bonds = pd.read_csv(tmp_path / "portfolio.csv").groupby("issuer")
+    assert sorted(bonds.size()) == [5] + [10] * 20 and (bonds["discount_curve"].nunique() == 1).all()
+    assert sum(name.startswith("issuer=") for name in job.groups.names) == 21
+    deviations = values(job.scenarios.block(0, 1000))[:, -3 * 21 :].std(axis=0)
+    assert ((deviations > 0.0008) & (deviations < 0.025)).all()
