@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask
 from riskcl.market.dates import day_of_month, days_between, first_of_month, is_month_end, month_number
 
-ICMA = "ACT/ACT ICMA"
+ICMA, CANADIAN = "ACT/ACT ICMA", "ACT/365 Canadian"
+BY_PERIOD = (ICMA, CANADIAN)  # they measure against the regular coupon period
 
 
 def _thirty_360(start: Dates, end: Dates, start_day: Ints, end_day: Ints) -> Floats:
@@ -56,7 +57,15 @@ _BY_DATES_ALONE = {
     "30/360 US": _thirty_us,
     "30E/360": _thirty_european,
 }
-DAY_COUNTS = (ICMA, *_BY_DATES_ALONE)
+DAY_COUNTS = (*BY_PERIOD, *_BY_DATES_ALONE)
+
+
+def canadian_fractions(days: Ints, length: Ints, regular: Floats | float) -> Floats:
+    """Of some days in a regular period, which has `length` days and pays the year fraction `regular`.
+
+    Days count over 365 until that would reach the whole coupon. From then on, the days left are taken off it.
+    """
+    return np.where((days / 365 < regular) & (days < length), days / 365, regular - (length - days) / 365)
 
 
 def day_count_codes(names: Array) -> Ints:
@@ -64,12 +73,12 @@ def day_count_codes(names: Array) -> Ints:
     return pd.Index(DAY_COUNTS).get_indexer(names).astype(np.int8)
 
 
-def year_fractions(code: Ints, start: Dates, end: Dates, icma: ArrayLike = np.nan) -> Floats:
+def year_fractions(code: Ints, start: Dates, end: Dates, by_period: ArrayLike = np.nan) -> Floats:
     """The year fraction of each period under its own convention.
 
-    ICMA depends on the schedule, not on the two dates alone, so its fractions are those given in `icma`.
+    Those of BY_PERIOD depend on the schedule, not on the two dates alone, so they are given in `by_period`.
     """
-    fractions = np.array(np.broadcast_to(icma, code.shape), float)
+    fractions = np.array(np.broadcast_to(by_period, code.shape), float)
     for name, convention in _BY_DATES_ALONE.items():
         if (chosen := code == DAY_COUNTS.index(name)).any():
             fractions[chosen] = convention(start[chosen], end[chosen])

@@ -163,9 +163,17 @@ class FloatingCoupons:
     def __call__(self, payment, notional, start, end, margin, day_count, ex_date):
         common = {"spread": margin, "dayCounter": day_count, "exCouponDate": ex_date}
         if self.row.get("index_tenor") == "ON":
-            shift = {"lookbackDays": self.lag, "applyObservationShift": True} if self.lag else {}
+            shifts, is_simple = (
+                self.row.get("observation_shift") != "no",
+                self.row.get("averaging") == "simple",
+            )
+            common |= {"lookbackDays": self.lag, "applyObservationShift": shifts} if self.lag else {}
+            common |= {"lockoutDays": self.row.get("lockout_days", 0)}
+            if is_simple and not self.lag and not common["lockoutDays"]:  # QuantLib refuses the others
+                common |= {"averagingMethod": ql.RateAveraging.Simple}
+            is_plain = shifts and not is_simple and not common["lockoutDays"]
             return ql.OvernightIndexedCoupon(
-                payment, notional, start, end, self.index, telescopicValueDates=True, **common, **shift
+                payment, notional, start, end, self.index, telescopicValueDates=is_plain, **common
             )
         coupon = ql.IborCoupon(payment, notional, start, end, self.lag, self.index, **common)
         coupon.setPricer(self.pricer)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import QuantLib as ql
 
-from riskcl.market.daycount import DAY_COUNTS, day_count_codes, year_fractions
+from riskcl.market.daycount import BY_PERIOD, DAY_COUNTS, day_count_codes, year_fractions
 from tests.instruments import rates_oracle
 
 
@@ -12,7 +12,7 @@ def fractions(name, start, end):
     return year_fractions(day_count_codes([name] * len(start)), start, end)
 
 
-@pytest.mark.parametrize("name", DAY_COUNTS[1:])
+@pytest.mark.parametrize("name", [name for name in DAY_COUNTS if name not in BY_PERIOD])
 def test_random_periods_match_quantlib(name):
     random = np.random.default_rng(1)
     start, end = np.sort(

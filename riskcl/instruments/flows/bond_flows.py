@@ -12,15 +12,17 @@ from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.models.solve import solve_spreads
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.terms.columns import Column, Number
-from riskcl.instruments.terms.date_columns import BusinessDays
+from riskcl.instruments.terms.date_columns import BusinessDays, CalendarDays
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.terms.steps import Steps, repayments
 from riskcl.instruments.trades import Trades
+from riskcl.market.dates import DAY
 
 QUOTE_COLUMNS: Mapping[str, Column] = {
     "price": Number(minimum=0),  # holdings files price a matured bond at zero
     "settlement_days": BusinessDays(),
     "ex_dividend_days": BusinessDays(),
+    "ex_dividend_calendar_days": CalendarDays(),
 }
 
 
@@ -46,6 +48,11 @@ class BondFlows:
         ex_date, ex_days = schedule.payment, terms("ex_dividend_days", 0)
         if ex_days.any():
             ex_date = calendars[owner].advance(ex_date, -ex_days[owner])
+        if (days := terms("ex_dividend_calendar_days", 0).astype(np.int64)).any():
+            problem = "is given with ex_dividend_days, which counts business days; keep one"
+            trades.reject((days > 0) & (ex_days > 0), "ex_dividend_calendar_days", problem)
+            coupon_date = np.minimum(schedule.accrual_end, schedule.payment)
+            ex_date = np.where(days[owner] > 0, coupon_date - days[owner] * DAY, ex_date)
         settlement = calendars.advance(trades.valuation_date, terms("settlement_days", 0))
         return cls(trades, schedule, rate, steps.outstanding(schedule), ex_date, settlement)
 
@@ -76,16 +83,13 @@ class BondFlows:
         schedule, latest = self.schedule, np.append(dates, self.trades.valuation_date).max()
         near = np.flatnonzero((schedule.accrual_start < latest) | (self.ex_date <= latest))
         current = near[schedule.payment[near] > dates[schedule.owner[near]]]
-        owner, start, end = (
-            schedule.owner[current],
-            schedule.accrual_start[current],
-            schedule.accrual_end[current],
-        )
-        reached, is_ex = np.clip(dates[owner], start, end), self.ex_date[current] <= dates[owner]
-        fraction = schedule.fractions_between(
-            owner, np.where(is_ex, reached, start), np.where(is_ex, end, reached)
-        )
-        interest = np.where(is_ex, -1, 1) * self.rate[current] * self.outstanding[current] * fraction
+        owner = schedule.owner[current]
+        fraction = schedule.accrued_fractions(current, dates[owner])
+        if (is_ex := self.ex_date[current] <= dates[owner]).any():
+            ex, whose = current[is_ex], owner[is_ex]
+            reached = np.maximum(dates[whose], schedule.accrual_start[ex])
+            fraction[is_ex] = -schedule.fractions_between(whose, reached, schedule.accrual_end[ex])
+        interest = self.rate[current] * self.outstanding[current] * fraction
         return np.bincount(owner, interest, len(dates)).astype(float)
 
     def face_at_settlement(self) -> Floats:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Dates, Floats, Ints, Mask, Texts
-from riskcl.instruments.flows.overnight import compound_fixings
+from riskcl.instruments.flows.daily_moves import DailyMoves
+from riskcl.instruments.flows.overnight import DailyPeriods, compound_fixings
 from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.flows.to_legs import Growth, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.terms.columns import Choice, Column, Text
-from riskcl.instruments.terms.date_columns import BusinessDays, Calendar
+from riskcl.instruments.terms.date_columns import YES_NO, BusinessDays, Calendar
 from riskcl.instruments.terms.fixings import first_dates, fixings_of
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
@@ -28,6 +29,14 @@ _OVERNIGHT_NAMES = re.compile(r"SOFR|SONIA|[E€]STE?R|EONIA|SARON|TONA|CORRA|AO
 _TERM_LAG = 2
 _LARGEST_FIXING = 1.0  # more than this is a percentage without its sign
 
+OVERNIGHT_COLUMNS: Mapping[str, Column] = {
+    "observation_shift": YES_NO,
+    "lockout_days": BusinessDays(),
+    "averaging": Choice(
+        ("compound", "simple"),
+        aliases={"compounded": "compound", "arithmetic": "simple", "average": "simple"},
+    ),
+}
 INDEX_COLUMNS: Mapping[str, Column] = {
     "index": Text(),
     "projection_curve": Text(),
@@ -38,6 +47,7 @@ INDEX_COLUMNS: Mapping[str, Column] = {
     "fixing_calendar": Calendar(),
     "fixing_lag": BusinessDays(),
     "index_lag": BusinessDays(),
+    **OVERNIGHT_COLUMNS,
 }
 
 
@@ -45,13 +55,15 @@ INDEX_COLUMNS: Mapping[str, Column] = {
 class FloatingRates:
     """By period. In a scenario the rate changes by `weight` x the relative change in the growth.
 
-    A rate that is known has no weight, and its growth runs from time zero to time zero.
+    A rate that is known has no weight, and its growth runs from time zero to time zero. Where no one growth
+    gives an overnight rate, the change in `daily` takes its place, and the growth only spans those days.
     """
 
     rate: Floats  # at base, without any margin
     weight: Floats
     growth: Growth
     fixing_date: Dates  # of an overnight period, its first
+    daily: DailyMoves
 
     @property
     def known(self) -> Mask:
@@ -63,21 +75,28 @@ class FloatingRates:
         running = overnight[schedule.owner] & (schedule.accrual_start < date) & (date < schedule.accrual_end)
         rate = self.rate.copy()
         if running.any():
-            so_far = replace(schedule.only(running), accrual_end=date[running])
-            rate[running] = floating_rates(trades, so_far, prefix).rate
+            rate[running] = floating_rates(trades, schedule.only(running), prefix, date[running]).rate
         return rate
 
     def add_moves(self, trades: Trades, schedule: Schedule, notional: Floats, curves: Curves) -> None:
         """Make the coupons on each period's notional move with the projection curve."""
         amount = notional * schedule.fraction * self.weight
-        moves = amount != 0
+        if self.daily.counts.any():
+            time = trades.years_to(schedule.payment)
+            self.daily.add_legs(trades, schedule.owner, time, amount, curves, self.growth.curves)
+        moves = (amount != 0) & (self.daily.counts == 0)
         growth = Growth(self.growth.curves, self.growth.start[moves], self.growth.end[moves])
         time = trades.years_to(schedule.payment[moves])
         add_projections(trades, schedule.owner[moves], time, amount[moves], curves, growth)
 
 
-def floating_rates(trades: Trades, schedule: Schedule, prefix: str = "") -> FloatingRates:
-    """Reads INDEX_COLUMNS, as far as the product has them. Rejects a trade that lacks a fixing."""
+def floating_rates(
+    trades: Trades, schedule: Schedule, prefix: str = "", until: Dates | None = None
+) -> FloatingRates:
+    """Reads INDEX_COLUMNS, as far as the product has them. Rejects a trade that lacks a fixing.
+
+    `until` cuts each period short, which gives an overnight rate so far.
+    """
     terms, owner, today = LegTerms(trades, prefix), schedule.owner, trades.valuation_date
     index = terms("index", terms("projection_curve", terms("currency")))
     tenor = terms("index_tenor", "")
@@ -86,6 +105,9 @@ def floating_rates(trades: Trades, schedule: Schedule, prefix: str = "") -> Floa
     calendars = Calendars.of(terms("fixing_calendar", terms("calendar", "")))[owner]
     year = np.where(terms("index_day_count", terms("day_count")) == "ACT/365F", 365, 360)[owner]  # days
     fixing_date, start, end = _index_dates(terms, schedule, calendars, tenor)
+    whole_end = end
+    if until is not None:
+        end = _index_dates(terms, replace(schedule, accrual_end=until), calendars, tenor)[2]
     index_fraction = days_between(start, end) / year
     # Holidays can leave a period without a day. It pays nothing, and needs no rate.
     accrues = (index_fraction > 0) & (schedule.fraction != 0)
@@ -97,7 +119,10 @@ def floating_rates(trades: Trades, schedule: Schedule, prefix: str = "") -> Floa
     projected = accrues.copy()
     projected[due] = np.isnan(rate[due]) & (fixing_date[due] == today)  # today's fixing may not be out yet
 
-    begun = np.flatnonzero(accrues & overnight & (fixing_date <= today))
+    lookback, lockout, is_simple = _daily_terms(terms, tenor)
+    by_day = accrues & ((lookback > 0) | (lockout > 0) | is_simple)[owner]
+    projected &= ~by_day
+    begun = np.flatnonzero(accrues & overnight & ~by_day & (fixing_date <= today))
     compounded = np.ones(len(owner))
     compounded[begun], start[begun], missing[begun] = compound_fixings(
         fixings, index[owner[begun]], calendars[begun], year[begun], start[begun], end[begun], today
@@ -111,7 +136,42 @@ def floating_rates(trades: Trades, schedule: Schedule, prefix: str = "") -> Floa
     log_growth = growth.curves.exponent(growth.end, owner) - growth.curves.exponent(growth.start, owner)
     per_year = np.where(projected, compounded / np.where(projected, index_fraction, 1), 0.0)
     rate = np.nan_to_num(rate) + per_year * np.expm1(log_growth)
-    return FloatingRates(rate, per_year * np.exp(log_growth), growth, fixing_date)
+    weight, daily = per_year * np.exp(log_growth), DailyMoves.none(len(owner))
+    if by_day.any():
+        whose = owner[by_day]
+        periods = DailyPeriods(
+            index[whose],
+            growth.curves[whose],
+            calendars[by_day],
+            *(values[by_day] for values in (year, start, end, whole_end)),
+            *(values[whose] for values in (lookback, lockout, is_simple)),
+        )
+        interest, size, missing[by_day], moves = periods.accrue(fixings, today)
+        rate[by_day], weight[by_day] = interest / index_fraction[by_day], size / index_fraction[by_day]
+        _check_fixings(terms, index, whose, missing[by_day], rate[by_day])
+        growth.start[by_day], growth.end[by_day] = moves.spans()
+        daily = moves.among(by_day)
+    return FloatingRates(rate, weight, growth, fixing_date, daily)
+
+
+def apart_by_daily(trades: Trades) -> Iterator[tuple[Trades, bool]]:
+    """The trades whose rates are worked out day by day, and the others, each with which they are."""
+    is_daily = np.any(_daily_terms(LegTerms(trades), trades["index_tenor"]), axis=0)
+    for which in np.unique(is_daily).tolist():
+        yield trades.take(is_daily == which), which
+
+
+def _daily_terms(terms: LegTerms, tenor: Texts) -> tuple[Ints, Ints, Mask]:
+    """By trade: the days of a lookback without an observation shift, those of a lockout, and whether the
+    average is simple. With any of these a rate is worked out day by day."""
+    overnight = tenor == OVERNIGHT
+    lookback = terms("fixing_lag", 0) * (overnight & (terms("observation_shift", "") == "no"))
+    lockout = terms("lockout_days", 0) * overnight
+    return (
+        lookback.astype(np.int64),
+        lockout.astype(np.int64),
+        overnight & (terms("averaging", "") == "simple"),
+    )
 
 
 def _index_dates(
@@ -122,8 +182,9 @@ def _index_dates(
     lag = terms("fixing_lag", np.where(overnight, 0, _TERM_LAG))
     shifted = calendars.advance(schedule.accrual_start, -lag[owner])
     fixing_date = calendars.roll(shifted, np.where(lag == 0, PRECEDING, 0)[owner])
-    start = np.where(overnight[owner], shifted, schedule.accrual_start)
-    end = calendars.advance(schedule.accrual_end, -(lag * overnight)[owner])
+    shifts = overnight & (terms("observation_shift", "") != "no")
+    start = np.where(shifts[owner], shifted, schedule.accrual_start)
+    end = calendars.advance(schedule.accrual_end, -(lag * shifts)[owner])
     months: Ints = pd.Series(tenor).map(_MONTHS).fillna(0).to_numpy(np.int64)[owner]
     own = np.flatnonzero(months)
     start[own] = calendars[own].advance(fixing_date[own], terms("index_lag", lag)[owner[own]])
@@ -167,6 +228,17 @@ def _check(terms: LegTerms, index: Texts, tenor: Texts) -> None:
         "index_lag",
         "does not apply to an overnight index; use fixing_lag",
     )
+    check_overnight_terms(terms.trades, terms.prefix, tenor == OVERNIGHT)
+
+
+def check_overnight_terms(trades: Trades, prefix: str, overnight: Mask) -> None:
+    """Reject a convention that would go unused. A column's neutral value may stand on any row."""
+    for column in (prefix + term for term in OVERNIGHT_COLUMNS):
+        if column in trades.terms and column in trades.table:
+            values = trades[column]
+            is_set = values > 0 if values.dtype == float else values == "simple"
+            problem = "is for an overnight rate; write ON as the index_tenor, or empty this cell"
+            trades.reject(is_set & ~overnight, column, problem)
 
 
 def _check_fixings(terms: LegTerms, index: Texts, owner: Ints, missing: Dates, rate: Floats) -> None:

@@ -1,14 +1,30 @@
-"""Compounding the daily fixings of overnight periods that have begun."""
+"""Overnight rates: compounding the fixings so far, and the conventions that must be followed day by day."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Dates, Floats, Ints, Texts, members
-from riskcl.instruments.terms.fixings import Fixings
+from riskcl.arrays import (
+    Array,
+    Dates,
+    Floats,
+    Ints,
+    Mask,
+    Texts,
+    members,
+    owners,
+    ranges,
+    starts_of,
+    sum_lists,
+)
+from riskcl.instruments.flows.daily_moves import DailyMoves
+from riskcl.instruments.observables import Curves
+from riskcl.instruments.terms.fixings import Fixings, first_dates
 from riskcl.market.calendars import Calendars, business_calendar
-from riskcl.market.dates import DAY, days_between
+from riskcl.market.dates import DAY, days_between, years_between
 
 
 def compound_fixings(
@@ -59,3 +75,89 @@ def _compound(days: Dates, rates: Floats, start: Dates, stop: Dates) -> tuple[Fl
     rest = np.exp(log_index[last] - log_index[first + 1]) * (1 + rates[last] * days_between(days[last], stop))
     growth[some] = head * np.where(last > first, rest, 1.0)
     return growth, missing
+
+
+@dataclass(frozen=True)
+class DailyPeriods:
+    """Periods with a lookback that has no observation shift, a lockout, or a simple average.
+
+    Each business day bears interest until the next, at the rate of the day that it observes.
+    """
+
+    index: Texts
+    curves: Curves
+    calendars: Calendars
+    year: Ints  # days
+    start: Dates  # this and the ends are after any observation shift
+    end: Dates
+    whole_end: Dates  # from which a lockout counts, even if `end` cuts the period short
+    lookback: Ints
+    lockout: Ints
+    is_simple: Mask
+
+    def accrue(self, fixings: Fixings, today: np.datetime64) -> tuple[Floats, Floats, Dates, DailyMoves]:
+        """Each period's interest, the weight on its moves, its first missing fixing or NaT, and its moves."""
+        conventions = [pd.factorize(self.index)[0], self.curves.signal, self.calendars.code, self.year]
+        conventions += [self.lookback, self.lockout, self.is_simple]
+        # Trades share most of their periods, and each period has many days.
+        convention = _numbered(conventions)
+        period = _numbered([convention, self.start, self.end, self.whole_end])
+        distinct = np.unique(period, return_index=True)[1]
+        groups = [distinct[chosen] for _, chosen in members(convention[distinct])]
+        *figures, moves = zip(*(self._accrue(chosen, fixings, today) for chosen in groups), strict=True)
+        place = np.argsort(period[np.concatenate(groups)])[period]
+        interest, weight, missing = (np.concatenate(parts)[place] for parts in figures)
+        return interest, weight, missing, DailyMoves.join(moves).take(place)
+
+    def _accrue(
+        self, chosen: Ints, fixings: Fixings, today: np.datetime64
+    ) -> tuple[Floats, Floats, Dates, DailyMoves]:
+        """Of periods that differ only in their dates."""
+        one, start, end = chosen[0], self.start[chosen], self.end[chosen]
+        lookback, is_simple = self.lookback[one], bool(self.is_simple[one])
+        calendar = business_calendar(self.calendars.names[self.calendars.code[one]])
+        days = np.arange(
+            np.busday_offset(start.min(), -lookback, "preceding", busdaycal=calendar),
+            np.busday_offset(self.whole_end[chosen].max(), 0, "following", busdaycal=calendar) + DAY,
+        )
+        days = days[np.is_busday(days, busdaycal=calendar)]
+        time, lengths = np.maximum(years_between(today, days), 0), days_between(days[:-1], days[1:])
+        forward = np.expm1(np.diff(self.curves[chosen[:1]].exponent(time, np.zeros(len(days), np.int64))))
+        fixed = fixings.on(self.index[one], days[:-1]) / self.year[one]
+        is_open = np.isnan(fixed) & (days[:-1] >= today)
+        daily_rate = np.where(is_open, forward / lengths, fixed)
+
+        first = np.searchsorted(days, start, "right") - 1
+        counts = np.searchsorted(days, end) - first
+        last_observed = np.searchsorted(days, self.whole_end[chosen]) - 1 - self.lockout[one]
+        starts, day = starts_of(counts), ranges(first, counts)
+        period = owners(starts)
+        observed = np.minimum(day, np.maximum(last_observed, first)[period]) - lookback
+        span = days_between(np.maximum(days[day], start[period]), np.minimum(days[day + 1], end[period]))
+        earned = daily_rate[observed] * span
+        gaps = np.isnan(earned)
+        missing, earned[gaps] = first_dates(len(chosen), period[gaps], days[observed[gaps]]), 0
+        interest = sum_lists(earned, starts) if is_simple else np.expm1(sum_lists(np.log1p(earned), starts))
+
+        period, observed, span, earned = (
+            each[is_open[observed]] for each in (period, observed, span, earned)
+        )
+        share = span / lengths[observed] * (1 + forward[observed]) / (1 if is_simple else 1 + earned)
+        # Compounded days that each bear their observed day's own interest make one growth together.
+        is_whole = (span == lengths[observed]) & (not is_simple)
+        joins = np.zeros(len(period), bool)
+        joins[1:] = is_whole[1:] & is_whole[:-1] & (np.diff(period) == 0) & (np.diff(observed) == 1)
+        heads, tails = ~joins, ~np.roll(joins, -1)
+        moves = DailyMoves(
+            np.bincount(period[heads], minlength=len(chosen)),
+            np.full(len(chosen), not is_simple),
+            np.where(is_whole, 1.0, share)[heads],
+            time[observed[heads]],
+            time[observed[tails] + 1],
+        )
+        return interest, np.where(moves.counts > 0, 1.0 if is_simple else 1 + interest, 0.0), missing, moves
+
+
+def _numbered(columns: list[Array]) -> Ints:
+    """The same number for the rows that are alike in every column."""
+    return np.asarray(pd.DataFrame(dict(enumerate(columns))).groupby([*range(len(columns))]).ngroup())

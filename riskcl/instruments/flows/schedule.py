@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,16 +20,24 @@ from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import UNADJUSTED, Calendars, roll_codes
 from riskcl.market.dates import DAY, day_of_month, days_between, is_month_end, month_number, on_day
-from riskcl.market.daycount import DAY_COUNTS, ICMA, day_count_codes, year_fractions
+from riskcl.market.daycount import (
+    CANADIAN,
+    DAY_COUNTS,
+    ICMA,
+    canadian_fractions,
+    day_count_codes,
+    year_fractions,
+)
 
 FREQUENCIES = (1, 2, 4, 12)
 _NO_DATE = np.datetime64("NaT", "D")
 _LONGEST_ROLL = 15 * DAY
-_ICMA_CODE = DAY_COUNTS.index(ICMA)
+_ICMA_CODE, _CANADIAN_CODE = DAY_COUNTS.index(ICMA), DAY_COUNTS.index(CANADIAN)
+FIXED_COUPON_COLUMNS: Mapping[str, Column] = {"equal_coupons": YES_NO}
 
 
 def schedule_columns(frequency: float = 2, day_count: str = ICMA) -> dict[str, Column]:
-    """All that `schedule_of` reads, with these defaults. A product needs only the first three."""
+    """What `schedule_of` reads besides FIXED_COUPON_COLUMNS. A product needs only the first three."""
     return {
         "maturity": Date(required=True),
         "frequency": Number(default=frequency, one_of=FREQUENCIES),
@@ -67,14 +76,23 @@ class Cycle:
 
     def icma_fractions(self, start: Dates, end: Dates) -> Floats:
         """Each part of a period counts against the regular period that it lies in."""
-        (start_number, start_part), (end_number, end_part) = self._place(start), self._place(end)
-        return ((end_number - start_number) + (end_part - start_part)) * self.step / 12
+        (first, gone, first_length), (last, days, last_length) = self._place(start), self._place(end)
+        return ((last - first) + (days / last_length - gone / first_length)) * self.step / 12
 
-    def _place(self, dates: Dates) -> tuple[Ints, Floats]:
+    def canadian_fractions(self, start: Dates, end: Dates) -> Floats:
+        """Likewise."""
+        (first, gone, first_length), (last, days, last_length) = self._place(start), self._place(end)
+        regular, within = self.step / 12, first == last
+        head = canadian_fractions(np.where(within, days, first_length) - gone, first_length, regular)
+        rest = (last - first - 1) * regular + canadian_fractions(days, last_length, regular)
+        return head + np.where(within, 0.0, rest)
+
+    def _place(self, dates: Dates) -> tuple[Ints, Ints, Ints]:
+        """The number of each date's regular period, the days since that began, and its length in days."""
         number = self.number_by(dates)
         number = number - (self._adjusted(number) > dates) + (self._adjusted(number + 1) <= dates)
         begin = self._adjusted(number)
-        return number, days_between(begin, dates) / days_between(begin, self._adjusted(number + 1))
+        return number, days_between(begin, dates), days_between(begin, self._adjusted(number + 1))
 
     def _adjusted(self, number: Ints) -> Dates:
         return self.calendars.roll(self.unadjusted(number), self.roll)
@@ -137,21 +155,36 @@ class Schedule:
         fractions = year_fractions(code, start, end)
         icma = code == _ICMA_CODE
         fractions[icma] = self.cycle[owner[icma]].icma_fractions(start[icma], end[icma])
+        if (canadian := code == _CANADIAN_CODE).any():
+            fractions[canadian] = self.cycle[owner[canadian]].canadian_fractions(
+                start[canadian], end[canadian]
+            )
         return np.where(start < end, fractions, 0.0)
 
+    def accrued_fractions(self, periods: Ints, dates: Dates | np.datetime64) -> Floats:
+        """Of each of these periods by its date. One that has ended has accrued its whole coupon."""
+        start, end = self.accrual_start[periods], self.accrual_end[periods]
+        so_far = self.fractions_between(self.owner[periods], start, np.clip(dates, start, end))
+        return np.where(dates < end, so_far, self.fraction[periods])
 
-def live_schedule(trades: Trades, *, adjusted: bool = False) -> tuple[Trades, Schedule]:
+
+def live_schedule(
+    trades: Trades, *, adjusted: bool = False, rolls_maturity: bool = True
+) -> tuple[Trades, Schedule]:
     """The usable trades that have a payment to come, and their schedule. The others count as matured."""
-    schedule = schedule_of(trades, adjusted=adjusted)
+    schedule = schedule_of(trades, adjusted=adjusted, rolls_maturity=rolls_maturity)
     live = schedule.counts > 0
     return trades.alive(live), schedule.take(live & trades.usable)
 
 
-def schedule_of(trades: Trades, prefix: str = "", *, adjusted: bool = False) -> Schedule:
+def schedule_of(
+    trades: Trades, prefix: str = "", *, adjusted: bool = False, rolls_maturity: bool = True
+) -> Schedule:
     """Reject impossible dates. A trade that is rejected or has matured has no periods.
 
     `adjusted` gives the defaults of swaps: accrual dates roll with the payments, and a calendar implies
     modified following. Otherwise they are those of bonds: only payments roll, to the following day.
+    Without `rolls_maturity` the last period ends on the maturity, and is kept until then even if it is paid.
     """
     terms = LegTerms(trades, prefix)
     start, maturity = terms("start_date", _NO_DATE), terms("maturity")
@@ -190,11 +223,16 @@ def schedule_of(trades: Trades, prefix: str = "", *, adjusted: bool = False) -> 
         begin, end = by_period.roll(begin, cycle.roll[owner]), np.where(rolls_accruals[owner], payment, end)
         # A lag counts from the end of the accrual period, even if that is a holiday.
         payment = np.where(lag[owner] > 0, by_period.advance(end, lag[owner]), payment)
+    if not rolls_maturity:
+        end[tail] = maturity[filled]
+        begin = np.minimum(begin, end)
     day_count = day_count_codes(terms("day_count"))
     fraction = year_fractions(np.repeat(day_count, counts), begin, end, np.repeat(cycle.step / 12, counts))
+    if (equal := terms("equal_coupons", "") == "yes").any():
+        fraction = np.where(equal[owner], cycle.step[owner] / 12, fraction)
     schedule = Schedule(cycle, roll, day_count, starts, owner, begin, end, payment, fraction)
     fraction[stubs] = schedule.fractions_between(owner[stubs], begin[stubs], end[stubs])
-    return schedule.only(payment > trades.valuation_date)
+    return schedule.only((payment if rolls_maturity else np.maximum(payment, end)) > trades.valuation_date)
 
 
 def _cycle(terms: LegTerms, anchor: Dates, first: Dates, calendars: Calendars, roll: Ints) -> Cycle:

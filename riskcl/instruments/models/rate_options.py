@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask
+from riskcl.arrays import Array, Floats, Ints, Mask
 from riskcl.book.legs import LegKind
 from riskcl.instruments.models.black import black, normal_cdf
 from riskcl.instruments.models.solve import solve
@@ -38,9 +38,15 @@ _HIGHEST_NORMAL, _LOWEST_LOGNORMAL, _HIGHEST_LOGNORMAL = 0.1, 0.025, 20.0
 _PRICE_ROUNDING = 1e-12  # of the notional
 
 
-def rate_option_kind(name: str) -> LegKind:
+def rate_option_kind(name: str, is_daily: bool) -> LegKind:
+    """`is_daily` gives the kind that also reads `DailyMoves`."""
     source = kernel_source("products/black.cl", "products/rate_option.cl", f"products/{name}.cl")
-    return LegKind(name, source, cost=60, cost_per_read=25, warning=INTRINSIC)
+    if is_daily:
+        name, source = (
+            f"overnight_{name}",
+            f"#define DAILY\n{kernel_source('products/daily_moves.cl')}\n{source}",
+        )
+    return LegKind(name, source, cost=60, cost_per_read=25, needs_double=is_daily, warning=INTRINSIC)
 
 
 def check_terms(trades: Trades) -> None:
@@ -110,9 +116,9 @@ class RateOptions:
         trades.warn(self._by_trade((volatility == 0) & (self.variance_time > 0)) > 0, INTRINSIC)
         return volatility, surfaces.reads(expiry, second, owner)
 
-    def numbers(self) -> list[Floats]:
-        """What rate_option.cl reads."""
-        return [self.sign, self._lognormal.astype(float), self.trades["strike"], self.trades["shift"]]
+    def numbers(self, periods: Ints) -> list[Array]:
+        """What rate_option.cl reads. `periods` counts each trade's floating ones."""
+        return [self.sign, self._lognormal, self.trades["strike"], self.trades["shift"], periods]
 
     @property
     def _lognormal(self) -> Mask:

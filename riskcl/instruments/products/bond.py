@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
-from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
 from riskcl.instruments.terms.columns import Rate
@@ -15,7 +15,13 @@ from riskcl.instruments.trades import Trades
 @register_product
 class Bond(Product):
     name = "bond"
-    columns: ClassVar = {**DISCOUNTING, **schedule_columns(), **QUOTE_COLUMNS, "coupon": Rate(default=0.0)}
+    columns: ClassVar = {
+        **DISCOUNTING,
+        **schedule_columns(),
+        **FIXED_COUPON_COLUMNS,
+        **QUOTE_COLUMNS,
+        "coupon": Rate(default=0.0),
+    }
     side_tables = ("schedules",)
 
     def resolve(self, trades: Trades) -> None:

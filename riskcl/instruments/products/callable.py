@@ -22,7 +22,7 @@ from riskcl.arrays import (
 )
 from riskcl.book.legs import LegKind
 from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows
-from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
 from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
 from riskcl.instruments.models.solve import solve
@@ -60,6 +60,7 @@ class CallableBond(Product):
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(),
+        **FIXED_COUPON_COLUMNS,
         **QUOTE_COLUMNS,
         "coupon": Rate(default=0.0, minimum=0),
         **dict.fromkeys(AT_PAR_FROM, Date()),

@@ -1,4 +1,4 @@
-"""Caps and floors, on term rates or compounded overnight rates."""
+"""Caps and floors, on term rates or overnight rates."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, OVERNIGHT, floating_rates
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, OVERNIGHT, apart_by_daily, floating_rates
 from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
 from riskcl.instruments.models.rate_options import (
@@ -20,8 +20,6 @@ from riskcl.instruments.product import Product, register_product
 from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
 
-CAPLETS = rate_option_kind("cap")
-
 
 @register_product
 class Cap(Product):
@@ -32,6 +30,10 @@ class Cap(Product):
 
     def resolve(self, trades: Trades) -> None:
         check_terms(trades)
+        for alike, is_daily in apart_by_daily(trades):
+            self._resolve(alike, is_daily)
+
+    def _resolve(self, trades: Trades, is_daily: bool) -> None:
         trades, schedule = live_schedule(trades, adjusted=True)
         rates, curves, quantity = floating_rates(trades, schedule), trades.discounting(), trades["quantity"]
         owner, time, known = schedule.owner, trades.years_to(schedule.payment), rates.known
@@ -69,11 +71,11 @@ class Cap(Product):
         )
         add_formulas(
             trades,
-            CAPLETS,
+            rate_option_kind("cap", is_daily),
             value=quantity * value,
             size=quantity * np.maximum(value, 1),
-            numbers=options.numbers(),
-            items=[caplets],
+            numbers=options.numbers(counts),
+            items=[caplets, *(rates.daily.take(open_).items(owner, projection) if is_daily else [])],
         )
 
 

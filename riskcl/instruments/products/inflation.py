@@ -16,14 +16,14 @@ from riskcl.instruments.flows.price_index import (
     reference_index,
     starting_index,
 )
-from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
 from riskcl.instruments.terms.columns import Date, Number, Rate
 from riskcl.instruments.terms.date_columns import YES_NO, Calendar, day_count_column, roll_column
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars, roll_codes
-from riskcl.market.daycount import ICMA, day_count_codes, year_fractions
+from riskcl.market.daycount import BY_PERIOD, day_count_codes, year_fractions
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class InflationBond(Product):
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(),
+        **FIXED_COUPON_COLUMNS,
         **QUOTE_COLUMNS,
         **INDEXATION,
         "coupon": Rate(default=0.0),
@@ -111,7 +112,9 @@ class InflationSwap(Product):
 
     def resolve(self, trades: Trades) -> None:
         trades.reject(trades["start_date"] >= trades["maturity"], "maturity", "is not after the start_date")
-        trades.reject(trades["day_count"] == ICMA, "day_count", "needs coupon periods; use another")
+        trades.reject(
+            np.isin(trades["day_count"], BY_PERIOD), "day_count", "needs coupon periods; use another"
+        )
         trades = trades.alive(_payment_dates(trades) > trades.valuation_date)
         each, quantity, curves = np.arange(len(trades)), trades["quantity"], trades.discounting()
         time = trades.years_to(_payment_dates(trades))

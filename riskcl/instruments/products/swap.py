@@ -9,8 +9,14 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.flows.schedule import Schedule, schedule_columns, schedule_of
+from riskcl.instruments.flows.floating_rates import (
+    INDEX_COLUMNS,
+    OVERNIGHT,
+    OVERNIGHT_COLUMNS,
+    check_overnight_terms,
+    floating_rates,
+)
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, schedule_columns, schedule_of
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, Product, register_product
 from riskcl.instruments.terms.columns import Choice, Column, Number, Rate, Text
@@ -19,7 +25,7 @@ from riskcl.instruments.terms.steps import Steps, repayments
 from riskcl.instruments.trades import Trades
 
 _SIGNS = {"pay_": -1.0, "receive_": 1.0}
-_FIXING_TERMS = ("fixing_calendar", "fixing_lag", "index_lag", "index_day_count")
+_FIXING_TERMS = ("fixing_calendar", "fixing_lag", "index_lag", "index_day_count", *OVERNIGHT_COLUMNS)
 _SHARED: Mapping[str, Column] = {
     **DISCOUNTING,
     **schedule_columns(frequency=np.nan, day_count=""),
@@ -38,6 +44,7 @@ _MAY_DIFFER = (
 _OF_A_LEG: Mapping[str, Column] = {
     **{term: _SHARED[term] for term in _MAY_DIFFER},
     **INDEX_COLUMNS,
+    **FIXED_COUPON_COLUMNS,
     "fixed_rate": Rate(),
     "margin": Rate(default=0.0),
     "currency": Text(),
@@ -86,6 +93,9 @@ def _check(trades: Trades) -> None:
         for term in ("margin", *INDEX_COLUMNS):
             problem = f"is for a floating leg, but there is a {side}fixed_rate; keep one"
             trades.reject(~floating & trades.given(side + term), side + term, problem)
+        for term in FIXED_COUPON_COLUMNS:
+            problem = "is for a fixed leg, and this one floats"
+            trades.reject(floating & (trades[side + term] == "yes"), side + term, problem)
         for term, empty in (
             ("frequency", np.isnan(terms("frequency"))),
             ("day_count", terms("day_count") == ""),
@@ -98,6 +108,8 @@ def _check(trades: Trades) -> None:
     all_fixed = ~_is_floating(trades, "pay_") & ~_is_floating(trades, "receive_")
     for term in _FIXING_TERMS:
         trades.reject(all_fixed & trades.given(term), term, "is for a floating leg, and both are fixed")
+    overnight = (trades["pay_index_tenor"] == OVERNIGHT) | (trades["receive_index_tenor"] == OVERNIGHT)
+    check_overnight_terms(trades, "", overnight)
 
 
 def _in_leg_currency(trades: Trades, side: str) -> Trades:
@@ -163,8 +175,7 @@ def _add_leg(trades: Trades, side: str, schedule: Schedule, steps: Steps) -> Non
 def _note_accrued(trades: Trades, side: str, schedule: Schedule, yearly: Floats) -> None:
     today = trades.valuation_date
     begun = np.flatnonzero(schedule.accrual_start < today)
-    owner, until = schedule.owner[begun], np.minimum(schedule.accrual_end[begun], today)
-    interest = yearly[begun] * schedule.fractions_between(owner, schedule.accrual_start[begun], until)
+    owner, interest = schedule.owner[begun], yearly[begun] * schedule.accrued_fractions(begun, today)
     name = f"accrued interest of the {side.removesuffix('_')} leg"
     trades.note(name, np.bincount(owner, interest, len(trades)))
 

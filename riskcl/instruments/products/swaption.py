@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Dates, sum_lists
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.flows.schedule import schedule_columns, schedule_of
+from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, apart_by_daily, floating_rates
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, schedule_columns, schedule_of
 from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.models.rate_options import (
     RATE_OPTION_TERMS,
@@ -24,7 +24,6 @@ from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars
 from riskcl.market.dates import days_between
 
-SWAPTION = rate_option_kind("swaption")
 _LEGS = ("fixed_", "float_")
 _SPOT_DAYS = 2
 _MONTH = 365.25 / 12  # days
@@ -44,6 +43,7 @@ class Swaption(Product):
             for leg in _LEGS
             for term in ("frequency", "day_count")
         },
+        **{"fixed_" + term: column for term, column in FIXED_COUPON_COLUMNS.items()},
         **INDEX_COLUMNS,
         **RATE_OPTION_TERMS,
     }
@@ -54,6 +54,10 @@ class Swaption(Product):
         trades.reject(trades["start_date"] < trades["expiry"], "start_date", "is before the expiry")
         trades = trades.alive(trades["expiry"] >= trades.valuation_date)
         trades = replace(trades, terms={**trades.terms, "start_date": _start_dates(trades)})
+        for alike, is_daily in apart_by_daily(trades):
+            self._resolve(alike, is_daily)
+
+    def _resolve(self, trades: Trades, is_daily: bool) -> None:
         fixed, floating = (schedule_of(trades, leg, adjusted=True) for leg in _LEGS)
         as_floater = replace(trades, terms={**trades.terms, "day_count": trades["float_day_count"]})
         rates, curves = floating_rates(as_floater, floating), trades.discounting()
@@ -85,12 +89,16 @@ class Swaption(Product):
         )
         add_formulas(
             trades,
-            SWAPTION,
+            rate_option_kind("swaption", is_daily),
             value=quantity * value,
             size=quantity * np.maximum(value, 1),
-            numbers=[*options.numbers(), quantity, volatility * np.sqrt(time), fixed.counts],
+            numbers=[*options.numbers(floating.counts), quantity, volatility * np.sqrt(time), fixed.counts],
             reads=[volatility_reads],
-            items=[Items(fixed.owner, [fixed_annuity], [curves.reads(fixed_time, fixed.owner)]), coupons],
+            items=[
+                Items(fixed.owner, [fixed_annuity], [curves.reads(fixed_time, fixed.owner)]),
+                coupons,
+                *(rates.daily.items(floating.owner, growth.curves) if is_daily else []),
+            ],
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,9 +37,15 @@ class Calendar(Column):
 class BusinessDays(Number):
     """A lag."""
 
+    unit: ClassVar = "business days"
+
     def _limits(self, values: Array) -> list[tuple[Mask, str]]:
         bad = (values < 0) | (values > _MOST_DAYS) | (values != np.floor(values))
-        return [(bad, f"must be a whole number of business days, from 0 to {_MOST_DAYS}")]
+        return [(bad, f"must be a whole number of {self.unit}, from 0 to {_MOST_DAYS}")]
+
+
+class CalendarDays(BusinessDays):
+    unit = "days"
 
 
 def roll_column(default: str = "") -> Choice:
@@ -57,6 +64,8 @@ def day_count_column(default: str = "") -> Choice:
         "Actual/365 Fixed": "ACT/365F",
         "ACT/365 Fixed": "ACT/365F",
         "A365F": "ACT/365F",
+        "Actual/365 Canadian": "ACT/365 Canadian",
+        "ACT/365 Canadian Bond": "ACT/365 Canadian",
         "30/360 Bond Basis": "30/360",
         "30U/360": "30/360 US",
     }

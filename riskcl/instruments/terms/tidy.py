@@ -11,8 +11,8 @@ from riskcl.instruments.product import COMMON_COLUMNS, products
 from riskcl.tabular.names import find_name, fits, ignoring_problem
 from riskcl.tabular.table import Table
 
-# Role, Benchmark Index, Settlement Date and Accrual Date are usual columns, and no slips for these.
-_LIKE_OTHER_WORDS = {"roll", "index", "settlement_days", "accrual_dates"}
+# Role, Benchmark Index, Settlement Date, Accrual Date, Lockout Date and the like are no slips for these.
+_LIKE_OTHER_WORDS = {"roll", "index", "settlement_days", "accrual_dates", "lockout_days", "averaging"}
 
 
 def tidy_portfolio(

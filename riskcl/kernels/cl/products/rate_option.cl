@@ -1,10 +1,18 @@
-// What caps and swaptions share. Their first numbers are: sign, whether lognormal, strike, shift.
-#define OWN_NUMBERS 4
+// What caps and swaptions share. Their first numbers are: sign, whether lognormal, strike, shift,
+// and the count of floating periods.
+#define OWN_NUMBERS 5
 
 // The relative change in a projection curve's growth, from the read `start` to the next read.
 static vreal growth_change(const Leg leg, const int start) {
     return fast_expm1(curve_shock(leg, start + 1) - curve_shock(leg, start));
 }
+
+// With DAILY, a period may have runs of days in place of that growth: see daily_moves.cl.
+#ifdef DAILY
+#define RATE_CHANGE(leg, start, runs) next_change(leg, &runs, growth_change(leg, start))
+#else
+#define RATE_CHANGE(leg, start, runs) growth_change(leg, start)
+#endif
 
 // The expected payoff of an option on a rate. `least_margin` is lowered below zero where that is intrinsic.
 static vreal rate_option(const Leg leg, const vreal forward, const real deviation, const vreal volatility_shock,

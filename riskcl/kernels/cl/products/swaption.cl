@@ -7,8 +7,12 @@ static vreal leg_value(const Leg leg) {
     int at = OWN_NUMBERS + 3, read = 1;
     vreal annuity = TINY, floating = 0, margin = 1;
     for (; read <= fixed; read++, at++) annuity += number(leg, at) * fast_exp(-curve_shock(leg, read));
-    for (; read < leg.reads; read += 3, at += 2) {
-        const vreal coupon = number(leg, at) + number(leg, at + 1) * growth_change(leg, read + 1);
+    const int periods = (int)number(leg, 4), stop = read + 3 * periods;
+#ifdef DAILY
+    Runs runs = runs_after(at + 2 * periods, stop, periods);
+#endif
+    for (; read < stop; read += 3, at += 2) {
+        const vreal coupon = number(leg, at) + number(leg, at + 1) * RATE_CHANGE(leg, read + 1, runs);
         floating += coupon * fast_exp(-curve_shock(leg, read));
     }
     const vreal forward = floating * fast_reciprocal(annuity);

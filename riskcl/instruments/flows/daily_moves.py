@@ -1,0 +1,105 @@
+"""How a scenario moves an overnight rate that is not one growth of its projection curve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskcl.arrays import Array, Floats, Ints, Mask, owners, starts_of, take_lists
+from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.to_legs import Growth, Items, add_formulas, add_projections
+from riskcl.instruments.observables import Curves
+from riskcl.instruments.trades import Trades
+from riskcl.kernels.source import kernel_source
+
+# A day's growth is a small difference of two exponents, and thousands of them add, so float32 will not do.
+OVERNIGHT_COUPONS = LegKind(
+    "overnight_coupons",
+    kernel_source("products/daily_moves.cl", "products/overnight_coupons.cl"),
+    cost=10,
+    cost_per_read=16,
+    needs_double=True,
+)
+_UNEVEN_SHARES = 0.1  # far more than a day's interest, and less than a day more or fewer of it
+_MOST_UNEVEN = 5  # runs in a period: as many as a lockout has, where a lookback has some in each week
+
+
+@dataclass(frozen=True)
+class DailyMoves:
+    """Each period's runs of observed days. A run's change is its share x the relative change in its growth.
+
+    A period's change is the sum of its runs' changes or, compounded, the product of (1 + each), less one.
+    """
+
+    counts: Ints  # of runs; this and the next are by period
+    compounds: Mask
+    share: Floats  # this and the rest are by run
+    start: Floats  # years
+    end: Floats
+
+    @classmethod
+    def none(cls, periods: int) -> DailyMoves:
+        return cls(np.zeros(periods, np.int64), np.zeros(periods, bool), *np.zeros((3, 0)))
+
+    @classmethod
+    def join(cls, parts: Sequence[DailyMoves]) -> DailyMoves:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, periods: Array) -> DailyMoves:
+        runs = take_lists(starts_of(self.counts), periods)[1]
+        return DailyMoves(
+            self.counts[periods], self.compounds[periods], self.share[runs], self.start[runs], self.end[runs]
+        )
+
+    def among(self, ours: Mask) -> DailyMoves:
+        """As the chosen ones of more periods. The others have no runs."""
+        wider = DailyMoves.none(len(ours))
+        wider.counts[ours], wider.compounds[ours] = self.counts, self.compounds
+        return replace(self, counts=wider.counts, compounds=wider.compounds)
+
+    def spans(self) -> tuple[Floats, Floats]:
+        """When each period's first run starts and its last ends; zero if it has none."""
+        starts, has_runs = starts_of(self.counts), self.counts > 0
+        start, end = np.zeros((2, len(self.counts)))
+        start[has_runs], end[has_runs] = self.start[starts[:-1][has_runs]], self.end[starts[1:][has_runs] - 1]
+        return start, end
+
+    def items(self, owner: Ints, projection: Curves) -> list[Items]:
+        """What daily_moves.cl reads. `owner` is the trade of each period."""
+        whose = np.repeat(owner, self.counts)
+        reads = [projection.reads(self.start, whose), projection.reads(self.end, whose)]
+        return [Items(owner, [self.counts, self.compounds]), Items(whose, [self.share], reads)]
+
+    def add_legs(
+        self, trades: Trades, owner: Ints, time: Floats, amount: Floats, curves: Curves, projection: Curves
+    ) -> None:
+        """Add amount x each period's change, paid at `time`.
+
+        A sum of runs is made of projections, which can share nodes. Where the shares are even, the rounding
+        of each run's end cancels that of the next one's start. The other periods need a formula.
+        """
+        period = owners(starts_of(self.counts))
+        uneven = np.bincount(period, np.abs(self.share - 1) > _UNEVEN_SHARES, len(owner)) > _MOST_UNEVEN
+        needs_formula = (self.compounds & (self.counts > 1)) | uneven
+        plain = ~needs_formula[period] & (amount != 0)[period]
+        period, growth = period[plain], Growth(projection, self.start[plain], self.end[plain])
+        add_projections(
+            trades, owner[period], time[period], amount[period] * self.share[plain], curves, growth
+        )
+
+        periods = np.flatnonzero(needs_formula & (amount != 0))
+        if len(periods):
+            chosen, whose, counts = np.unique(owner[periods], return_inverse=True, return_counts=True)
+            curves, time = curves[chosen], time[periods]
+            value = amount[periods] * curves.discount(time, whose)
+            coupons = Items(whose, [value], [curves.reads(time, whose)])
+            add_formulas(
+                trades.take(chosen),
+                OVERNIGHT_COUPONS,
+                value=np.zeros(len(chosen)),
+                size=np.maximum.reduceat(np.abs(value), starts_of(counts)[:-1]),
+                numbers=[counts],
+                items=[coupons, *self.take(periods).items(whose, projection[chosen])],
+            )
