@@ -72,26 +72,39 @@ class Engine:
         holdings = Holdings([book], tables, _names(labels), _names(ignore_columns))
         resolved = resolve_portfolio(holdings, levels, currency)
         faults.raise_if_any()
-        self._start(levels, resolved, precision, device or "auto", use_nodes=True)
+        self._start(levels, resolved, precision, device or "auto", use_nodes=True, shocks_from={})
 
     @classmethod
     def from_config(
         cls, config: str | os.PathLike[str], *, precision: Precision | None = None, device: str | None = None
     ) -> Engine:
-        """The book, market, precision and device of a batch run. Its scenarios are not read."""
+        """The book, market, lent shocks, precision and device of a batch run. Its scenarios are not read."""
         loaded = load_config(Path(config), {"compute": {"precision": precision, "device": device}})
         engine, compute = cls.__new__(cls), loaded.compute
-        engine._start(*load_portfolio(loaded), compute.precision, compute.device, compute.shared_nodes)
+        engine._start(
+            *load_portfolio(loaded),
+            compute.precision,
+            compute.device,
+            compute.shared_nodes,
+            loaded.scenarios.shocks_from,
+        )
         return engine
 
     def _start(
-        self, market: Market, portfolio: Portfolio, precision: Precision | None, device: str, use_nodes: bool
+        self,
+        market: Market,
+        portfolio: Portfolio,
+        precision: Precision | None,
+        device: str,
+        use_nodes: bool,
+        shocks_from: Mapping[str, str],
     ) -> None:
         if precision is not None and precision not in DTYPES:
             raise InputError(f"precision is {precision!r}; use 'single' or 'double'")
         chosen, book = choose_devices(device, precision or "single")[0], portfolio.book
         settings = Settings(precision or chosen.widest, use_nodes)
         self._portfolio, self._ids = portfolio, pd.Index(book.ids, name="instrument")
+        borrowers = list(book.dependents()) if shocks_from or market.follows else []
 
         @lru_cache(_LAYOUTS_KEPT)
         def groups_of(by: tuple[str, ...]) -> Groups:
@@ -99,7 +112,7 @@ class Engine:
 
         @lru_cache(_LAYOUTS_KEPT)
         def pricer_of(columns: tuple[str, ...], by: tuple[str, ...]) -> Pricer:
-            layout = layout_of(columns, "shocks", market)
+            layout = layout_of(columns, "shocks", market, borrowers, shocks_from)
             return Pricer(chosen, book, layout, groups_of(by), settings)
 
         self._groups_of, self._pricer_of = groups_of, pricer_of

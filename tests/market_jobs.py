@@ -10,8 +10,12 @@ from riskcl import InputError
 from riskcl.config.root import load_config
 from riskcl.errors import Faults
 from riskcl.io.market.market_files import read_market
+from riskcl.job.loading import load_job
 from riskcl.job.scenario_sources import open_scenarios
+from riskcl.kernels.device.choice import choose_devices
 from riskcl.market.coverage import check_coverage
+from riskcl.pricing.pricer import Pricer
+from riskcl.pricing.settings import Settings
 
 TODAY = np.datetime64("2025-06-30")
 ANY_STRESS = '[scenarios]\nsource = "stress"\nstresses.any = { "driver/any" = 1 }\n'
@@ -51,3 +55,15 @@ def refusal(folder, sections, **options):
     with pytest.raises(InputError) as raised:
         shocks_of(load(folder, sections, **options)[1])
     return str(raised.value)
+
+
+def job_of(config):
+    return load_job(load_config(config))
+
+
+def pnl_of(config, precision="double"):
+    """Scenario x instrument, as a run would price it."""
+    job = job_of(config)
+    book, device = job.portfolio.book, choose_devices("auto", precision)[0]
+    pricer = Pricer(device, book, job.coverage.layout, None, Settings(precision))
+    return pricer.price(job.scenarios.block(0, job.scenarios.count), np.arange(len(book))).cube.T

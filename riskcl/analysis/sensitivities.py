@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,6 @@ from riskcl.analysis.run import Run
 from riskcl.analysis.selection import By, Grouping
 from riskcl.io.results.model import Model
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of
-from riskcl.market.shocks import ShockLayout
 
 _MEASURES = {
     "spot": "delta",
@@ -53,7 +54,7 @@ def sensitivities(run: Run, by: By) -> pd.DataFrame:
     grouping, book, factors = Grouping(run, by), run.model.book, _factors(run.model)
     found = [np.zeros((0, len(grouping.index)))]
     if factors:
-        layout = ShockLayout(list(factors.values()), {}, run.model.layout.log_linear)
+        layout = replace(run.model.layout, factors=list(factors.values()), lent={})
         pricer, everything = run.pricer_of(book, layout, precision=run.device.widest), np.arange(len(book))
         shifts = np.array([shift_of(factor) for factor in factors])
         for shocks in one_at_a_time(np.arange(len(factors)), shifts, len(factors), 2 * len(book)):

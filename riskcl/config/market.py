@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -12,7 +13,7 @@ from riskcl.config.table_file import HistoryFile, as_list
 from riskcl.errors import suggestion
 from riskcl.market.calendars import calendar_parts
 from riskcl.market.compounding import Compounding
-from riskcl.market.conventions import Convention, QuoteKind
+from riskcl.market.conventions import Convention, QuoteKind, entry_for
 from riskcl.market.dates import parse_period
 from riskcl.market.daycount import DAY_COUNTS
 
@@ -50,6 +51,8 @@ _KEYS_READ = {
     "swap": {*_PAR_KEYS, "discount_curve", "float_frequency"},
     "cds": {"day_count", "calendar", "frequency", "discount_curve", "recovery"},
 }
+# They say nothing of the quotes, so an entry with no other key adds to the entry that does.
+_ADDED_KEYS = {"tenors", "follows"}
 
 
 class FactorSettings(Section):
@@ -67,10 +70,16 @@ class FactorSettings(Section):
     recovery: float | None = Field(default=None, ge=0, lt=1)
     calendar: CalendarName | None = None
     spot_days: int | None = Field(default=None, ge=0, le=10)
+    tenors: Literal["dates", "years"] | None = None
+    follows: str | None = None
 
     @model_validator(mode="after")
     def _every_key_is_read(self) -> Self:
-        if unread := self.model_fields_set - _KEYS_READ[self.quotes] - {"quotes", "interpolation"}:
+        if (
+            unread := self.model_fields_set
+            - _KEYS_READ[self.quotes]
+            - {"quotes", "interpolation", *_ADDED_KEYS}
+        ):
             raise ValueError(f'quotes = "{self.quotes}" takes no {", ".join(sorted(unread))}')
         if self.quotes == "cds" and self.discount_curve is None:
             raise ValueError('quotes = "cds" needs a discount_curve, such as "USD"')
@@ -83,6 +92,20 @@ class FactorSettings(Section):
         return Convention(**self.model_dump(exclude_none=True))
 
 
+def settings_for(name: str, entries: Mapping[str, FactorSettings]) -> FactorSettings | None:
+    """The entry that says how a name is quoted, with what the others add. None if no entry matches."""
+    adding = {key: each for key, each in entries.items() if set() < each.model_fields_set <= _ADDED_KEYS}
+    settings = entry_for(name, {key: each for key, each in entries.items() if key not in adding}, None)
+    for added in _ADDED_KEYS if adding else ():
+        # Of the entries that set it, the name's own comes before a pattern.
+        setting = {key: each for key, each in entries.items() if key in adding or each is settings}
+        if found := entry_for(
+            name, {key: each for key, each in setting.items() if getattr(each, added)}, None
+        ):
+            settings = (settings or found).model_copy(update={added: getattr(found, added)})
+    return settings
+
+
 class HistoryConfig(HistoryFile):
     factors: dict[str, FactorSettings] = Field(default_factory=dict)  # each replaces the market's entry
     ore_simulation: InputPath | None = None  # it makes the table one of ORE's, and gives its tenors
@@ -92,6 +115,9 @@ class MarketConfig(FileList):
     file: Files = ()
     history: Annotated[tuple[HistoryConfig, ...], BeforeValidator(as_list)] = ()
     factors: dict[str, FactorSettings] = Field(default_factory=dict)  # by name or pattern
+
+    def settings(self, name: str) -> FactorSettings:
+        return settings_for(name, self.factors) or FactorSettings()
 
     @model_validator(mode="after")
     def _has_a_table(self) -> Self:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
 
-from riskcl.config.market import FactorSettings
 from riskcl.config.root import Config
 from riskcl.config.scenarios import (
     ColumnSettings,
@@ -100,7 +99,7 @@ def _statement(
     config: Config, section: FileScenarios, name: str, market: Market, faults: Faults
 ) -> Statement:
     own, kind = entry_for(name, section.factors, ColumnSettings()), kind_of(name)
-    values, quoted = own.values or section.values, entry_for(name, config.market.factors, FactorSettings())
+    values, quoted = own.values or section.values, config.market.settings(name)
     if kind not in CURVE_KINDS:
         if own.compounding or own.values == "discount_factors":
             faults.add(f"[scenarios.factors]: {name} is not a curve, so it has no compounding or discounting")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
         elif name in quotes:
             return resolve(quotes[name], waiting)
         elif isinstance(curve := market.levels.get(name), Curve):
-            return Curve(curve.times, np.tile(curve.values[:, None], len(own.values)), curve.log_linear)
+            return replace(curve, values=np.tile(curve.values[:, None], len(own.values)))
         else:
             faults.add(f"{place}, {name}, is not in the market{suggestion(name, [*quotes, *market.levels])}")
         return None
@@ -59,7 +59,7 @@ def _levels(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> Cur
         values = from_discount_factors(quotes.values, quotes.times)
     else:
         values = to_continuous(quotes.values, convention.compounding, quotes.times)
-    return Curve(quotes.times, values.T, convention.is_log_linear)
+    return convention.curve(quotes.times, values.T)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _bootstrap(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> 
         return Curve(quotes.times, np.full(quotes.values.T.shape, np.nan))
     discount = discount or Curve(np.zeros(1), np.zeros((1, len(quotes.values))))
     own = Curve(times, np.eye(len(times)), convention.is_log_linear)
-    discounting = Curve(discount.times, np.eye(len(discount.times)), discount.log_linear)
+    discounting = replace(discount, values=np.eye(len(discount.times)))
     equations = [
         _Equation(
             terms.fixed,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal, TypeVar
 
@@ -13,6 +13,7 @@ from riskcl.arrays import Floats
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.market.calendars import business_calendar
 from riskcl.market.compounding import Compounding
+from riskcl.market.curves import Curve
 from riskcl.market.dates import years_between
 from riskcl.market.factors import CURVE_KINDS, Factor, kind_of, spellings
 
@@ -37,6 +38,17 @@ class Convention:
     recovery: float = 0.4
     calendar: str = ""
     spot_days: int = 0
+    tenors: Literal["dates", "years"] = "dates"
+    follows: str | None = None
+    flat_forward: bool = False  # no key: ORE's files ask for it
+
+    @property
+    def quotes_in_years(self) -> bool:
+        """Quoted trades run to dates, whatever a tenor means in scenarios."""
+        return self.tenors == "years" and self.quotes not in BOOTSTRAPPED
+
+    def curve(self, times: Floats, values: Floats) -> Curve:
+        return Curve(times, values, self.is_log_linear, self.flat_forward)
 
     @property
     def is_log_linear(self) -> bool:
@@ -53,19 +65,24 @@ class Convention:
 
     def unsuited(self, name: str) -> str | None:
         """Why a name cannot be quoted this way, in words that can follow it."""
-        kind = kind_of(name)
+        kind, quoting = kind_of(name), replace(self, tenors="dates", follows=None)
         if kind == "fx":
-            suits = self == Convention(spot_days=self.spot_days, calendar=self.calendar)
-            return None if suits else "is an FX rate, which takes only spot_days and calendar"
+            suits = quoting == Convention(spot_days=self.spot_days, calendar=self.calendar)
+            return None if suits else "is an FX rate, which takes only spot_days, calendar and follows"
         if kind not in CURVE_KINDS:
             return (
-                None if self == Convention() else "is neither a curve nor an FX rate, and takes no settings"
+                None
+                if quoting == Convention()
+                else "is neither a curve nor an FX rate, and takes no settings for quotes"
             )
         if self.quotes not in BOOTSTRAPPED:
             is_dated = self.spot_days or self.calendar
             return "is a curve, where spot_days or calendar needs quotes to bootstrap" if is_dated else None
         wanted = "hazard" if self.quotes == "cds" else "rate"
         return None if kind == wanted else f"cannot have {self.quotes} quotes, which give a {wanted}/ curve"
+
+
+Conventions = Callable[[str], Convention]  # by name
 
 
 @dataclass(frozen=True)
@@ -113,9 +130,13 @@ def check_keys(place: str, keys: Iterable[str], names: Collection[str], faults: 
 
 
 def check_settings(
-    place: str, conventions: Mapping[str, Convention], names: Collection[str], faults: Faults
+    place: str,
+    entries: Mapping[str, object],
+    convention_of: Conventions,
+    names: Collection[str],
+    faults: Faults,
 ) -> None:
-    check_keys(place, conventions, names, faults)
+    check_keys(place, entries, names, faults)
     for name in sorted(names):
-        if problem := entry_for(name, conventions, Convention()).unsuited(name):
-            faults.add(f"{place}, {key_for(name, conventions)!r}: {name} {problem}")
+        if problem := convention_of(name).unsuited(name):
+            faults.add(f"{place}, {key_for(name, entries)!r}: {name} {problem}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from riskcl.errors import Faults, listing, suggestion
-from riskcl.market.factors import Factor, inverse_pair, is_relative, kind_of, parse_factor, spellings
+from riskcl.market.factors import Factor, inverse_pair, is_relative, kind_of, name_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
 
@@ -38,18 +38,13 @@ def _matches(name: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(spelling, pattern) for spelling in spellings(name) for pattern in patterns)
 
 
-def _name_of(column: str) -> str:
-    kind, *parts = (part.strip() for part in column.split("/"))
-    return f"{kind.lower()}/{parts[0]}" if parts else column
-
-
 def _is_wanted(name: str, market: Market, rules: CoverageRules) -> bool:
     return market.knows(name) or not set(spellings(name)).isdisjoint(rules.shocks_from.values())
 
 
 def is_ignored(column: str, market: Market, rules: CoverageRules) -> bool:
     """`ignore` only excuses what the market lacks, so a wide pattern cannot remove real risk."""
-    name = _name_of(column)
+    name = name_of(column)
     return _matches(name, rules.ignore) and not _is_wanted(name, market, rules)
 
 
@@ -62,10 +57,10 @@ def _parse_columns(
     unknown: list[tuple[int, str]] = []
     for position, column in enumerate(columns):
         if rules.ignore and is_ignored(column, market, rules):
-            ignored.add(_name_of(column))
+            ignored.add(name_of(column))
             continue
         try:
-            factor = parse_factor(column, market.valuation_date)
+            factor = market.factor(column)
         except ValueError as error:
             faults.add(f"{locate(position)} {error}")
             continue
@@ -94,37 +89,62 @@ def _in_header(columns: Sequence[str], source: str) -> Locate:
     return lambda position: f"{source}, column {columns[position]!r}:"
 
 
-def layout_of(columns: Sequence[str], source: str, market: Market) -> ShockLayout:
-    """The layout of columns that shock only what they name."""
-    faults = Faults()
-    factors, _ = _parse_columns(
-        columns, _in_header(columns, source), market, CoverageRules(), "leave it out", faults
-    )
+def layout_of(
+    columns: Sequence[str],
+    source: str,
+    market: Market,
+    names: Collection[str],
+    shocks_from: Mapping[str, str],
+) -> ShockLayout:
+    """The layout of columns that shock only what they name, and those of `names` that borrow from them."""
+    faults, rules = Faults(), CoverageRules(shocks_from=shocks_from)
+    factors, _ = _parse_columns(columns, _in_header(columns, source), market, rules, "leave it out", faults)
+    lent = loans(ShockLayout(factors), names, market, shocks_from, faults)
     faults.raise_if_any()
-    return ShockLayout(factors, {}, market.log_linear_names)
+    return ShockLayout.of(market, factors, lent)
 
 
-def _loans(own: ShockLayout, names: Collection[str], rules: CoverageRules, faults: Faults) -> dict[str, str]:
-    lent = {}
+def loans(
+    own: ShockLayout, names: Collection[str], market: Market, shocks_from: Mapping[str, str], faults: Faults
+) -> dict[str, str]:
+    """For each name with no column, the name whose columns move it.
+
+    An entry of `shocks_from` that names it comes first, then the name that it follows, then a pattern.
+    """
+    offers = {pattern: lender for pattern, lender in shocks_from.items() if own.shocks(lender)}
+    with_tenors = {factor.name for factor in own.factors if factor and factor.time is not None}
+
+    def lender_of(name: str) -> str | None:
+        if own.shocks(name):
+            return name
+        leader = market.leader(name) if offers.keys().isdisjoint(spellings(name)) else None
+        if leader and (found := lender_of(leader)):
+            return found
+        if (pattern := next((each for each in offers if _matches(name, [each])), None)) is None:
+            return None
+        lender = offers[pattern]
+        if (
+            (is_relative(name) != is_relative(lender) and kind_of(name) != "driver")
+            or (kind_of(name) == "fx") != (kind_of(lender) == "fx")
+            or (lender in with_tenors and kind_of(name) in ("spot", "driver"))
+        ):
+            faults.add(
+                f"[scenarios] shocks_from, {pattern!r}: the shocks of {lender} do not suit {name};"
+                " name one of its own kind"
+            )
+        return lender if fnmatchcase(name, pattern) else inverse_pair(lender)
+
+    lenders = {name: lender_of(name) for name in (names if offers or market.follows else ())}
+    return {name: lender for name, lender in lenders.items() if lender and lender != name}
+
+
+def _check_loans(own: ShockLayout, names: Collection[str], rules: CoverageRules, faults: Faults) -> None:
     for pattern, lender in rules.shocks_from.items():
         place = f"[scenarios] shocks_from, {pattern!r}"
         if not own.shocks(lender):
             faults.add(f"{place}: no scenario column shocks {lender!r}, so it has nothing to lend")
         elif pattern in names and own.shocks(pattern):
             faults.add(f"{place}: the scenarios shock it already; remove this entry or those columns")
-        has_tenors = any(f and f.name == lender and f.time is not None for f in own.factors)
-        for name in names:
-            if not _matches(name, [pattern]) or own.shocks(name) or name in lent:
-                continue
-            as_named = fnmatchcase(name, pattern)
-            if (
-                (is_relative(name) != is_relative(lender) and kind_of(name) != "driver")
-                or (kind_of(name) == "fx") != (kind_of(lender) == "fx")
-                or (has_tenors and kind_of(name) in ("spot", "driver"))
-            ):
-                faults.add(f"{place}: the shocks of {lender} do not suit {name}; name one of its own kind")
-            lent[name] = lender if as_named else inverse_pair(lender)
-    return lent
 
 
 def check_coverage(
@@ -139,8 +159,9 @@ def check_coverage(
     """Check names both ways. `dependencies` gives the ids that depend on each name."""
     locate = locate or _in_header(columns, source)
     factors, ignored = _parse_columns(columns, locate, market, rules, "list it in [scenarios] ignore", faults)
-    lent = _loans(ShockLayout(factors), dependencies, rules, faults)
-    layout = ShockLayout(factors, lent, market.log_linear_names)
+    own = ShockLayout(factors)
+    _check_loans(own, dependencies, rules, faults)
+    layout = ShockLayout.of(market, factors, loans(own, dependencies, market, rules.shocks_from, faults))
     unshocked = []
     for name, ids in sorted(dependencies.items()):
         if layout.shocks(name) or (kind_of(name) == "dividend" and name not in market.levels):

@@ -40,8 +40,21 @@ class Curve:
     times: Floats
     values: Floats
     log_linear: bool = False  # between pillars, value x time is linear: log-linear discount factors
+    flat_forward: bool = False  # beyond the last pillar the forward rate is flat, and not the value
 
     def at(self, time: Floats, second: Floats | None = None) -> Floats:
+        inside = self._interpolated(time)
+        if not self.flat_forward or len(self.times) == 1:
+            return inside
+        share_beyond = 1 - self.times[-1] / np.maximum(time, self.times[-1])
+        return inside + _along_first(share_beyond, self.values) * self._last_forward_excess()
+
+    def _last_forward_excess(self) -> Floats:
+        """The forward rate as the last pillar is reached, less the value there."""
+        rise = (self.values[-1] - self.values[-2]) / (self.times[-1] - self.times[-2])
+        return rise * self.times[-2 if self.log_linear else -1]
+
+    def _interpolated(self, time: Floats) -> Floats:
         if not self.log_linear:
             return interpolate(self.times, self.values, time)
         inside = np.clip(time, self.times[0], self.times[-1])
@@ -59,13 +72,16 @@ class Curve:
         between = (knots >= self.times[0]) & (upper > lower)
         width = _along_first(np.where(between, self.times[upper] - self.times[lower], np.inf), self.values)
         level, start = self.at(knots), _along_first(knots, self.values)
+        outside = level  # the forward rate beyond the pillars
+        if self.flat_forward and len(self.times) > 1:
+            outside = np.where(start >= self.times[-1], self.values[-1] + self._last_forward_excess(), level)
         if self.log_linear:
             exponents = self.values * _along_first(self.times, self.values)
             forward = (exponents[upper] - exponents[lower]) / width
-            slope = np.where(_along_first(between, self.values), forward, level)
+            slope = np.where(_along_first(between, self.values), forward, outside)
             return np.stack([level * start, slope, np.zeros_like(level)], axis=1)
         rise = (self.values[upper] - self.values[lower]) / width
-        return np.stack([level * start, level + rise * start, rise], axis=1)
+        return np.stack([level * start, outside + rise * start, rise], axis=1)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,11 @@ def parse_period(text: str) -> tuple[int, int] | None:
     return 12 * years + months, 7 * weeks + days
 
 
+def period_years(months: int, days: int) -> float:
+    """With one rounding, so that every spelling of a period gives the same bits."""
+    return (365 * months + 12 * days) / (12 * 365)
+
+
 def tenor_date(text: str, valuation_date: np.datetime64) -> np.datetime64:
     """The date that a tenor or an ISO date stands for. Raises ValueError for anything else."""
     if period := parse_period(text):

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from riskcl.errors import suggestion
-from riskcl.market.dates import parse_period, tenor_date, years_between
+from riskcl.market.dates import parse_period, period_years, tenor_date, years_between
 
 CURVE_KINDS = ("rate", "spread", "dividend", "inflation", "hazard")  # continuous rates; shocks are added
 RELATIVE_KINDS = ("spot", "fx", "vol")  # a shock of 0.1 is +10%
@@ -30,6 +30,12 @@ def kind_of(name: str) -> str:
     return name.partition("/")[0]
 
 
+def name_of(text: str) -> str:
+    """rate/USD for Rate/USD/5Y, whether or not the rest can be read."""
+    kind, *parts = (part.strip() for part in text.split("/"))
+    return f"{kind.lower()}/{parts[0]}" if parts else text
+
+
 def is_relative(name: str) -> bool:
     return kind_of(name) in RELATIVE_KINDS
 
@@ -44,8 +50,8 @@ def spellings(name: str) -> list[str]:
 
 
 @lru_cache(maxsize=65_536)
-def parse_factor(text: str, valuation_date: np.datetime64) -> Factor:
-    """Raises ValueError with words that can follow the text itself."""
+def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = False) -> Factor:
+    """Raises ValueError with words that can follow the text itself. `in_years` makes 10Y exactly 10.0."""
     kind, *parts = (part.strip() for part in text.split("/"))
     kind = kind.lower()
     if kind not in KINDS:
@@ -61,7 +67,10 @@ def parse_factor(text: str, valuation_date: np.datetime64) -> Factor:
     if len(parts) == 1:
         return Factor(name)
     try:
-        time = float(years_between(valuation_date, tenor_date(parts[1], valuation_date)))
+        if in_years and (period := parse_period(parts[1])):
+            time = period_years(*period)
+        else:
+            time = float(years_between(valuation_date, tenor_date(parts[1], valuation_date)))
     except ValueError as error:
         raise ValueError(f"has a bad tenor: {error}") from None
     if time < 0:

@@ -30,7 +30,11 @@ class History:
 
     @property
     def columns(self) -> list[str]:
-        return [factor_text(f, self.valuation_date) for own in self.quotes.values() for f in own.factors]
+        return [
+            factor_text(factor, self.valuation_date, own.convention.quotes_in_years)
+            for own in self.quotes.values()
+            for factor in own.factors
+        ]
 
     @property
     def gaps(self) -> Mask:

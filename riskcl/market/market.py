@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from riskcl.arrays import Floats
 from riskcl.market.curves import Curve, Surface
-from riskcl.market.factors import inverse_pair, kind_of
+from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
+from riskcl.market.pillars import factor_text, month_times
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,31 @@ class Market:
 
     valuation_date: np.datetime64
     levels: Mapping[str, Curve | Surface] = field(default_factory=dict)
+    in_years: frozenset[str] = frozenset()  # the names whose tenor 10Y is exactly 10.0
+    follows: Mapping[str, str] = field(default_factory=dict)  # whose shocks a name takes, if it has none
+
+    def factor(self, text: str) -> Factor:
+        """Raises ValueError with words that can follow the text."""
+        return parse_factor(text, self.valuation_date, bool(self.in_years) and name_of(text) in self.in_years)
+
+    def factor_text(self, factor: Factor) -> str:
+        return factor_text(factor, self.valuation_date, factor.name in self.in_years)
+
+    def month_times(self, name: str, months: list[int]) -> Floats:
+        return month_times(months, self.valuation_date, name in self.in_years)
+
+    def curve_through(self, name: str, times: Floats, values: Floats) -> Curve:
+        """Other values, interpolated as the name's level is."""
+        level = self.levels.get(name)
+        return (
+            replace(level, times=times, values=values) if isinstance(level, Curve) else Curve(times, values)
+        )
+
+    def leader(self, name: str) -> str | None:
+        """The name that this one follows. Pairs correspond in the direction in which they are asked for."""
+        if kind_of(name) == "fx" and inverse_pair(name) in self.follows:
+            return inverse_pair(self.follows[inverse_pair(name)])
+        return self.follows.get(name)
 
     def scalar(self, name: str) -> float:
         return float(self.levels[name].values.flat[0])
@@ -44,6 +71,12 @@ class Market:
     def log_linear_names(self) -> frozenset[str]:
         return frozenset(
             name for name, level in self.levels.items() if isinstance(level, Curve) and level.log_linear
+        )
+
+    @property
+    def flat_forward_names(self) -> frozenset[str]:
+        return frozenset(
+            name for name, level in self.levels.items() if isinstance(level, Curve) and level.flat_forward
         )
 
     def fx_path(self, source: str, target: str) -> list[tuple[str, int]] | None:

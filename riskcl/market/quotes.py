@@ -12,9 +12,9 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
 from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import Convention, Quotes, entry_for
+from riskcl.market.conventions import Convention, Conventions, Quotes
 from riskcl.market.curves import Curve, Surface
-from riskcl.market.factors import Factor, inverse_pair, kind_of, parse_factor
+from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
 from riskcl.market.plausible import check_tenor, checked_quotes, is_curve_origin
@@ -40,19 +40,21 @@ class _Cell:
 
 def build_market(table: Table, valuation_date: np.datetime64) -> Market:
     """The market of one table of zero rates and prices. Faults go to the table's collector."""
-    return market_of(table_quotes([table], valuation_date, {}), valuation_date, table.faults)
+    return market_of(
+        table_quotes([table], valuation_date, lambda name: Convention()), valuation_date, table.faults
+    )
 
 
 def table_quotes(
-    tables: Sequence[Table], valuation_date: np.datetime64, conventions: Mapping[str, Convention]
+    tables: Sequence[Table], valuation_date: np.datetime64, convention_of: Conventions
 ) -> dict[str, Quotes]:
     """Each table has the columns factor and value, or else tenor and a column for each curve."""
     cells: dict[str, dict[Factor, _Cell]] = defaultdict(dict)
     for table in tables:
         for cell in _cells_by_tenor(table) if "tenor" in table and "factor" not in table else _cells(table):
             try:
-                factor = parse_factor(cell.factor, valuation_date)
-                convention = entry_for(factor.name, conventions, Convention())
+                convention = convention_of(name_of(cell.factor))
+                factor = parse_factor(cell.factor, valuation_date, convention.quotes_in_years)
                 if is_curve_origin(factor, convention) and cell.value == 1:
                     continue
                 _check_fits(factor, cell, cells)
@@ -60,7 +62,7 @@ def table_quotes(
                 check_tenor(factor, convention)
             except ValueError as error:
                 table.reject(np.array([cell.position]), cell.factor_column, str(error))
-    return {name: _quotes(own, entry_for(name, conventions, Convention())) for name, own in cells.items()}
+    return {name: _quotes(own, convention_of(name)) for name, own in cells.items()}
 
 
 def _cells(table: Table) -> Iterator[_Cell]:
@@ -140,7 +142,8 @@ def market_of(quotes: Mapping[str, Quotes], valuation_date: np.datetime64, fault
                 )
             carry = today_over_spot(name, own.convention.spot_time(valuation_date), levels)
             levels[name] = Curve(own.times, own.values[0] * carry)
-    return Market(valuation_date, levels)
+    in_years = frozenset(name for name, own in quotes.items() if own.convention.tenors == "years")
+    return Market(valuation_date, levels, in_years)
 
 
 def _curve_problem(quotes: Quotes, times: Floats, rates: Floats, valuation_date: np.datetime64) -> str | None:
@@ -151,7 +154,9 @@ def _curve_problem(quotes: Quotes, times: Floats, rates: Floats, valuation_date:
         factor = factor_text(quotes.factors[int(np.argmax(rising)) + 1], valuation_date)
         return f"the spreads fall so fast that the chance of survival would rise before {factor}"
     if kind == "discount_factor" and (large := np.abs(rates) > 1).any():
-        factor = factor_text(quotes.factors[int(np.argmax(large))], valuation_date)
+        factor = factor_text(
+            quotes.factors[int(np.argmax(large))], valuation_date, quotes.convention.quotes_in_years
+        )
         return f"the discount factor at {factor} stands for a rate of {rates[np.argmax(large)]:.0%}"
     return None
 
@@ -159,4 +164,4 @@ def _curve_problem(quotes: Quotes, times: Floats, rates: Floats, valuation_date:
 def _level(quotes: Quotes, times: Floats, values: Floats) -> Curve | Surface:
     if quotes.factors[0].second is not None:
         return Surface.from_points(times, np.array([factor.second for factor in quotes.factors]), values)
-    return Curve(times, values, quotes.convention.is_log_linear)
+    return quotes.convention.curve(times, values)

@@ -12,6 +12,7 @@ import numpy as np
 from riskcl.arrays import Floats, Ints
 from riskcl.market.curves import Curve, Surface, evaluate_quadratics
 from riskcl.market.factors import Factor, inverse_pair, kind_of
+from riskcl.market.market import Market
 from riskcl.market.signals import Signal
 
 
@@ -59,6 +60,12 @@ class ShockLayout:
     factors: Sequence[Factor | None]  # None for a column that moves nothing
     lent: Mapping[str, str] = field(default_factory=dict)  # borrower's name: lender's name
     log_linear: frozenset[str] = frozenset()  # names whose shocks interpolate as log discount factors
+    flat_forward: frozenset[str] = frozenset()  # names whose shocks go on at their last forward rate
+
+    @classmethod
+    def of(cls, market: Market, factors: Sequence[Factor | None], lent: Mapping[str, str]) -> ShockLayout:
+        """Each name's shocks are interpolated as its level is."""
+        return cls(factors, lent, market.log_linear_names, market.flat_forward_names)
 
     @cached_property
     def _columns_by_name(self) -> dict[str, list[int]]:
@@ -96,7 +103,9 @@ class ShockLayout:
             if axes == 2:
                 parts.append((columns, Surface.from_points(times, seconds, each)))
             else:
-                parts.append((columns, Curve(times, each, name in self.log_linear)))
+                parts.append(
+                    (columns, Curve(times, each, name in self.log_linear, name in self.flat_forward))
+                )
         return parts
 
     def curve(self, signal: Signal) -> ShockCurve:

@@ -43,7 +43,7 @@ class Shocked:
         grid = self.layout.grid(signal)
         points = grid.loadings.weights @ self.shocks[grid.loadings.columns]
         level = Surface(grid.times, grid.seconds, points.reshape(len(grid.times), -1)).at(time, second)
-        if name in self.layout.log_linear:
+        if name in self.layout.log_linear or name in self.layout.flat_forward:
             np.divide(self.exponent(signal, time), time, out=level, where=time > 0)
         return level
 

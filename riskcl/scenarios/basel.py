@@ -8,7 +8,6 @@ import numpy as np
 
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.market.pillars import month_times
 from riskcl.scenarios.stresses import Stress
 
 Sizes = tuple[float, float, float]  # parallel, short and long
@@ -61,7 +60,7 @@ def basel_stresses(
     """No rate is shocked below `floor` + `floor_slope` x years, at most zero; one already below it stays."""
     stresses: dict[str, Stress] = {label: {} for label in _SHAPES}
     for name, (parallel, short, long) in sizes.items():
-        curve, times = market.levels[name], month_times(_MONTHS, market.valuation_date)
+        curve, times = market.levels[name], market.month_times(name, _MONTHS)
         if floor is None:
             room = np.full(len(times), np.inf)
         else:

@@ -80,7 +80,7 @@ def conversion_points(
     times = np.union1d(own_times, level.times if level is not None and has_pillars else [])
     weights = np.ones((len(factors), len(times)))
     if by_tenor:
-        curve = Curve(own_times, np.eye(len(by_tenor)), name in market.log_linear_names)
+        curve = market.curve_through(name, own_times, np.eye(len(by_tenor)))
         weights[[at for _, at in by_tenor]] = curve.at(times).T
     return weights, [Factor(name, time) for time in times]
 

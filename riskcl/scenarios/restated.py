@@ -11,10 +11,10 @@ import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints
 from riskcl.errors import Faults
+from riskcl.market.coverage import loans
 from riskcl.market.curves import segment_of
-from riskcl.market.factors import Factor, parse_factor
+from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.market.pillars import factor_text
 from riskcl.market.plausible import LIKELY_PERCENT, largest_level
 from riskcl.market.shocks import Loadings, ShockLayout
 from riskcl.market.signals import Signal
@@ -112,7 +112,7 @@ def restated(
         outputs = inputs
         if weights is not None:
             outputs = np.arange(len(columns), len(columns) + len(points))
-            columns += [factor_text(point, market.valuation_date) for point in points]
+            columns += [market.factor_text(point) for point in points]
             kept += [0] * len(points)
             replaced |= set(own)
         times = np.array([point.time or 0.0 for point in points])
@@ -143,7 +143,8 @@ def restated(
 def _carries(conversions: list[Conversion], columns: list[str], market: Market) -> dict[int, Loadings]:
     by_name = columns_by_name(columns, market, lambda column: False)
     factors = {position: factor for own in by_name.values() for position, factor in own.items()}
-    layout = ShockLayout([factors.get(at) for at in range(len(columns))], {}, market.log_linear_names)
+    direct = ShockLayout([factors.get(at) for at in range(len(columns))])
+    layout = ShockLayout.of(market, direct.factors, loans(direct, market.follows, market, {}, Faults()))
     carries = {}
     for each in conversions:
         if each.statement.spot_time:
@@ -160,7 +161,7 @@ def columns_by_name(
     found: dict[str, dict[int, Factor]] = defaultdict(dict)
     for position, column in enumerate(columns):
         try:
-            factor = parse_factor(column, market.valuation_date)
+            factor = market.factor(column)
         except ValueError:
             continue  # the check of names reports it
         if not is_ignored(column):

@@ -9,8 +9,7 @@ import numpy as np
 from riskcl.market.compounding import from_continuous, to_continuous
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.market.pillars import month_times
-from riskcl.scenarios.stresses import Stress
+from riskcl.scenarios.stresses import Stress, nameable
 
 # Relative changes of annually compounded rates, in percent, by maturity in years.
 _YEARS = [*range(1, 21), 90]
@@ -22,10 +21,11 @@ _LEAST_RISE = 0.01
 def solvency_stresses(basic_curves: Mapping[str, str], market: Market) -> dict[str, Stress]:
     """Each curve takes the change in its basic curve, so a volatility adjustment is not itself stressed."""
     stresses: dict[str, Stress] = {"Solvency II up": {}, "Solvency II down": {}}
-    years = month_times(list(range(12, 12 * _YEARS[-1] + 1, 12)), market.valuation_date)
     for name, basic_name in basic_curves.items():
         curve, basic_curve = market.levels[name], market.levels[basic_name]
-        times = np.unique(np.concatenate([years, curve.times, basic_curve.times]))
+        years = market.month_times(name, list(range(12, 12 * _YEARS[-1] + 1, 12)))
+        pillars = [nameable(Factor(name, time), market).time or 0.0 for time in basic_curve.times]
+        times = np.unique(np.concatenate([years, curve.times, pillars]))
         maturity = np.interp(times, years, np.arange(1, len(years) + 1))  # leap days do not lengthen it
         base = curve.at(times)
         basic = from_continuous(basic_curve.at(times), "annual", times)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import permutations
 
@@ -11,10 +12,9 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
-from riskcl.market.curves import Curve, Surface
-from riskcl.market.factors import Factor, inverse_pair, kind_of, parse_factor
+from riskcl.market.curves import Surface
+from riskcl.market.factors import Factor, inverse_pair, kind_of, spellings
 from riskcl.market.market import Market
-from riskcl.market.pillars import factor_text
 from riskcl.scenarios.source import BELOW_ZERO, ArrayScenarios
 
 Stress = dict[Factor, float]
@@ -35,7 +35,7 @@ def named_stress(place: str, shocks: Mapping[str, float], market: Market, faults
         entry = "/".join(text.split("/")[:2])
         try:
             for name in _matching(entry, market) if is_pattern(entry) else [entry]:
-                factor = parse_factor(name + text[len(entry) :], market.valuation_date)
+                factor = market.factor(name + text[len(entry) :])
                 if kind_of(factor.name) in ("spot", "fx") and shock < -1:
                     raise ValueError(f"{shock:g} {BELOW_ZERO}")
                 first_entry = entry_of.setdefault(_either_way(factor.name), entry)
@@ -77,8 +77,40 @@ def _implied(names: list[str]) -> Iterator[str]:
     yield from (f"vol/{first}{second}" for first, second in permutations(sorted(currencies), 2))
 
 
-def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) -> ArrayScenarios:
+def nameable(factor: Factor, market: Market) -> Factor:
+    """The nearest point that a tenor of this name stands for. Another name's tenors may count otherwise."""
+    return market.factor(market.factor_text(factor))
+
+
+def _with_followers(stress: Stress, followers: Collection[str], market: Market) -> Stress:
+    """A name that has columns borrows none, so it is given its leader's shocks where a stress omits it."""
+    own: dict[str, Stress] = defaultdict(dict)
+    for factor, shock in stress.items():
+        own[factor.name][factor] = shock
+    whole = dict(stress)
+    for name in followers:
+        leader: str | None = name
+        while leader and own.keys().isdisjoint(spellings(leader)):
+            leader = market.leader(leader)
+        if leader and leader != name:
+            # A pair that the stress names the other way round moves its follower that way round too.
+            follower, leader = (name, leader) if leader in own else (inverse_pair(name), inverse_pair(leader))
+            whole |= {
+                nameable(replace(at, name=follower), market): shock for at, shock in own[leader].items()
+            }
+    return whole
+
+
+@dataclass(kw_only=True)
+class Stresses(ArrayScenarios):
+    named: Sequence[Collection[str]]  # by stress: the names that it gives a shock, if only of zero
+
+
+def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) -> Stresses:
     """A stress is interpolated on the pillars that it names, whatever pillars the others name."""
+    shocked_names = {each for own in stresses.values() for at in own for each in spellings(at.name)}
+    followers = [each for each in market.follows if each in shocked_names]
+    stresses = {label: _with_followers(own, followers, market) for label, own in stresses.items()}
     # As in a scenario file, a name's flat, by-tenor and by-strike shocks interpolate apart and then add.
     parts: dict[tuple[str, bool, bool], dict[int, Stress]] = defaultdict(lambda: defaultdict(dict))
     pairs: dict[str, str] = {}  # each currency pair, in the direction in which it first appears
@@ -97,23 +129,24 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
         grid = [Factor(shocked, time, second) for time in times for second in seconds]
         block = np.zeros((len(stresses), len(grid)))
         for row, own in rows.items():
-            block[row] = _read_at(own, grid, shocked in market.log_linear_names)
+            block[row] = _read_at(own, grid, market)
         factors += grid
         blocks.append(block)
-    return ArrayScenarios(
+    return Stresses(
         name=name,
-        columns=[factor_text(factor, market.valuation_date) for factor in factors],
+        columns=[market.factor_text(factor) for factor in factors],
         count=len(stresses),
         labels=np.array(list(stresses), object),
         is_stress=True,
         shocks=np.hstack(blocks),
+        named=[{factor.name for factor in own} for own in stresses.values()],
     )
 
 
-def _read_at(shocks: Stress, grid: list[Factor], log_linear: bool) -> Floats:
+def _read_at(shocks: Stress, grid: list[Factor], market: Market) -> Floats:
     points = sorted((factor.time or 0.0, factor.second or 0.0, shock) for factor, shock in shocks.items())
     times, seconds, values = np.array(points).T
     at_time, at_second = np.array([(factor.time or 0.0, factor.second or 0.0) for factor in grid]).T
     if grid[0].second is None:
-        return Curve(times, values, log_linear).at(at_time)
+        return market.curve_through(grid[0].name, times, values).at(at_time)
     return Surface.from_points(times, seconds, values).at(at_time, at_second)

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskcl.errors import suggestion
 from riskcl.instruments.observables import Reads, SignalTable
-from riskcl.market.factors import kind_of, parse_factor
+from riskcl.market.factors import kind_of
 from riskcl.tabular.table import Table
 
 
@@ -35,7 +35,7 @@ def named_reads(texts: Sequence[str], signals: SignalTable) -> tuple[Reads, dict
 
 def _place(text: str, signals: SignalTable) -> tuple[int, float, float]:
     market = signals.market
-    factor = parse_factor(text, market.valuation_date)
+    factor = market.factor(text)
     name = factor.name
     if kind_of(name) == "fx" and (path := market.fx_path(name[3:6], name[6:])):
         return signals.number("ratio", path), 0.0, 0.0

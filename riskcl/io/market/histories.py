@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskcl.arrays import Dates, Floats
-from riskcl.config.market import FactorSettings, HistoryConfig
+from riskcl.config.market import FactorSettings, HistoryConfig, MarketConfig, settings_for
 from riskcl.config.root import Config
 from riskcl.errors import Faults, InputError, listing
 from riskcl.io.market.ore import ore_columns
 from riskcl.io.tables.reading import read_table
-from riskcl.market.conventions import Convention, Quotes, check_settings, entry_for
-from riskcl.market.factors import KINDS, Factor, inverse_pair, kind_of, parse_factor
+from riskcl.market.conventions import Convention, Quotes, check_settings
+from riskcl.market.factors import KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.history import History
 from riskcl.market.plausible import check_tenor, checked_quotes, is_curve_origin
 from riskcl.tabular.table import Table
@@ -44,7 +44,7 @@ def read_history(config: Config) -> History:
         with faults.collecting():
             table = _read(source, faults)
             all_dates.append(dates := _dates(table))
-            columns, conventions = _columns(table, source, config.market.factors, notes)
+            columns, conventions = _columns(table, source, config.market, notes)
             series += _series(table, dates, columns, conventions, today)
     faults.raise_if_any()
     dates = np.unique(np.concatenate(all_dates))
@@ -83,7 +83,7 @@ def _dates(table: Table) -> Dates:
 
 
 def _columns(
-    table: Table, source: HistoryConfig, of_market: Mapping[str, FactorSettings], notes: list[str]
+    table: Table, source: HistoryConfig, market: MarketConfig, notes: list[str]
 ) -> tuple[dict[str, str], dict[str, Convention]]:
     """The factor of each column that is read, and the convention of each name."""
     defaults: dict[str, Convention] = {}
@@ -97,26 +97,30 @@ def _columns(
         picks = any("/" in column for column in source.columns)
         wanted = [column for column in table.without(["date"]).columns if not picks or _is_factor(column)]
         columns = {column: column for column in [*wanted, *(key for key in source.columns if "/" in key)]}
-    names = {_name_of(text) for text in columns.values()}
-    own = {key: settings.convention for key, settings in source.factors.items()}
-    check_settings(f"[[market.history]] {source.file.name}, factors", own, names, table.faults)
     conventions = {}
-    for name in names:
-        settings = entry_for(name, of_market, FactorSettings())
-        convention = entry_for(name, own, defaults.get(name, settings.convention))
+    for name in {name_of(text) for text in columns.values()}:
+        settings, own = market.settings(name), settings_for(name, source.factors)
+        convention = own.convention if own else defaults.get(name, settings.convention)
         conventions[name] = replace(
-            convention, interpolation=settings.interpolation or convention.interpolation
+            convention,
+            interpolation=settings.interpolation or convention.interpolation,
+            tenors=settings.tenors or convention.tenors,
         )
+    place = f"[[market.history]] {source.file.name}, factors"
+    check_settings(
+        place,
+        source.factors,
+        lambda name: (settings_for(name, source.factors) or FactorSettings()).convention,
+        conventions,
+        table.faults,
+    )
+    if any(each.follows for each in source.factors.values()):
+        table.faults.add(f"{place}: follows belongs in [market.factors]; move it there")
     return columns, conventions
 
 
-def _name_of(text: str) -> str:
-    kind, _, rest = text.partition("/")
-    return f"{kind.strip().lower()}/{rest.partition('/')[0].strip()}"
-
-
 def _is_factor(column: str) -> bool:
-    return "/" in column and kind_of(_name_of(column)) in KINDS
+    return "/" in column and kind_of(name_of(column)) in KINDS
 
 
 def _series(
@@ -132,8 +136,8 @@ def _series(
     for column, text in columns.items():
         place = f"{table.name}, column {column!r}"
         try:
-            factor = parse_factor(text, today)
-            convention = conventions[factor.name]
+            convention = conventions[name_of(text)]
+            factor = parse_factor(text, today, convention.quotes_in_years)
             if is_curve_origin(factor, convention):
                 continue
             check_tenor(factor, convention)
@@ -153,7 +157,10 @@ def _joined(series: list[_Series], dates: Dates, faults: Faults) -> Quotes:
     values: dict[Factor, Floats] = {}
     for each in series:
         axes = [(factor.time is None, factor.second is None) for factor in (first.factor, each.factor)]
-        if each.convention != first.convention or axes[0] != axes[1]:
+        if (
+            replace(each.convention, follows=first.convention.follows) != first.convention
+            or axes[0] != axes[1]
+        ):
             faults.add(
                 f"{each.place}: has other settings or axes than {first.place}; one name takes one form"
             )

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
 
 import numpy as np
 
+from riskcl.config.market import MarketConfig
 from riskcl.config.root import Config
-from riskcl.errors import Faults, InputError, listing
+from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.market.histories import read_history
 from riskcl.io.tables.reading import read_table
 from riskcl.market.conventions import Quotes, check_settings, key_for
-from riskcl.market.factors import spellings
+from riskcl.market.factors import CURVE_KINDS, inverse_pair, kind_of, name_of, spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
 from riskcl.market.quotes import market_of, table_quotes
@@ -20,16 +24,49 @@ from riskcl.market.quotes import market_of, table_quotes
 def read_market(config: Config, faults: Faults) -> Market:
     """The histories give, from the valuation date's row, each name that the files do not."""
     section, today = config.market, np.datetime64(config.valuation_date, "D")
-    conventions = {key: settings.convention for key, settings in section.factors.items()}
-    quotes = table_quotes([read_table(table, faults) for table in section.files], today, conventions)
+    convention_of = cache(lambda name: section.settings(name).convention)
+    quotes = table_quotes([read_table(table, faults) for table in section.files], today, convention_of)
     names = set(quotes)
     if section.history:
         history = read_history(config)
         names |= set(history.quotes)
         lacking = history.of_names(lambda name: quotes.keys().isdisjoint(spellings(name)))
         quotes |= _todays_quotes(lacking, config.scenarios.ignore)
-    check_settings("[market.factors]", conventions, names, faults)
-    return market_of(quotes, today, faults)
+    check_settings("[market.factors]", section.factors, convention_of, names, faults)
+    market = market_of(quotes, today, faults)
+    return replace(market, follows=_followers(section, market, faults))
+
+
+def _followers(section: MarketConfig, market: Market, faults: Faults) -> dict[str, str]:
+    """A pattern may match the very name that is followed, which then follows nothing."""
+    follows, entries = {}, {key: each for key, each in section.factors.items() if each.follows}
+    for name in market.levels if entries else ():
+        if (written := section.settings(name).follows) is None:
+            continue
+        key = key_for(name, {key: None for key, each in entries.items() if each.follows == written}) or name
+        place, leader = f"[market.factors], {key!r}: follows = {written!r}", name_of(written)
+        if leader in spellings(name) and key not in spellings(name):
+            continue
+        if written.count("/") != 1 or not market.knows(leader):
+            faults.add(
+                f"{place} is not a name of the market{suggestion(written, market.levels)}; write one like"
+                ' "rate/EUR". For a name that only the scenarios have, use [scenarios] shocks_from'
+            )
+        elif kind_of(leader) != kind_of(name) and not {kind_of(leader), kind_of(name)} <= set(CURVE_KINDS):
+            faults.add(f"{place} does not suit {name}; name one of its own kind")
+        else:
+            follows[name] = (
+                leader if fnmatchcase(name, key) or kind_of(name) != "fx" else inverse_pair(leader)
+            )
+    followed = replace(market, follows=follows)
+    for name in list(follows):
+        chain = [name]
+        while (further := followed.leader(chain[-1])) and further not in chain:
+            chain.append(further)
+        if further:
+            faults.add(f"[market.factors]: {' follows '.join([*chain, further])}; remove one `follows`")
+            del follows[chain[-1] if chain[-1] in follows else inverse_pair(chain[-1])]
+    return follows
 
 
 def _todays_quotes(history: History, ignore: Collection[str]) -> dict[str, Quotes]:

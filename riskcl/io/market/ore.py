@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -54,8 +54,8 @@ def ore_columns(file: str, columns: Sequence[str], simulation: Path) -> OreColum
             )
         ours = f"{kind}/{name.replace('/', '-')}"
         found.factors |= {column: ours + tenors[index] for index, column in points.items()}
-        if path == _YIELD_TENORS and _yield_setting(market, name, "Interpolation") == "LinearZero":
-            convention = Convention(quotes="discount_factor")
+        if convention is _DISCOUNT_FACTORS:
+            convention = _curve_convention(market, kind)
         if convention is not None:
             found.conventions[ours] = convention
     if not found.factors:
@@ -63,6 +63,21 @@ def ore_columns(file: str, columns: Sequence[str], simulation: Path) -> OreColum
     if left_out:
         found.notes.append(f"{file}: no factor stands for {listing(left_out)}, so these are not read")
     return found
+
+
+def _curve_convention(market: ElementTree.Element, kind: str) -> Convention:
+    """ORE reads these from the default configuration alone, and takes any other word for FlatFwd."""
+    if kind == "hazard":
+        interpolation, extrapolation = "", market.findtext("DefaultCurves/Extrapolation", "").strip()
+    else:
+        interpolation, extrapolation = (
+            _yield_setting(market, "", tag) for tag in ("Interpolation", "Extrapolation")
+        )
+    return replace(
+        _DISCOUNT_FACTORS,
+        interpolation="linear" if interpolation == "LinearZero" else "log_linear",
+        flat_forward=extrapolation != "FlatZero",
+    )
 
 
 def _read_market(simulation: Path) -> ElementTree.Element:

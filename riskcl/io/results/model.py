@@ -39,8 +39,11 @@ class Model:
 
     @property
     def format_version(self) -> int:
-        """The oldest format whose readers understand it. Those of format 1 would draw no further factors."""
-        return 2 if self.generator and self.generator.further else 1
+        """The oldest format whose readers understand it.
+
+        Those of format 1 would draw no further factors, and know no flat forward rates.
+        """
+        return 2 if (self.generator and self.generator.further) or self.market.flat_forward_names else 1
 
 
 def write_model(file: h5py.File, model: Model) -> None:
@@ -58,13 +61,18 @@ def write_model(file: h5py.File, model: Model) -> None:
         "labels": list(model.labels),
         "valuation_date": str(model.market.valuation_date),
         "market": {
-            name: {key: np.asarray(value).tolist() for key, value in vars(level).items()}
+            name: {
+                key: np.asarray(value).tolist() for key, value in vars(level).items() if key != "flat_forward"
+            }
             for name, level in model.market.levels.items()
         },
         "columns": list(model.columns),
         "factors": [factor and (factor.name, factor.time, factor.second) for factor in layout.factors],
         "lent": dict(layout.lent),
         "log_linear": sorted(layout.log_linear),
+        "flat_forward": sorted(model.market.flat_forward_names),
+        "in_years": sorted(model.market.in_years),
+        "follows": dict(model.market.follows),
         "seed": model.generator and model.generator.seed,
     }
     put_json(group, "description", described)
@@ -105,22 +113,28 @@ def read_model(file: h5py.File) -> Model:
             arrays["kind"] = LegKind(**entry["kind"])
         legs.append(_LAYOUTS[entry["layout"]](**arrays))
     signals = [Signal.of(form, terms) for form, terms in described["signals"]]
-    levels = {name: _level(**level) for name, level in described["market"].items()}
+    flat_forward = frozenset(described.get("flat_forward", ()))
+    levels = {name: _level(name in flat_forward, **level) for name, level in described["market"].items()}
     factors = [factor and Factor(*factor) for factor in described["factors"]]
     generator = None if described["seed"] is None else _read_generator(group, described["seed"], len(factors))
     return Model(
         Book(get(file, "instrument").tolist(), signals, legs),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
-        Market(np.datetime64(described["valuation_date"]), levels),
+        Market(
+            np.datetime64(described["valuation_date"]),
+            levels,
+            frozenset(described.get("in_years", ())),
+            described.get("follows", {}),
+        ),
         described["columns"],
-        ShockLayout(factors, described["lent"], frozenset(described["log_linear"])),
+        ShockLayout(factors, described["lent"], frozenset(described["log_linear"]), flat_forward),
         generator,
     )
 
 
 def _level(
-    times: list, values: list, seconds: list | None = None, log_linear: bool = False
+    flat_forward: bool, times: list, values: list, seconds: list | None = None, log_linear: bool = False
 ) -> Curve | Surface:
     if seconds is None:
-        return Curve(np.array(times), np.array(values), log_linear)
+        return Curve(np.array(times), np.array(values), log_linear, flat_forward)
     return Surface(np.array(times), np.array(seconds), np.array(values))
