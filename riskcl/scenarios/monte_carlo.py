@@ -76,7 +76,7 @@ def monte_carlo(
     columns = [*columns, *further_columns]
     generator = Generator(
         seed,
-        root.astype(np.float32),
+        root,
         deviations.astype(np.float32),
         np.array([is_relative(column.lower()) for column in columns]),
         np.zeros((0, 0), np.float32) if degrees_of_freedom is None else _copula_series(degrees_of_freedom),
@@ -127,13 +127,17 @@ def split_covariance(name: str, columns: Sequence[str], covariance: Floats) -> t
     deviations = np.sqrt(variances)
     scale = np.where(deviations > 0, deviations, 1e-12)
     correlation = covariance / np.outer(scale, scale)
-    row, column = divmod(int(np.argmax(np.abs(correlation - correlation.T))), len(columns))
+    mirror = correlation.T.copy()
+    row, column = divmod(int(np.argmax(correlation - mirror)), len(columns))
+    row, column = sorted((row, column))
     if abs(correlation[row, column] - correlation[column, row]) > 1e-6:
         raise InputError(
             f"{name}: the matrix is not symmetric: ({columns[row]}, {columns[column]}) is"
             f" {covariance[row, column]:g}, and its mirror is {covariance[column, row]:g}"
         )
-    return deviations, (correlation + correlation.T) / 2
+    mirror += correlation
+    mirror /= 2
+    return deviations, mirror
 
 
 def repaired(name: str, columns: Sequence[str], covariance: Floats) -> tuple[Floats, list[str]]:
@@ -160,30 +164,37 @@ def repaired(name: str, columns: Sequence[str], covariance: Floats) -> tuple[Flo
     return mended * scale, [note]
 
 
-def _square_root(name: str, correlation: Floats) -> Floats:
+def _square_root(name: str, correlation: Floats) -> Array:
     """Cholesky's factor, with pivoting so that a singular matrix needs only as many columns as its rank.
 
     It is written out because LAPACK builds differ in their rounding, and so would the scenarios.
     """
-    factor, remaining = np.zeros_like(correlation), np.diag(correlation).copy()
-    rank = 0
-    while rank < len(correlation) and remaining.max() > 1e-7:
+    count, remaining = len(correlation), np.diag(correlation).copy()
+    # Each pivot's row is moved to the top, since it then takes no more work. `order` names the rows.
+    factor, order = np.zeros_like(correlation), np.arange(count)
+    rank, error = 0, 0.0  # the largest difference between the matrix and the factor's square
+    while rank < count and remaining.max() > 1e-7:
         pivot = int(np.argmax(np.round(remaining, 12)))
-        column = correlation[:, pivot] - np.einsum("fk,k->f", factor[:, :rank], factor[pivot, :rank])
+        swapped = [rank, int(np.argmax(order == pivot))]
+        factor[swapped, :rank], order[swapped] = factor[swapped[::-1], :rank], order[swapped[::-1]]
+        rows, root = order[rank:], np.sqrt(remaining[pivot])
+        column = correlation[pivot, rows] - np.einsum("fk,k->f", factor[rank:, :rank], factor[rank, :rank])
         # Rounding in a singular matrix must not give a factor more than its own variance.
-        limit = np.sqrt(np.maximum(remaining, 0))
-        factor[:, rank] = np.clip(column / np.sqrt(remaining[pivot]), -limit, limit)
-        remaining -= factor[:, rank] ** 2
+        limit = np.sqrt(np.maximum(remaining[rows], 0))
+        factor[rank:, rank] = loadings = np.clip(column / root, -limit, limit)
+        error = max(error, np.abs(column - loadings * root).max())
+        remaining[rows] -= loadings**2
         remaining[pivot] = 0
         rank += 1
-    if np.abs(factor @ factor.T - correlation).max() > 1e-6:
+    rows, rest = order[rank:], factor[rank:, :rank]
+    if np.abs(rest @ rest.T - correlation[np.ix_(rows, rows)]).max(initial=error) > 1e-6:
         worst = np.linalg.eigvalsh(correlation)[0]
         if worst < -NEGLIGIBLE_EIGENVALUE:
             raise InputError(
                 f"{name}: the matrix is not positive semi-definite: as a correlation matrix its worst"
                 f" eigenvalue is {worst:.3g}; correct it, or set [scenarios] repair = true"
             )
-    return factor[:, : max(rank, 1)]
+    return factor[:, : max(rank, 1)].astype(np.float32)[np.argsort(order)]
 
 
 def _copula_series(degrees: float) -> Array:

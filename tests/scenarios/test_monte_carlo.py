@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +95,23 @@ def test_a_scenario_depends_on_the_seed_and_its_number_alone(degrees):
     np.testing.assert_array_equal(values(long.take(chosen)), whole[chosen])
     for seed in (8, 7 + 2**32):
         assert not np.isin(values(drivers(covariance, 5, seed, degrees).block(0, 5))[:, 0], whole[:, 0]).any()
+
+
+@pytest.mark.parametrize(
+    ("rank", "degrees", "checksum"),
+    [(7, None, "a2b5b550ceb3af28"), (90, None, "9b8e6891d6f3e5c0"), (90, 4, "91106ca35193ca99")],
+)
+def test_a_seed_keeps_the_scenarios_of_the_first_release(rank, degrees, checksum):
+    root = np.arange(70 * rank).reshape(70, rank) ** 3 % 1009 - 504
+    columns = [f"{'spot' if number % 3 else 'rate'}/{number}" for number in range(70)]
+    source = monte_carlo("test", columns, root @ root.T / 2**28, 300, 2**40 + 5, degrees)
+    assert hashlib.sha256(values(source.block(0, 300)).tobytes()).hexdigest()[:16] == checksum
+
+
+@pytest.mark.parametrize("matrix", [[[1, 1, 1], [1, 1, 0.9], [1, 0.9, 1]], [[1, 0.1], [0.1, 0]]])
+def test_a_fault_beyond_the_rank_is_found(matrix):
+    with pytest.raises(InputError, match="not positive semi-definite"):
+        drivers(matrix)
 
 
 def tables(correlations, volatilities=(0.01, 0.2, 1)):

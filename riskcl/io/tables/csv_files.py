@@ -38,18 +38,22 @@ class CsvFile:
     header_row: int
     header_lines: int  # up to the header's end; a quoted cell may take several
 
-    def parts(self, faults: Faults) -> Iterator[pd.DataFrame]:
-        """At least one frame, indexed by row number. Ragged rows are faults, and are left out."""
+    def parts(self, faults: Faults, is_kept: bool = False) -> Iterator[pd.DataFrame]:
+        """At least one frame, indexed by row number. Ragged rows are faults, and are left out.
+
+        Each part takes time for each column, so a wide file that `is_kept` whole comes in larger parts.
+        """
         row = self.header_row + 1
+        size = PART_CHARACTERS * (min(1 + len(self.header) // 100, 16) if is_kept else 1)
         with _opened(self.path, self.options) as file:
             for _ in range(self.header_lines):
                 file.readline()
-            text = _whole_rows(file)
+            text = _whole_rows(file, size)
             while True:
                 frame, count = self._parse(text, row, faults)
                 yield frame
                 row += count
-                if row > (self.options.last_row or row) or not (text := _whole_rows(file)):
+                if row > (self.options.last_row or row) or not (text := _whole_rows(file, size)):
                     return
 
     def _parse(self, text: str, first_row: int, faults: Faults) -> tuple[pd.DataFrame, int]:
@@ -196,8 +200,8 @@ def _refuse_nul(text: str, path: Path) -> None:
         )
 
 
-def _whole_rows(file: TextIO) -> str:
-    pieces = [file.read(PART_CHARACTERS), file.readline()]
+def _whole_rows(file: TextIO, size: int) -> str:
+    pieces = [file.read(size), file.readline()]
     quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
     while quotes % 2 and pieces[-1] and len(pieces) < _LINES_IN_A_CELL:
         pieces.append(file.readline())

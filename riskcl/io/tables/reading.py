@@ -46,7 +46,7 @@ def read_table(source: TableFile | Path, faults: Faults) -> Table:
         if suffix in _OTHER_SUFFIXES:
             raise InputError(f"{path}: a table cannot be a {suffix} file; save it as .csv, .xlsx or .parquet")
         file = open_csv(path, options)
-        parts = list(file.parts(faults))
+        parts = list(file.parts(faults, is_kept=True))
         return _csv_table(file, pd.concat(parts) if len(parts) > 1 else parts[0], options, faults)
 
 
