@@ -1,7 +1,7 @@
 """Interpolation of curves and surfaces. Levels and shocks share it.
 
-Values may have a trailing axis. With an identity matrix for values, the results are the weights of the
-pillars, which is how shocks are laid out.
+A curve's values may have a trailing axis. With an identity matrix for values, the results are the weights
+of the pillars, which is how shocks are laid out.
 """
 
 from __future__ import annotations
@@ -10,16 +10,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Array, Floats, Ints, owners, starts_of
 
 
 def bracket(pillars: Floats, at: Floats) -> tuple[Ints, Ints, Floats]:
     """The pillars on either side of each point, and the weight of the upper one. Flat beyond the ends."""
     lower = np.clip(np.searchsorted(pillars, at, side="right") - 1, 0, len(pillars) - 1)
     upper = np.minimum(lower + 1, len(pillars) - 1)
-    width = pillars[upper] - pillars[lower]
-    weight = np.maximum(at - pillars[lower], 0) / np.where(width > 0, width, np.inf)
-    return lower, upper, weight
+    return lower, upper, upper_weight(pillars[lower], pillars[upper], at)
+
+
+def upper_weight(lower: Floats, upper: Floats, at: Floats) -> Floats:
+    width = upper - lower
+    return np.maximum(at - lower, 0) / np.where(width > 0, width, np.inf)
+
+
+def sortable_pairs(first: Array, second: Array) -> Array:
+    """Complex numbers, since NumPy sorts and searches them by one part and then by the other."""
+    return np.stack(np.broadcast_arrays(first, second), axis=-1).astype(float).view(complex)[..., 0]
 
 
 def _along_first(factor: Array, values: Array) -> Array:
@@ -63,6 +71,12 @@ class Curve:
         return np.where(positive, exponent / np.where(positive, _along_first(inside, self.values), 1),
                         self.values[0])  # fmt: skip
 
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """All but the values. Curves of one shape can be worked out together, along a trailing axis."""
+        rules = (value for name, value in vars(self).items() if name not in ("times", "values"))
+        return (self.times.tobytes(), *rules)
+
     def quadratics(self, knots: Floats) -> Floats:
         """The exponent, value x time, after each knot, as a + b u + c u^2 in the time u since that knot.
 
@@ -86,33 +100,47 @@ class Curve:
 
 @dataclass(frozen=True)
 class Surface:
-    """Volatilities by expiry and by strike or swap tenor: bilinear inside the grid, and flat outside."""
+    """Volatilities by expiry and by strike or swap tenor. Each expiry has a smile on strikes of its own.
 
-    times: Floats
-    seconds: Floats
-    values: Floats  # time x second
+    It is linear along each smile and between expiries, and flat outside.
+    """
+
+    times: Floats  # ascending
+    starts: Ints  # of each expiry's points
+    seconds: Floats  # of each point, ascending within its expiry
+    values: Array
 
     @classmethod
-    def from_points(cls, times: Floats, seconds: Floats, values: Floats) -> Surface:
-        """Expiries may quote different strikes: each is interpolated on its own, onto all the strikes."""
-        all_times, all_seconds = np.unique(times), np.unique(seconds)
-        smiles = []
-        for time in all_times:
-            points = np.flatnonzero(times == time)
-            points = points[np.argsort(seconds[points])]
-            smiles.append(interpolate(seconds[points], values[points], all_seconds))
-        return cls(all_times, all_seconds, np.stack(smiles))
+    def from_points(cls, times: Floats, seconds: Floats, values: Array) -> Surface:
+        order = np.lexsort((seconds, times))
+        expiries, counts = np.unique(times, return_counts=True)
+        return cls(expiries, starts_of(counts), seconds[order], values[order])
+
+    def bracket(self, expiry: Ints, second: Floats) -> tuple[Ints, Ints, Floats]:
+        """As the function `bracket`, among the points of each expiry's smile."""
+        points = sortable_pairs(owners(self.starts), self.seconds)
+        after = np.searchsorted(points, sortable_pairs(expiry, second), side="right")
+        last = self.starts[expiry + 1] - 1
+        low = np.clip(after - 1, self.starts[expiry], last)
+        high = np.minimum(low + 1, last)
+        return low, high, upper_weight(self.seconds[low], self.seconds[high], second)
+
+    def weights(self, time: Floats, second: Floats) -> tuple[Ints, Floats]:
+        """The four points around each place, and their weights."""
+        early, late, by_time = bracket(self.times, time)
+        points, weights = [], []
+        for expiry, share in ((early, 1 - by_time), (late, by_time)):
+            low, high, by_second = self.bracket(expiry, second)
+            points += [low, high]
+            weights += [(1 - by_second) * share, by_second * share]
+        return np.stack(points, axis=1), np.stack(weights, axis=1)
 
     def at(self, time: Floats, second: Floats | None = None) -> Floats:
         assert second is not None
         early, late, by_time = bracket(self.times, time)
-        low, high, by_second = bracket(self.seconds, second)
-        by_time, by_second = (_along_first(weight, self.values[0]) for weight in (by_time, by_second))
-
-        def smile(row: Ints) -> Floats:
-            return self.values[row, low] * (1 - by_second) + self.values[row, high] * by_second
-
-        return smile(early) * (1 - by_time) + smile(late) * by_time
+        low, high, by_second = self.bracket(np.stack([early, late]), second)
+        smiles = self.values[low] * (1 - by_second) + self.values[high] * by_second
+        return smiles[0] * (1 - by_time) + smiles[1] * by_time
 
 
 def evaluate_quadratics(coefficients: Floats, since_knot: Floats) -> Floats:

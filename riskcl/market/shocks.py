@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from riskcl.arrays import Floats, Ints
-from riskcl.market.curves import Curve, Surface, evaluate_quadratics
+from riskcl.market.curves import Curve, Surface, bracket, evaluate_quadratics, sortable_pairs, upper_weight
 from riskcl.market.factors import Factor, inverse_pair, kind_of
 from riskcl.market.market import Market
 from riskcl.market.signals import Signal
@@ -20,7 +20,7 @@ from riskcl.market.signals import Signal
 class Loadings:
     """Linear combinations of scenario columns: one for each row of `weights`."""
 
-    columns: Ints
+    columns: Ints  # shared by the rows of `weights`, or else one for each weight
     weights: Floats  # combination x column
 
 
@@ -46,11 +46,18 @@ class ShockCurve:
 
 @dataclass(frozen=True)
 class ShockGrid:
-    """A level signal: its value at each point of a grid, between which it is bilinear."""
+    """A level signal at some places: each lies in a cell, and is bilinear between that cell's corners."""
 
-    times: Floats
-    seconds: Floats
-    loadings: Loadings  # a row for each (time, second), the second varying fastest
+    loadings: Loadings  # a row for each distinct corner, with columns of its own
+    corners: Ints  # place x (early and late at the low second, then early and late at the high one)
+    weights: Floats  # place x (that of the late corners, that of the high ones)
+
+    def values(self, shocks: Floats) -> Floats:
+        """The signal at each place, in one scenario."""
+        corners = (self.loadings.weights * shocks[self.loadings.columns]).sum(axis=1)[self.corners]
+        late, high = self.weights.T
+        low_side, high_side = (corners[:, at] * (1 - late) + corners[:, at + 1] * late for at in (0, 2))
+        return low_side * (1 - high) + high_side * high
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,10 @@ class ShockLayout:
         return powers
 
     def _parts(self, name: str) -> list[tuple[Ints, Curve | Surface]]:
-        """A name's flat, by-tenor and by-strike columns. Each set interpolates on its own, and they add."""
+        """A name's flat, by-tenor and by-strike columns. Each set interpolates on its own, and they add.
+
+        A curve's values are the weights of its columns, and a surface's are its columns themselves.
+        """
         by_axes = defaultdict(list)
         for column in self._columns_by_name.get(self.lent.get(name, name), []):
             factor = self.factors[column]
@@ -99,10 +109,10 @@ class ShockLayout:
         parts: list[tuple[Ints, Curve | Surface]] = []
         for axes, points in sorted(by_axes.items()):
             times, seconds, columns = (np.array(axis) for axis in zip(*sorted(points), strict=True))
-            each = np.eye(len(columns))
             if axes == 2:
-                parts.append((columns, Surface.from_points(times, seconds, each)))
+                parts.append((columns, Surface.from_points(times, seconds, columns)))
             else:
+                each = np.eye(len(columns))
                 parts.append(
                     (columns, Curve(times, each, name in self.log_linear, name in self.flat_forward))
                 )
@@ -115,15 +125,38 @@ class ShockLayout:
         blocks = [sign * curve.quadratics(knots) for sign, _, curve in parts if isinstance(curve, Curve)]
         return ShockCurve(knots, columns, np.concatenate([np.zeros((len(knots), 3, 0)), *blocks], axis=2))
 
-    def grid(self, signal: Signal) -> ShockGrid:
+    def grid(self, signal: Signal, time: Floats, second: Floats) -> ShockGrid:
         ((name, _),) = signal.terms
         parts = self._parts(name)
         times = np.unique(np.concatenate([[0.0], *(part.times for _, part in parts)]))
-        surfaces = [part for _, part in parts if isinstance(part, Surface)]
-        seconds = surfaces[0].seconds if surfaces else np.zeros(1)
-        at_time, at_second = np.repeat(times, len(seconds)), np.tile(seconds, len(times))
-        columns = np.concatenate([np.zeros(0, np.int64), *(columns for columns, _ in parts)])
-        weights = np.hstack(
-            [np.zeros((len(at_time), 0)), *(part.at(at_time, at_second) for _, part in parts)]
+        early, late, by_time = bracket(times, time)
+        low = high = np.zeros(len(time))
+        for _, part in parts:
+            if isinstance(part, Surface):
+                low, high = _cell_sides(part, times[early], second)
+        pairs = sortable_pairs(
+            times[np.stack([early, late, early, late], axis=1)], np.stack([low, low, high, high], axis=1)
         )
-        return ShockGrid(times, seconds, Loadings(columns, weights))
+        distinct, corners = np.unique(pairs, return_inverse=True)
+        columns, weights = [np.zeros((len(distinct), 0), np.int64)], [np.zeros((len(distinct), 0))]
+        for own, part in parts:
+            if isinstance(part, Surface):
+                points, shares = part.weights(distinct.real, distinct.imag)
+            else:
+                shares = part.at(distinct.real)
+                points = np.broadcast_to(np.arange(len(own)), shares.shape)
+            columns.append(own[points])
+            weights.append(shares)
+        return ShockGrid(
+            Loadings(np.hstack(columns), np.hstack(weights)),
+            corners.reshape(-1, 4),
+            np.stack([by_time, upper_weight(low, high, second)], axis=1),
+        )
+
+
+def _cell_sides(surface: Surface, time: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """The nearest strikes on either side at which the smile before each time, or the one after, bends."""
+    expiries = np.stack(bracket(surface.times, time)[:2])
+    strikes = surface.seconds[np.vstack(surface.bracket(expiries, second)[:2])]
+    low = np.where(strikes <= second, strikes, strikes.min(axis=0)).max(axis=0)
+    return low, np.where(strikes > low, strikes, strikes.max(axis=0)).min(axis=0)

@@ -13,7 +13,7 @@ from riskcl.book.legs import Book, Formulas, Payments, Projections
 from riskcl.instruments.flows.to_legs import PAYMENT_SPREADS, PROJECTION_SPREADS
 from riskcl.instruments.observables import Curves, SignalTable
 from riskcl.instruments.portfolio import Portfolio
-from riskcl.market.curves import Curve, Surface, segment_of
+from riskcl.market.curves import Curve, segment_of
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
@@ -40,9 +40,7 @@ class Shocked:
         signal = Signal("level", ((name, 1),))
         if kind_of(name) == "fx":
             return np.full(len(time), self.ratio(signal) - 1)
-        grid = self.layout.grid(signal)
-        points = grid.loadings.weights @ self.shocks[grid.loadings.columns]
-        level = Surface(grid.times, grid.seconds, points.reshape(len(grid.times), -1)).at(time, second)
+        level = self.layout.grid(signal, time, second).values(self.shocks)
         if name in self.layout.log_linear or name in self.layout.flat_forward:
             np.divide(self.exponent(signal, time), time, out=level, where=time > 0)
         return level

@@ -25,6 +25,7 @@ from riskcl.market.signals import Signal
 _LAYOUTS: dict[str, type[Legs]] = {"payments": Payments, "projections": Projections, "formulas": Formulas}
 _STORED_NAMES = {"read_strike": "read_second"}  # as format 1 named them
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+_LARGEST_GRID = 20  # cells for each of a surface's points
 _GENERATOR_ARRAYS = ("loadings", "deviations", "is_relative", "copula_series")
 
 
@@ -41,9 +42,11 @@ class Model:
     def format_version(self) -> int:
         """The oldest format whose readers understand it.
 
-        Those of format 1 would draw no further factors, and know no flat forward rates.
+        Those of format 1 would draw no further factors, and know no flat forward rates or scattered surfaces.
         """
-        return 2 if (self.generator and self.generator.further) or self.market.flat_forward_names else 1
+        has_further = self.generator and self.generator.further
+        is_scattered = any(map(_is_scattered, self.market.levels.values()))
+        return 2 if has_further or self.market.flat_forward_names or is_scattered else 1
 
 
 def write_model(file: h5py.File, model: Model) -> None:
@@ -60,12 +63,7 @@ def write_model(file: h5py.File, model: Model) -> None:
         ],
         "labels": list(model.labels),
         "valuation_date": str(model.market.valuation_date),
-        "market": {
-            name: {
-                key: np.asarray(value).tolist() for key, value in vars(level).items() if key != "flat_forward"
-            }
-            for name, level in model.market.levels.items()
-        },
+        "market": {name: _described(level) for name, level in model.market.levels.items()},
         "columns": list(model.columns),
         "factors": [factor and (factor.name, factor.time, factor.second) for factor in layout.factors],
         "lent": dict(layout.lent),
@@ -132,9 +130,34 @@ def read_model(file: h5py.File) -> Model:
     )
 
 
+def _is_scattered(level: Curve | Surface) -> bool:
+    """Whether it is a surface that the grid of all its expiries and strikes would store too wastefully."""
+    if not isinstance(level, Surface):
+        return False
+    return len(level.times) * len(np.unique(level.seconds)) > _LARGEST_GRID * len(level.values)
+
+
+def _described(level: Curve | Surface) -> dict[str, Any]:
+    arrays = vars(level)
+    if isinstance(level, Surface) and not _is_scattered(level):
+        times, seconds = level.times, np.unique(level.seconds)
+        values = level.at(np.repeat(times, len(seconds)), np.tile(seconds, len(times)))
+        arrays = {"times": times, "seconds": seconds, "values": values.reshape(len(times), -1)}
+    return {key: np.asarray(value).tolist() for key, value in arrays.items() if key != "flat_forward"}
+
+
 def _level(
-    flat_forward: bool, times: list, values: list, seconds: list | None = None, log_linear: bool = False
+    flat_forward: bool,
+    times: list,
+    values: list,
+    seconds: list | None = None,
+    starts: list | None = None,
+    log_linear: bool = False,
 ) -> Curve | Surface:
     if seconds is None:
         return Curve(np.array(times), np.array(values), log_linear, flat_forward)
-    return Surface(np.array(times), np.array(seconds), np.array(values))
+    if starts is None:
+        return Surface.from_points(
+            np.repeat(times, len(seconds)), np.tile(seconds, len(times)), np.ravel(values)
+        )
+    return Surface(np.array(times), np.array(starts), np.array(seconds), np.array(values))

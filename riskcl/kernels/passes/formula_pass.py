@@ -11,7 +11,7 @@ from riskcl.kernels.device.description import Precision
 from riskcl.kernels.device.runtime import DeviceError, Runtime
 from riskcl.kernels.passes.base import Binding, Outputs, Pass, Shape, cut_chunks, order_by_instrument
 from riskcl.kernels.source import kernel_source
-from riskcl.market.curves import bracket, segment_of
+from riskcl.market.curves import segment_of
 from riskcl.market.shocks import Loadings
 
 PROJECTED = LegKind("projected", kernel_source("passes/projected.cl"), cost=10, cost_per_read=16)
@@ -93,11 +93,8 @@ class FormulaPass(Pass):
                 first = self.rows.add_linear(Loadings(curve.columns, np.concatenate(list(used))))
                 rows[reads, 0], weights[reads, 0] = first + 3 * segment, time - curve.knots[segment]
             else:
-                grid = binding.layout.grid(signal)
-                early, late, weights[reads, 0] = bracket(grid.times, time)
-                low, high, weights[reads, 1] = bracket(grid.seconds, legs.read_strike[reads])
-                corners = [at * len(grid.seconds) + second for second in (low, high) for at in (early, late)]
-                rows[reads] = self.rows.add_linear(grid.loadings) + np.stack(corners, axis=1)
+                grid = binding.layout.grid(signal, time, legs.read_strike[reads])
+                rows[reads], weights[reads] = self.rows.add_linear(grid.loadings) + grid.corners, grid.weights
         return rows, weights
 
     def _calibrate(self, binding: Binding, legs: Formulas) -> None:

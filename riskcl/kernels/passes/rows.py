@@ -54,9 +54,8 @@ class Rows:
         self.modes += [mode] * count
         for role, loadings in sums.items():
             row, at = np.nonzero(loadings.weights)
-            self._terms.append(
-                (first + row, loadings.columns[at], np.full(len(row), role), loadings.weights[row, at])
-            )
+            columns = np.broadcast_to(loadings.columns, loadings.weights.shape)[row, at]
+            self._terms.append((first + row, columns, np.full(len(row), role), loadings.weights[row, at]))
         for column, power in powers:
             row = np.repeat(first + np.arange(count), abs(power))
             role = TIMES if power > 0 else OVER
