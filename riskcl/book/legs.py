@@ -200,7 +200,10 @@ class Book:
         for index in np.unique(signal):
             for name, _ in self.signals[index].terms:
                 found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
-        return {name: np.unique(np.concatenate(users)) for name, users in found.items()}
+        return {
+            name: np.unique(np.concatenate(users)) if len(users) > 1 else users[0]
+            for name, users in found.items()
+        }
 
     def take(self, chosen: Ints) -> Book:
         """A book of the chosen instruments, in that order."""

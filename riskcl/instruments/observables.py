@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ class SignalTable:
         self.market = market
         self.signals: list[Signal] = []
         self._numbers: dict[Signal, int] = {}
-        self.base_quadratics = cache(self._base_quadratics)
+        self._quadratics: dict[int, tuple[Floats, Floats]] = {}
 
     def number(self, form: Form, terms: Iterable[tuple[str, int]] = ()) -> int:
         signal = Signal.of(form, terms)
@@ -38,20 +38,30 @@ class SignalTable:
         count = len(self.signals)
         pairs, which = np.unique(left * count + right, return_inverse=True)
         combined = []
-        for pair in pairs:
+        for pair in pairs.tolist():
             first, second = self.signals[pair // count], self.signals[pair % count]
             terms = [*first.terms, *((name, sign * coefficient) for name, coefficient in second.terms)]
             combined.append(self.number(first.form, terms))
         return np.array(combined, np.int64)[which]
 
-    def _base_quadratics(self, number: int) -> tuple[Floats, Floats]:
-        """The knots and coefficients of a curve signal's base exponent."""
-        levels = [(sign, self.market.levels.get(name)) for name, sign in self.signals[number].terms]
-        curves = [(sign, curve) for sign, curve in levels if isinstance(curve, Curve)]
-        knots = np.unique(np.concatenate([[0.0], *(curve.times for _, curve in curves)]))
-        return knots, sum(
-            (sign * curve.quadratics(knots) for sign, curve in curves), np.zeros((len(knots), 3))
-        )
+    def base_quadratics(self, numbers: Sequence[int]) -> list[tuple[Floats, Floats]]:
+        """The knots and coefficients of each curve signal's base exponent."""
+        # Thousands of issuers' curves have a few sets of pillars, and each set is worked out at once.
+        alike: dict[object, dict[int, list[tuple[int, Curve]]]] = defaultdict(dict)
+        for number in set(numbers).difference(self._quadratics):
+            levels = [(sign, self.market.levels.get(name)) for name, sign in self.signals[number].terms]
+            terms = [(sign, curve) for sign, curve in levels if isinstance(curve, Curve)]
+            shape = tuple((sign, curve.shape) for sign, curve in terms)
+            alike[shape][number] = terms
+        for signals in alike.values():
+            first = next(iter(signals.values()))
+            knots = np.unique(np.concatenate([[0.0], *(curve.times for _, curve in first)]))
+            totals = np.zeros((len(knots), 3, len(signals)))
+            for place, (sign, curve) in enumerate(first):
+                values = np.array([terms[place][1].values for terms in signals.values()]).T
+                totals += sign * replace(curve, values=values).quadratics(knots)
+            self._quadratics |= {number: (knots, totals[..., at]) for at, number in enumerate(signals)}
+        return [self._quadratics[number] for number in numbers]
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,7 @@ class Curves:
             return np.zeros(0)
         owner = np.arange(len(time)) if owner is None else owner
         distinct, rank = np.unique(self.signal, return_inverse=True)
-        pieces = [self.table.base_quadratics(number) for number in distinct.tolist()]
+        pieces = self.table.base_quadratics(distinct.tolist())
         knots = np.concatenate([own_knots for own_knots, _ in pieces])
         coefficients = np.concatenate([own for _, own in pieces])
         first = starts_of(np.array([len(own_knots) for own_knots, _ in pieces]))

@@ -74,9 +74,7 @@ def _drawn(config: Config, section: MonteCarloScenarios, market: Market, ignores
     if section.repair:
         covariance, changes = repaired(name, columns, covariance)
         notes += changes
-    loadings = (
-        read_loadings(section.loadings, name, columns, market.valuation_date) if section.loadings else None
-    )
+    loadings = read_loadings(section.loadings, name, columns, market) if section.loadings else None
     degrees = section.degrees_of_freedom
     source = monte_carlo(name, columns, covariance, section.count, section.seed, degrees, loadings)
     source.notes += notes

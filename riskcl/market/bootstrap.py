@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,10 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
     A discount curve is taken from `quotes`, date by date, or else from the market.
     """
     levels: dict[str, Curve] = {}
+    # Issuers that quote the same CDS are solved together, as if each were one more date.
+    alike: dict[object, list[Quotes]] = defaultdict(list)
+    for own in quotes.values():
+        alike[_family(own)].append(own)
 
     def discount_curve(own: Quotes, waiting: tuple[str, ...]) -> Curve | None:
         name, place = f"rate/{own.convention.discount_curve}", f"the discount_curve of {own.name}"
@@ -45,10 +50,27 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
         if own.name not in levels:
             is_discounted = own.convention.discount_curve is not None
             discount = discount_curve(own, (*waiting, own.name)) if is_discounted else None
-            levels[own.name] = _levels(own, discount, market.valuation_date)
+            family = alike[_family(own)]
+            solved = _levels_of_each(family, discount, market.valuation_date)
+            levels.update(zip((each.name for each in family), solved, strict=True))
         return levels[own.name]
 
     return {name: resolve(own, ()) for name, own in quotes.items()}
+
+
+def _family(quotes: Quotes) -> object:
+    is_cds = quotes.convention.quotes == "cds"
+    return (quotes.convention, quotes.times.tobytes(), len(quotes.values)) if is_cds else quotes.name
+
+
+def _levels_of_each(family: list[Quotes], discount: Curve | None, today: np.datetime64) -> list[Curve]:
+    if len(family) == 1:
+        return [_levels(family[0], discount, today)]
+    together = replace(family[0], values=np.vstack([each.values for each in family]))
+    curves = _levels(
+        together, discount and replace(discount, values=np.tile(discount.values, len(family))), today
+    )
+    return [replace(curves, values=values) for values in np.hsplit(curves.values, len(family))]
 
 
 def _levels(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> Curve:

@@ -109,20 +109,21 @@ class Quotes:
 
 def key_for(name: str, entries: Mapping[str, object]) -> str | None:
     """The key that is this name, or else the first pattern that matches it."""
-    exact = (key for key in entries if key in spellings(name))
-    matching = (key for key in entries if any(fnmatchcase(spelling, key) for spelling in spellings(name)))
-    return next(exact, None) or next(matching, None)
+    names = spellings(name)
+    if exact := [each for each in names if each in entries]:
+        return exact[0] if len(exact) == 1 else next(key for key in entries if key in exact)
+    return next((key for key in entries for each in names if fnmatchcase(each, key)), None)
 
 
 def entry_for(name: str, entries: Mapping[str, Entry], default: Entry) -> Entry:
-    key = key_for(name, entries)
+    key = key_for(name, entries) if entries else None
     return default if key is None else entries[key]
 
 
 def check_keys(place: str, keys: Iterable[str], names: Collection[str], faults: Faults) -> None:
     """A key that matches no name is a typo, which would silently leave the default in force."""
     for key in keys:
-        if not any(key_for(name, {key: None}) for name in names):
+        if key not in names and not any(key_for(name, {key: None}) for name in names):
             faults.add(
                 f"{place}, {key!r}: matches no name{suggestion(key, names)}; a name has no tenor, and they"
                 f" are {listing(sorted(names))}"

@@ -35,7 +35,9 @@ class Coverage:
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:
-    return any(fnmatchcase(spelling, pattern) for spelling in spellings(name) for pattern in patterns)
+    return name in patterns or any(
+        fnmatchcase(spelling, pattern) for spelling in spellings(name) for pattern in patterns
+    )
 
 
 def _is_wanted(name: str, market: Market, rules: CoverageRules) -> bool:
@@ -112,6 +114,8 @@ def loans(
     An entry of `shocks_from` that names it comes first, then the name that it follows, then a pattern.
     """
     offers = {pattern: lender for pattern, lender in shocks_from.items() if own.shocks(lender)}
+    places = {pattern: place for place, pattern in enumerate(offers)}
+    wild = [pattern for pattern in offers if set(pattern) & set("*?[")]  # the rest may be thousands of names
     with_tenors = {factor.name for factor in own.factors if factor and factor.time is not None}
 
     def lender_of(name: str) -> str | None:
@@ -120,7 +124,8 @@ def loans(
         leader = market.leader(name) if offers.keys().isdisjoint(spellings(name)) else None
         if leader and (found := lender_of(leader)):
             return found
-        if (pattern := next((each for each in offers if _matches(name, [each])), None)) is None:
+        fitting = [each for each in (*spellings(name), *wild) if each in offers and _matches(name, [each])]
+        if (pattern := min(fitting, key=places.__getitem__, default=None)) is None:
             return None
         lender = offers[pattern]
         if (
@@ -132,7 +137,7 @@ def loans(
                 f"[scenarios] shocks_from, {pattern!r}: the shocks of {lender} do not suit {name};"
                 " name one of its own kind"
             )
-        return lender if fnmatchcase(name, pattern) else inverse_pair(lender)
+        return lender if name == pattern or fnmatchcase(name, pattern) else inverse_pair(lender)
 
     lenders = {name: lender_of(name) for name in (names if offers or market.follows else ())}
     return {name: lender for name, lender in lenders.items() if lender and lender != name}

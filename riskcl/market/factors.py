@@ -49,7 +49,7 @@ def spellings(name: str) -> list[str]:
     return [name, inverse_pair(name)] if kind_of(name) == "fx" else [name]
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=131_072)
 def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = False) -> Factor:
     """Raises ValueError with words that can follow the text itself. `in_years` makes 10Y exactly 10.0."""
     kind, *parts = (part.strip() for part in text.split("/"))
@@ -70,12 +70,17 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
         if in_years and (period := parse_period(parts[1])):
             time = period_years(*period)
         else:
-            time = float(years_between(valuation_date, tenor_date(parts[1], valuation_date)))
+            time = _tenor_years(parts[1], valuation_date)
     except ValueError as error:
         raise ValueError(f"has a bad tenor: {error}") from None
     if time < 0:
         raise ValueError(f"lies before the valuation date, {valuation_date}; remove it")
     return Factor(name, time, _second_axis(parts[2]) if len(parts) == 3 else None)
+
+
+@lru_cache(maxsize=4096)
+def _tenor_years(tenor: str, valuation_date: np.datetime64) -> float:
+    return float(years_between(valuation_date, tenor_date(tenor, valuation_date)))
 
 
 def _second_axis(text: str) -> float:

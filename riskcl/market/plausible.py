@@ -33,8 +33,9 @@ def checked_quotes(
     if kind in ("spot", "vol") or convention.quotes == "cds":
         checks.append((values < 0, f"is not a possible level of {name}; it must not be negative"))
     for bad, problem in checks:
-        table.reject(rows[bad], column, problem)
-        values = np.where(bad, np.nan, values)
+        if bad.any():
+            table.reject(rows[bad], column, problem)
+            values = np.where(bad, np.nan, values)
     return values
 
 

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -50,6 +51,7 @@ def table_quotes(
 ) -> dict[str, Quotes]:
     """Each table has the columns factor and value, or else tenor and a column for each curve."""
     cells: dict[str, dict[Factor, _Cell]] = defaultdict(dict)
+    convention_of = cache(convention_of)
     for table in tables:
         for cell in _cells_by_tenor(table) if "tenor" in table and "factor" not in table else _cells(table):
             try:

@@ -5,7 +5,6 @@ A resolved book names signals and knows nothing of scenario columns, so one book
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -27,7 +26,7 @@ class Signal:
 
     @classmethod
     def of(cls, form: Form, terms: Iterable[tuple[str, int]]) -> Signal:
-        totals: Counter[str] = Counter()
+        totals: dict[str, int] = {}
         for name, coefficient in terms:
-            totals[name] += coefficient
+            totals[name] = totals.get(name, 0) + coefficient
         return cls(form, tuple(sorted((name, total) for name, total in totals.items() if total)))

@@ -155,3 +155,26 @@ def test_our_credit_default_swaps_are_worth_zero_at_their_spreads(tmp_path, toda
     ]
     values = base_values(tmp_path, sections, spreads | random_quotes("rate/USD", 6), swaps, today)
     np.testing.assert_allclose(values, 0, atol=1e-12)
+
+
+def test_issuers_that_are_solved_together_get_the_curves_that_they_get_alone(tmp_path):
+    sections = f"""{MARKET}[market.factors]
+    "hazard/?0" = {{ quotes = "cds", discount_curve = "USD", recovery = 0.25 }}
+    "hazard/*" = {{ quotes = "cds", discount_curve = "USD" }}
+    """
+    rates = random_quotes("rate/USD", 6)
+    issuers = {
+        name: {
+            f"hazard/{name}/{years}Y": 0.01 * (number + 1) + years / 1000 for years in (1, 3, 5 + number // 4)
+        }
+        for number, name in enumerate(["A0", "A1", "B0", "B1", "C1"])
+    }
+    everyone = {factor: spread for quotes in issuers.values() for factor, spread in quotes.items()}
+    together, _ = load(tmp_path, sections, market=quotes_csv(rates | everyone))
+    for name, quotes in issuers.items():
+        recovery = 0.25 if name.endswith("0") else 0.4
+        own = f'{MARKET}[market.factors."hazard/*"]\nquotes = "cds"\ndiscount_curve = "USD"\n'
+        own += f"recovery = {recovery}"
+        alone, _ = load(tmp_path, own, market=quotes_csv(rates | quotes))
+        found, expected = (market.levels[f"hazard/{name}"] for market in (together, alone))
+        np.testing.assert_allclose([found.times, found.values], [expected.times, expected.values], rtol=1e-12)

@@ -10,7 +10,8 @@ from riskcl.arrays import Floats
 from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.tables.reading import read_table
-from riskcl.market.factors import CURVE_KINDS, Factor, kind_of, parse_factor
+from riskcl.market.factors import CURVE_KINDS, Factor, kind_of
+from riskcl.market.market import Market
 from riskcl.market.plausible import LIKELY_PERCENT
 from riskcl.scenarios.monte_carlo import LoadingsTable
 from riskcl.tabular.table import Table
@@ -94,7 +95,7 @@ def _check_deviations(table: Table, column: str, factors: Sequence[str], values:
 
 
 def read_loadings(
-    source: TableFile, covariance_name: str, common: Sequence[str], today: np.datetime64
+    source: TableFile, covariance_name: str, common: Sequence[str], market: Market
 ) -> LoadingsTable:
     """A common factor with no column has no loadings. The rows' names are checked with the other factors'."""
     faults = Faults()
@@ -105,7 +106,7 @@ def read_loadings(
     faults.raise_if_any()
     table.require_filled(labels)
     factors = table.texts(labels).tolist()
-    columns = _common_columns(table.without([labels, "specific"]), covariance_name, common, today)
+    columns = _common_columns(table.without([labels, "specific"]), covariance_name, common, market)
     read = ["specific", *columns.values()]
     values = np.nan_to_num(np.array([table.numbers(column) for column in read]).T)
     is_huge = np.abs(values) > _LARGEST_LOADING
@@ -118,13 +119,13 @@ def read_loadings(
 
 
 def _common_columns(
-    table: Table, covariance_name: str, common: Sequence[str], today: np.datetime64
+    table: Table, covariance_name: str, common: Sequence[str], market: Market
 ) -> dict[int, str]:
     """The table's column for each common factor that has one, in the covariance's order."""
 
     def point(factor: str) -> Factor:
         try:
-            return parse_factor(factor, today)
+            return market.factor(factor)
         except ValueError:  # the job may ignore it
             return Factor(_key(factor))
 
