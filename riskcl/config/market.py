@@ -8,14 +8,15 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from riskcl.config.file_list import FileList, Files
-from riskcl.config.section import InputPath, Section
+from riskcl.config.section import InputPath, Section, WithUnit
 from riskcl.config.table_file import HistoryFile, as_list
 from riskcl.errors import suggestion
 from riskcl.market.calendars import calendar_parts
 from riskcl.market.compounding import Compounding
-from riskcl.market.conventions import Convention, QuoteKind, entry_for
+from riskcl.market.conventions import PIPS, Convention, QuoteKind, entry_for
 from riskcl.market.dates import parse_period
 from riskcl.market.daycount import DAY_COUNTS
+from riskcl.market.isda_cds import DAYS_IN_YEAR
 
 
 def _calendar(name: str) -> str:
@@ -23,11 +24,19 @@ def _calendar(name: str) -> str:
 
 
 def _day_count(name: str) -> str:
-    if name.upper() not in DAY_COUNTS:
+    spelt = {each.upper(): each for each in DAY_COUNTS}
+    if name.upper() not in spelt:
         raise ValueError(
             f"is not a day count{suggestion(name, DAY_COUNTS)}; use one of {', '.join(DAY_COUNTS)}"
         )
-    return name.upper()
+    return spelt[name.upper()]
+
+
+def _pair(text: str) -> str:
+    pair = text.replace("/", "").upper()
+    if len(pair) != 6 or pair[:3] == pair[3:]:
+        raise ValueError('is not a currency pair; write it like "USDJPY"')
+    return pair
 
 
 def checked_period(text: str) -> str:
@@ -41,7 +50,8 @@ DayCount = Annotated[str, AfterValidator(_day_count)]
 Frequency = Literal[1, 2, 4, 12]
 
 _DEPOSIT_KEYS = {"day_count", "calendar", "spot_days"}
-_PAR_KEYS = {*_DEPOSIT_KEYS, "frequency", "deposits_to", "deposit_day_count"}
+_PAR_KEYS = {*_DEPOSIT_KEYS, "frequency", "equal_coupons", "deposits_to", "deposit_day_count"}
+_CDS_KEYS = {"day_count", "calendar", "frequency", "discount_curve", "recovery", "cds_model", "coupon"}
 # The keys that each kind of quote reads, besides `quotes` and `interpolation`. FX rates count as the first.
 _KEYS_READ = {
     "zero_rate": {"compounding", "calendar", "spot_days"},
@@ -49,7 +59,15 @@ _KEYS_READ = {
     "deposit": _DEPOSIT_KEYS,
     "par_yield": _PAR_KEYS,
     "swap": {*_PAR_KEYS, "discount_curve", "float_frequency"},
-    "cds": {"day_count", "calendar", "frequency", "discount_curve", "recovery"},
+    "cds": _CDS_KEYS,
+    "cds_upfront": _CDS_KEYS,
+    "forward_points": {"pair", "discount_curve", "currency", "pip"},
+}
+# The keys that a kind of quote needs, each with an example.
+_KEYS_NEEDED = {
+    "cds": {"discount_curve": "USD"},
+    "cds_upfront": {"discount_curve": "USD", "coupon": "100bp"},
+    "forward_points": {"pair": "USDJPY", "discount_curve": "USD"},
 }
 # They say nothing of the quotes, so an entry with no other key adds to the entry that does.
 _ADDED_KEYS = {"tenors", "follows"}
@@ -72,6 +90,12 @@ class FactorSettings(Section):
     spot_days: int | None = Field(default=None, ge=0, le=10)
     tenors: Literal["dates", "years"] | None = None
     follows: str | None = None
+    equal_coupons: bool | None = None
+    cds_model: Literal["midpoint", "isda"] | None = None
+    coupon: Annotated[WithUnit, Field(ge=0, lt=1)] | None = None
+    pair: Annotated[str, AfterValidator(_pair)] | None = None
+    currency: str | None = None
+    pip: float | None = Field(default=None, gt=0, le=1)
 
     @model_validator(mode="after")
     def _every_key_is_read(self) -> Self:
@@ -81,15 +105,35 @@ class FactorSettings(Section):
             - {"quotes", "interpolation", *_ADDED_KEYS}
         ):
             raise ValueError(f'quotes = "{self.quotes}" takes no {", ".join(sorted(unread))}')
-        if self.quotes == "cds" and self.discount_curve is None:
-            raise ValueError('quotes = "cds" needs a discount_curve, such as "USD"')
+        for key, example in _KEYS_NEEDED.get(self.quotes, {}).items():
+            if getattr(self, key) is None:
+                raise ValueError(f'quotes = "{self.quotes}" needs a {key}, such as "{example}"')
         if self.deposit_day_count and not self.deposits_to:
             raise ValueError("deposit_day_count needs deposits_to")
         return self
 
+    @model_validator(mode="after")
+    def _suits_its_model(self) -> Self:
+        if self.coupon is not None and self.cds_model != "isda":
+            raise ValueError('a coupon is that of a standard contract; add cds_model = "isda"')
+        if self.cds_model == "isda" and (
+            self.frequency not in (None, 4) or self.day_count not in (None, *DAYS_IN_YEAR)
+        ):
+            raise ValueError(f'cds_model = "isda" has quarterly premiums, on {" or ".join(DAYS_IN_YEAR)}')
+        if self.pair:
+            currencies = self.pair[:3], self.pair[3:]
+            if self.currency not in (None, *currencies):
+                raise ValueError(f"currency must be {' or '.join(currencies)}, the one that the curve is of")
+            if self.pip is None and not all(each in PIPS for each in currencies):
+                raise ValueError(f"{self.pair} needs a pip, the size of one point, such as 0.0001")
+        return self
+
     @property
     def convention(self) -> Convention:
-        return Convention(**self.model_dump(exclude_none=True))
+        keys = self.model_dump(exclude_none=True)
+        if self.cds_model == "isda":  # its hazard rates are constant between pillars, and beyond
+            keys = {"interpolation": "log_linear", "flat_forward": True, **keys}
+        return Convention(**keys)
 
 
 def settings_for(name: str, entries: Mapping[str, FactorSettings]) -> FactorSettings | None:

@@ -9,21 +9,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from riskcl.config.market import CalendarName, checked_period
-from riskcl.config.section import Section
+from riskcl.config.section import Section, WithUnit, with_unit
 from riskcl.config.table_file import TableFile, as_list
 from riskcl.market.compounding import Compounding
 from riskcl.market.coverage import CoverageRules
 from riskcl.market.factors import CURVE_KINDS, RELATIVE_KINDS, kind_of
-from riskcl.tabular.numbers import parse_number
 
 Values = Literal["shocks", "levels", "discount_factors"]
 
 
-def _with_unit(value: object) -> object:
-    return parse_number(value, ".", 0) if isinstance(value, str) else value
-
-
-Shock = Annotated[float, BeforeValidator(_with_unit), Field(allow_inf_nan=False, strict=True)]  # or "25bp"
+Shock = WithUnit
 # A shock that is written without a unit, and lies outside its kind's range, is more likely in percent.
 _BARE_SHOCKS = {**dict.fromkeys(CURVE_KINDS, (-0.2, 0.2)), **dict.fromkeys(RELATIVE_KINDS, (-1.0, 3.0))}
 
@@ -33,11 +28,7 @@ def _units_are_plain(stress: object) -> object:
     for factor, shock in stress.items() if isinstance(stress, dict) else ():
         least, most = _BARE_SHOCKS.get(kind_of(factor.strip().lower()), (-math.inf, math.inf))
         has_unit = isinstance(shock, str) and shock.strip().lower().endswith(("%", "bp", "bps"))
-        if (
-            not has_unit
-            and isinstance(value := _with_unit(shock), int | float)
-            and not least <= value <= most
-        ):
+        if not has_unit and isinstance(value := with_unit(shock), int | float) and not least <= value <= most:
             doubtful.append(f"{factor} = {shock}")
     if doubtful:
         raise ValueError(

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from riskcl.tabular.numbers import parse_number
+
+
+def with_unit(value: object) -> object:
+    return parse_number(value, ".", 0) if isinstance(value, str) else value
+
+
+WithUnit = Annotated[float, BeforeValidator(with_unit), Field(allow_inf_nan=False, strict=True)]  # or "25bp"
 
 
 class Section(BaseModel):

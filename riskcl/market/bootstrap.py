@@ -11,11 +11,15 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.errors import Faults, suggestion
 from riskcl.market.compounding import from_discount_factors, to_continuous
-from riskcl.market.conventions import BOOTSTRAPPED, Quotes
+from riskcl.market.conventions import BOOTSTRAPPED, CDS_QUOTES, Quotes
 from riskcl.market.curves import Curve
+from riskcl.market.factors import spellings
+from riskcl.market.forward_points import implied_curve
+from riskcl.market.isda_cds import piece_ends
 from riskcl.market.market import Market
 from riskcl.market.pillars import dates_of
-from riskcl.market.quoted_trades import quoted_trade
+from riskcl.market.quoted_trades import Terms, quoted_trade, standard_cds
+from riskcl.market.spot import carry_curves
 
 _DATES_AT_ONCE = 512  # so that a block's terms stay in the cache
 _MOST_STEPS = 60
@@ -34,8 +38,7 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
     for own in quotes.values():
         alike[_family(own)].append(own)
 
-    def discount_curve(own: Quotes, waiting: tuple[str, ...]) -> Curve | None:
-        name, place = f"rate/{own.convention.discount_curve}", f"the discount_curve of {own.name}"
+    def needed_curve(name: str, place: str, own: Quotes, waiting: tuple[str, ...]) -> Curve | None:
         if name in waiting:
             faults.add(f"{place}, {name}, depends on {own.name} itself; remove one discount_curve")
         elif name in quotes:
@@ -46,20 +49,40 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
             faults.add(f"{place}, {name}, is not in the market{suggestion(name, [*quotes, *market.levels])}")
         return None
 
+    def from_points(own: Quotes, known: Curve | None, waiting: tuple[str, ...]) -> Curve:
+        pair, today = f"fx/{own.convention.pair}", market.valuation_date
+        spot = next((quotes[name] for name in spellings(pair) if name in quotes), None)
+        if spot is None:
+            faults.add(f"the forward points of {own.name} need {pair} on the same dates; add it")
+        elif known is not None and own.convention.points_currency(own.name):
+            names = [name for name, _ in carry_curves(pair) if name != own.name and spot.convention.spot_days]
+            found = {
+                name: needed_curve(name, f"a curve for the spot_days of {pair}", own, waiting)
+                for name in names
+            }
+            if len(curves := {name: curve for name, curve in found.items() if curve}) == len(names):
+                return implied_curve(own, spot, known, curves, today)
+        return Curve(own.times, np.zeros(own.values.T.shape))  # a stand-in, as a fault is on record
+
     def resolve(own: Quotes, waiting: tuple[str, ...]) -> Curve:
         if own.name not in levels:
-            is_discounted = own.convention.discount_curve is not None
-            discount = discount_curve(own, (*waiting, own.name)) if is_discounted else None
-            family = alike[_family(own)]
-            solved = _levels_of_each(family, discount, market.valuation_date)
-            levels.update(zip((each.name for each in family), solved, strict=True))
+            convention, waiting, discount = own.convention, (*waiting, own.name), None
+            if convention.discount_curve is not None:
+                place = f"the discount_curve of {own.name}"
+                discount = needed_curve(f"rate/{convention.discount_curve}", place, own, waiting)
+            if convention.quotes == "forward_points":
+                levels[own.name] = from_points(own, discount, waiting)
+            else:
+                family = alike[_family(own)]
+                solved = _levels_of_each(family, discount, market.valuation_date)
+                levels.update(zip((each.name for each in family), solved, strict=True))
         return levels[own.name]
 
     return {name: resolve(own, ()) for name, own in quotes.items()}
 
 
 def _family(quotes: Quotes) -> object:
-    is_cds = quotes.convention.quotes == "cds"
+    is_cds = quotes.convention.quotes in CDS_QUOTES
     return (quotes.convention, quotes.times.tobytes(), len(quotes.values)) if is_cds else quotes.name
 
 
@@ -76,6 +99,9 @@ def _levels_of_each(family: list[Quotes], discount: Curve | None, today: np.date
 def _levels(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> Curve:
     convention = quotes.convention
     if convention.quotes in BOOTSTRAPPED:
+        discount = discount or Curve(np.zeros(1), np.zeros((1, len(quotes.values))))
+        if convention.quotes == "cds" and convention.coupon is not None:
+            quotes = _upfronts(quotes, discount, today)
         return _bootstrap(quotes, discount, today)
     if convention.quotes == "discount_factor":
         values = from_discount_factors(quotes.values, quotes.times)
@@ -94,14 +120,41 @@ class _Equation:
     discounting: Floats  # discount pillar x term
 
 
-def _bootstrap(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> Curve:
+def _first_guess(quotes: Quotes) -> Floats:
+    convention, values = quotes.convention, quotes.values
+    if convention.quotes == "cds_upfront":
+        values = (convention.coupon or 0.0) + values / (quotes.times + 0.25)
+    return values / (1 - convention.recovery if convention.quotes in CDS_QUOTES else 1)
+
+
+def _trades(quotes: Quotes, discount: Curve, today: np.datetime64) -> list[Terms]:
+    convention, dates = quotes.convention, dates_of(quotes.times, today)
+    if convention.cds_model == "isda":
+        cuts = piece_ends(discount.times, _first_guess(quotes).max() + discount.values.max(), today)
+        return [standard_cds(convention, date, today, cuts) for date in dates]
+    return [quoted_trade(convention, date, today) for date in dates]
+
+
+def _upfronts(spreads: Quotes, discount: Curve, today: np.datetime64) -> Quotes:
+    """A quoted spread stands for the upfront on the flat hazard curve that has it as its par spread."""
+    upfronts = Quotes(
+        spreads.factors, spreads.values.copy(), replace(spreads.convention, quotes="cds_upfront")
+    )
+    for at, terms in enumerate(_trades(upfronts, discount, today)):
+        flat = _bootstrap(
+            Quotes([spreads.factors[at]], spreads.values[:, [at]], spreads.convention), discount, today
+        )
+        factors = np.exp(-_exponents(flat, terms.end) - _exponents(discount, terms.paid))
+        upfronts.values[:, at] = -(factors @ terms.fixed) / (factors @ terms.per_quote)
+    return upfronts
+
+
+def _bootstrap(quotes: Quotes, discount: Curve, today: np.datetime64) -> Curve:
     """The curves on which every quoted trade is worth zero. Pillars lie at the trades' last payments."""
-    convention = quotes.convention
-    trades = [quoted_trade(convention, date, today) for date in dates_of(quotes.times, today)]
+    convention, trades = quotes.convention, _trades(quotes, discount, today)
     times = np.array([terms.last_time for terms in trades])
     if not (np.diff(times, prepend=0) > 0).all():  # two quotes have rolled onto one day
         return Curve(quotes.times, np.full(quotes.values.T.shape, np.nan))
-    discount = discount or Curve(np.zeros(1), np.zeros((1, len(quotes.values))))
     own = Curve(times, np.eye(len(times)), convention.is_log_linear)
     discounting = replace(discount, values=np.eye(len(discount.times)))
     equations = [
@@ -113,7 +166,7 @@ def _bootstrap(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> 
         )
         for terms in trades
     ]
-    rates = quotes.values / (1 - convention.recovery if convention.quotes == "cds" else 1)
+    rates = _first_guess(quotes)
     with np.errstate(all="ignore"):
         for start in range(0, len(rates), _DATES_AT_ONCE):
             block = slice(start, start + _DATES_AT_ONCE)
@@ -123,7 +176,7 @@ def _bootstrap(quotes: Quotes, discount: Curve | None, today: np.datetime64) -> 
                 for each, quote in zip(equations, quotes.values[block].T, strict=True)
             ]
             rates[block] = _newton(equations, amounts, rates[block], times)
-    return Curve(times, rates.T, convention.is_log_linear)
+    return convention.curve(times, rates.T)
 
 
 def _exponents(curve: Curve, times: Floats) -> Floats:

@@ -18,8 +18,16 @@ from riskcl.market.dates import years_between
 from riskcl.market.factors import CURVE_KINDS, Factor, kind_of, spellings
 
 Entry = TypeVar("Entry")
-QuoteKind = Literal["zero_rate", "discount_factor", "deposit", "par_yield", "swap", "cds"]
-BOOTSTRAPPED = ("deposit", "par_yield", "swap", "cds")
+QuoteKind = Literal[
+    "zero_rate", "discount_factor", "deposit", "par_yield", "swap", "cds", "cds_upfront", "forward_points"
+]
+CDS_QUOTES = ("cds", "cds_upfront")
+BOOTSTRAPPED = ("deposit", "par_yield", "swap", *CDS_QUOTES, "forward_points")
+# The usual pip of a pair of two of these, by its second currency.
+PIPS = {
+    **dict.fromkeys(("USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "SEK", "NOK", "DKK"), 1e-4),
+    "JPY": 0.01,
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +46,15 @@ class Convention:
     recovery: float = 0.4
     calendar: str = ""
     spot_days: int = 0
+    equal_coupons: bool = False
+    cds_model: Literal["midpoint", "isda"] = "midpoint"
+    coupon: float | None = None  # of the standard CDS behind an upfront or a quoted spread
+    pair: str | None = None  # of forward points
+    currency: str | None = None  # the pair's currency that they give a curve of
+    pip: float | None = None
     tenors: Literal["dates", "years"] = "dates"
     follows: str | None = None
-    flat_forward: bool = False  # no key: ORE's files ask for it
+    flat_forward: bool = False  # no key: ORE's files and the ISDA model ask for it
 
     @property
     def quotes_in_years(self) -> bool:
@@ -53,6 +67,16 @@ class Convention:
     @property
     def is_log_linear(self) -> bool:
         return self.interpolation == "log_linear"
+
+    @property
+    def pip_size(self) -> float:
+        return self.pip or PIPS[(self.pair or "")[3:]]
+
+    def points_currency(self, name: str) -> str | None:
+        """The currency of a curve from forward points. Its name or its discount curve's usually tells."""
+        pair, own, known = self.pair or "", name.partition("/")[2][:3], (self.discount_curve or "")[:3]
+        others = {pair[:3]: pair[3:], pair[3:]: pair[:3]}
+        return self.currency or others.get(known) or (own if own in others else None)
 
     def spot_date(self, valuation_date: np.datetime64) -> np.datetime64:
         if not self.spot_days:
@@ -78,7 +102,9 @@ class Convention:
         if self.quotes not in BOOTSTRAPPED:
             is_dated = self.spot_days or self.calendar
             return "is a curve, where spot_days or calendar needs quotes to bootstrap" if is_dated else None
-        wanted = "hazard" if self.quotes == "cds" else "rate"
+        if self.pair and kind == "rate" and not self.points_currency(name):
+            return f'may be of either side of {self.pair}; say which, as in currency = "{self.pair[3:]}"'
+        wanted = "hazard" if self.quotes in CDS_QUOTES else "rate"
         return None if kind == wanted else f"cannot have {self.quotes} quotes, which give a {wanted}/ curve"
 
 

@@ -59,6 +59,11 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
         raise ValueError(f"is not a factor{suggestion(kind, KINDS)}; a factor starts with one of {kinds}")
     if not parts or not all(parts):
         raise ValueError(f"lacks a name or a tenor; write it like {_example(kind)}")
+    if kind == "fx" and len(parts) == 2:
+        raise ValueError(
+            f"has too many parts; write it like {_example(kind)}. Forward points are the quotes of a rate/"
+            ' curve that has quotes = "forward_points" in [market.factors]'
+        )
     if len(parts) > (1 if kind in _WITHOUT_TENOR else 3 if kind == "vol" else 2):
         raise ValueError(f"has too many parts; write it like {_example(kind)}")
     if kind == "fx" and (len(parts[0]) != 6 or parts[0][:3] == parts[0][3:]):

@@ -26,6 +26,8 @@ def checked_quotes(
     kind, is_large = kind_of(name), np.abs(values) > largest_level(name)
     if convention.quotes == "discount_factor":
         checks = [((values <= 0) | (values > 5), "is not a possible discount factor; write it like 0.97")]
+    elif convention.quotes == "forward_points":
+        checks = []
     else:
         checks = [(is_large & table.bare(column)[rows] if is_large.any() else is_large, LIKELY_PERCENT)]
     if kind == "fx":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Dates, Floats
+from riskcl.arrays import Dates, Floats, Ints
 from riskcl.market.calendars import business_calendar
 from riskcl.market.conventions import Convention
 from riskcl.market.dates import (
@@ -21,7 +21,8 @@ from riskcl.market.dates import (
     tenor_date,
     years_between,
 )
-from riskcl.market.daycount import DAY_COUNTS, ICMA, year_fractions
+from riskcl.market.daycount import CANADIAN, DAY_COUNTS, ICMA, canadian_fractions, year_fractions
+from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals
 
 _FREQUENCIES = {"par_yield": 2, "swap": 1, "cds": 4}
 _DAY_COUNTS = {"deposit": "ACT/360", "par_yield": ICMA, "swap": "ACT/360", "cds": "ACT/360"}
@@ -54,6 +55,49 @@ def quoted_trade(convention: Convention, tenor_end: np.datetime64, today: np.dat
     else:
         parts = {"par_yield": trade.par_bond, "swap": trade.swap, "cds": trade.cds}[convention.quotes]()
     return Terms(*np.hstack(parts))
+
+
+def standard_cds(convention: Convention, tenor_end: np.datetime64, today: np.datetime64, cuts: Ints) -> Terms:
+    """A standard contract that is traded today, by the ISDA model. Its quote is clean of accrued premium.
+
+    `cuts` are the days at which the discount curve's forward rate may jump.
+    """
+    calendar, last_month = business_calendar(convention.calendar), _standard_maturity(tenor_end, today)
+    dates = on_day(np.arange(_roll_month(today) - 3, last_month + 1, 3), np.array(20))
+    days = days_between(today, np.busday_offset(dates, 0, "following", busdaycal=calendar))
+    is_last, year = dates[1:] == dates[-1], DAYS_IN_YEAR[convention.day_count or "ACT/360"]
+    end = np.where(is_last, days_between(today, dates[-1]), days[1:])
+    premiums = Premiums(days[:-1], end, days[1:], is_last, np.full(len(end), year))
+    # A pillar lies on the day after a contract's last payment.
+    terms = integrals(premiums, [np.union1d(cuts, days + 1)], np.zeros(len(end), np.int64))
+    settles = years_between(
+        today, np.busday_offset(today, CASH_SETTLEMENT_DAYS, "preceding", busdaycal=calendar)
+    )
+    # The two last terms are the cash that settles the trade, and nothing, to place the pillar.
+    protection = np.append((1 - convention.recovery) * terms.protection, [0, 0])
+    annuity, upfront = np.append(terms.annuity, [-premiums.accrued.sum(), 0]), np.zeros(len(protection))
+    survived, paid = np.append(terms.survived, [0, (days[-1] + 1) / 365]), np.append(terms.paid, [settles, 0])
+    if convention.quotes == "cds":
+        return Terms(-protection, annuity, 0 * paid, survived, paid)
+    upfront[-2] = 1
+    return Terms((convention.coupon or 0.0) * annuity - protection, upfront, 0 * paid, survived, paid)
+
+
+def _roll_month(date: np.datetime64) -> int:
+    """Of the latest 20 March, June, September or December up to the date."""
+    month = int(month_number(date)) - int(day_of_month(date) < 20)
+    return month - (month + 1) % 3
+
+
+def _standard_maturity(tenor_end: np.datetime64, today: np.datetime64) -> int:
+    """Its month. Whole quarters count from 20 June or 20 December, which change on 20 March and 20 September.
+
+    Any other date moves on to the next 20th of a quarter's last month.
+    """
+    months, current = int(month_number(tenor_end) - month_number(today)), _roll_month(today)
+    if months % 3 == 0 and add_months(today, months) == tenor_end:
+        return current + (3 if current % 6 == 2 else 0) + months
+    return _roll_month(tenor_end - DAY) + 3
 
 
 class _Trade:
@@ -98,27 +142,39 @@ class _Trade:
 
     def cds(self) -> list[Floats]:
         """Default falls at a period's middle, and pays the loss less the premium accrued until then."""
-        starts, ends, fractions = self._periods(self.frequency)
+        starts, ends, fractions = self._periods(self.frequency, rolls_maturity=False)
+        payments = self._rolled(ends)
         middles = starts + days_between(starts, ends) // 2 * DAY
         share = days_between(starts, middles) / np.maximum(days_between(starts, ends), 1)
         accrued = _fractions(self.day_count, starts, middles, fractions * share)
         loss = 1 - self.convention.recovery
         return [
-            self._terms(0, fractions, end=ends, paid=ends),
+            self._terms(0, fractions, end=payments, paid=payments),
             self._terms(-loss, accrued, end=starts, paid=middles),
             self._terms(loss, -accrued, end=ends, paid=middles),
         ]
 
-    def _periods(self, frequency: int) -> tuple[Dates, Dates, Floats]:
+    def _periods(self, frequency: int, rolls_maturity: bool = True) -> tuple[Dates, Dates, Floats]:
         """Starts, ends and year fractions. Dates count back from the maturity, as a bond's do."""
         step, last_month = 12 // frequency, int(month_number(self.maturity))
         months = np.arange(last_month, int(month_number(self.start)) - step - 1, -step)[::-1]
         dates = on_day(months, np.where(is_month_end(self.maturity), 31, day_of_month(self.maturity)))
         dates = dates[np.searchsorted(dates, self.start, side="right") - 1 :]
-        icma = days_between(np.maximum(dates[:-1], self.start), dates[1:]) / np.diff(dates).astype(int)
+        days, length = days_between(np.maximum(dates[:-1], self.start), dates[1:]), np.diff(dates).astype(int)
         ends = self._rolled(dates[1:])
+        if not rolls_maturity:
+            ends[-1] = dates[-1]
         starts = np.concatenate([[self.start], ends[:-1]])
-        return starts, ends, _fractions(self.day_count, starts, ends, icma / frequency)
+        is_canadian = self.day_count == CANADIAN
+        by_period = (
+            canadian_fractions(days, length, 1 / frequency) if is_canadian else days / length / frequency
+        )
+        fractions = _fractions(self.day_count, starts, ends, by_period)
+        return (
+            starts,
+            ends,
+            np.where(self.convention.equal_coupons & (days == length), 1 / frequency, fractions),
+        )
 
     @property
     def _calendar(self) -> np.busdaycalendar:
@@ -134,5 +190,5 @@ class _Trade:
         return np.array(np.broadcast_arrays(fixed, per_quote, *times), float)
 
 
-def _fractions(day_count: str, starts: Dates, ends: Dates, icma: Floats) -> Floats:
-    return year_fractions(np.full(len(starts), DAY_COUNTS.index(day_count)), starts, ends, icma)
+def _fractions(day_count: str, starts: Dates, ends: Dates, by_period: Floats) -> Floats:
+    return year_fractions(np.full(len(starts), DAY_COUNTS.index(day_count)), starts, ends, by_period)

@@ -13,7 +13,7 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
 from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import Convention, Conventions, Quotes
+from riskcl.market.conventions import CDS_QUOTES, Convention, Conventions, Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
@@ -152,14 +152,17 @@ def _curve_problem(quotes: Quotes, times: Floats, rates: Floats, valuation_date:
     kind = quotes.convention.quotes
     if not np.isfinite(rates).all():
         return f"no curve fits these {kind} quotes"
-    if kind == "cds" and (rising := np.diff(rates * times) < -1e-10).any():
+    if kind in CDS_QUOTES and (rising := np.diff(rates * times) < -1e-10).any():
         factor = factor_text(quotes.factors[int(np.argmax(rising)) + 1], valuation_date)
-        return f"the spreads fall so fast that the chance of survival would rise before {factor}"
+        what = "spreads" if kind == "cds" else "upfronts"
+        return f"the {what} fall so fast that the chance of survival would rise before {factor}"
     if kind == "discount_factor" and (large := np.abs(rates) > 1).any():
         factor = factor_text(
             quotes.factors[int(np.argmax(large))], valuation_date, quotes.convention.quotes_in_years
         )
         return f"the discount factor at {factor} stands for a rate of {rates[np.argmax(large)]:.0%}"
+    if kind == "forward_points" and (np.abs(rates) > 1).any():
+        return f"at a pip of {quotes.convention.pip_size:g} the points stand for a rate above 100%"
     return None
 
 

@@ -1,5 +1,7 @@
 """Each curve reprices its quotes: in QuantLib, and as our own products."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -178,3 +180,26 @@ def test_issuers_that_are_solved_together_get_the_curves_that_they_get_alone(tmp
         alone, _ = load(tmp_path, own, market=quotes_csv(rates | quotes))
         found, expected = (market.levels[f"hazard/{name}"] for market in (together, alone))
         np.testing.assert_allclose([found.times, found.values], [expected.times, expected.values], rtol=1e-12)
+
+
+def test_a_quoted_credit_default_swap_keeps_its_weekend_maturity(tmp_path):
+    keys = 'quotes = "cds"\ndiscount_curve = "USD"\ncalendar = "TARGET"'
+    swap = {"id": "X", "type": "cds", "quantity": 1, "issuer": "A", "coupon": 0.05, "calendar": "TARGET"}
+    swap |= {"start_date": "2025-06-20", "maturity": "2026-06-20"}
+    quotes, sections = {"rate/USD": 0.04, "hazard/A/1Y": 0.05}, f'{MARKET}[market.factors."hazard/A"]\n{keys}'
+    assert base_values(tmp_path, sections, quotes, [swap], "2025-06-20")["X"] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "terms", [{"day_count": "ACT/365 Canadian"}, {"day_count": "30/360", "equal_coupons": True}]
+)
+def test_par_bonds_take_a_bonds_coupon_conventions(tmp_path, terms):
+    quotes, today = random_quotes("rate/USD", 8), "2024-08-29"
+    bonds = [
+        {"id": factor, "type": "bond", "quantity": 1, "start_date": today, "coupon": coupon}
+        | {"maturity": maturity(today, factor).ISO(), **terms}
+        for factor, coupon in quotes.items()
+    ]
+    keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in terms.items())
+    sections = f'{MARKET}[market.factors."rate/USD"]\nquotes = "par_yield"\n{keys}'
+    np.testing.assert_allclose(base_values(tmp_path, sections, quotes, bonds, today), 1, atol=1e-12, rtol=0)

@@ -41,7 +41,7 @@ def value_of(trade, scenario):
             ql_date(trade["maturity"]),
             ql.Period(12 // trade["frequency"], ql.Months),
         ),
-        *(ql.TARGET(), roll, roll, ql.DateGeneration.Backward, False),
+        *(ql.TARGET(), roll, ql.Unadjusted, ql.DateGeneration.Backward, False),
     )
     side = ql.Protection.Buyer if trade["quantity"] > 0 else ql.Protection.Seller
     notional = abs(trade["quantity"]) * scenario.fx(trade["currency"])
@@ -50,7 +50,8 @@ def value_of(trade, scenario):
         *(ql.FaceValueClaim(), ql.Actual360(), False),
     )
     hazard = scenario.curve(f"hazard/{trade['issuer']}")
-    ahead = [scenario.today, *(date for date in dates if date > scenario.today)]
+    ahead = {*dates, ql.TARGET().adjust(dates[-1], roll)}
+    ahead = [scenario.today, *sorted(date for date in ahead if date > scenario.today)]
     survival = ql.SurvivalProbabilityCurve(ahead, [hazard.discount(date) for date in ahead], ACT_365)
     swap.setPricingEngine(
         ql.MidPointCdsEngine(
@@ -85,6 +86,17 @@ def test_a_sure_default_pays_the_loss_less_the_accrued_premium(precision):
     engine = engine_of([CDS], {"rate/USD": 0.0, "hazard/ACME": 0.02}, precision)
     value = engine.base_values + engine.revalue(pd.DataFrame({"hazard/ACME": [100.0]}))
     assert value["X"].tolist() == pytest.approx([0.6 - 0.01 * (10 + 41) / 360], abs=ACCURACY[precision])
+
+
+@pytest.mark.parametrize(("model", "within"), [("midpoint", 1), ("isda", 0.5)])
+@pytest.mark.parametrize("roll", ["", "following", "preceding"])
+def test_a_weekend_maturity_never_rolls(model, within, roll):
+    """9,853 is the protection leg of QuantLib's ISDA engine. Until Monday it would be 16,412."""
+    trade = CDS | {"quantity": 1e7, "maturity": "2026-06-20", "calendar": "WEEKENDS", "roll": roll}
+    trade |= {"cds_model": model, "coupon": 0}
+    levels = {"rate/USD": 0.04, "hazard/ACME": 0.2}
+    values = [engine_of([trade], levels, today=f"2026-06-{day}").base_values["X"] for day in (17, 19, 20)]
+    assert values == pytest.approx([9853.3, 3286.6, 0], abs=within)
 
 
 def test_a_matured_swap_is_worth_zero():
