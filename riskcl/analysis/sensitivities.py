@@ -10,9 +10,13 @@ import pandas as pd
 from riskcl.analysis.drill import one_at_a_time
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import By, Grouping
+from riskcl.arrays import Ints, owners
+from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.io.results.model import Model
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of
+from riskcl.market.signals import Signal
 
+OWN_SPREAD = "spread/(own)"  # stands for the constant spreads of holdings that have no spread curve
 _MEASURES = {
     "spot": "delta",
     "fx": "delta",
@@ -50,8 +54,40 @@ def _factors(model: Model) -> dict[str, Factor]:
     return factors
 
 
+def _on_own_spread(book: Book) -> Book:
+    """The book, with OWN_SPREAD added to the discounting of each holding that has one.
+
+    A leg that is worth nothing at base holds only changes of amounts, which no spread brings about.
+    """
+    payments = next((legs for legs in book.legs if isinstance(legs, Payments)), None)
+    if payments is None or not len(book.own_spreads):
+        return book
+    count, own = len(book.signals), np.isin(payments.instrument, book.own_spreads)
+    discounting, distinct = (
+        (payments.instrument * count + payments.curve)[own],
+        np.unique(payments.curve[own]),
+    )
+    added = [Signal.of("curve", [*book.signals[number].terms, (OWN_SPREAD, 1)]) for number in distinct]
+
+    def moved(instrument: Ints, signal: Ints) -> Ints:
+        return np.where(
+            np.isin(instrument * count + signal, discounting),
+            count + np.searchsorted(distinct, signal),
+            signal,
+        )
+
+    def with_spread(legs: Legs) -> Legs:
+        if isinstance(legs, Formulas):
+            reader = np.where(legs.value != 0, legs.instrument, -1)[owners(legs.read_starts)]
+            return replace(legs, read_signal=moved(reader, legs.read_signal))
+        return replace(legs, curve=moved(legs.instrument, legs.curve)) if isinstance(legs, Payments) else legs
+
+    return replace(book, signals=[*book.signals, *added], legs=[*map(with_spread, book.legs)])
+
+
 def sensitivities(run: Run, by: By) -> pd.DataFrame:
-    grouping, book, factors = Grouping(run, by), run.model.book, _factors(run.model)
+    grouping, book = Grouping(run, by), _on_own_spread(run.model.book)
+    factors = _factors(replace(run.model, book=book))
     found = [np.zeros((0, len(grouping.index)))]
     if factors:
         layout = replace(run.model.layout, factors=list(factors.values()), lent={})

@@ -9,7 +9,7 @@ signal that is usually the FX conversion.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,7 +44,7 @@ class Legs:
         return len(self.instrument)
 
     def arrays(self) -> dict[str, Array]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def take(self, chosen: Array) -> Self:
@@ -173,6 +173,8 @@ class Book:
     ids: Sequence[str]
     signals: Sequence[Signal]
     legs: Sequence[Legs]  # at most one Payments, one Projections, and one Formulas of each kind
+    # The instruments that are discounted at a constant spread, given or solved, and on no spread curve.
+    own_spreads: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -211,4 +213,5 @@ class Book:
         position[chosen] = np.arange(len(chosen))
         kept = [legs.take(position[legs.instrument] >= 0) for legs in self.legs]
         renumbered = [replace(legs, instrument=position[legs.instrument]) for legs in kept if len(legs)]
-        return Book([self.ids[index] for index in chosen], self.signals, renumbered)
+        own_spreads = np.flatnonzero(np.isin(chosen, self.own_spreads))
+        return Book([self.ids[index] for index in chosen], self.signals, renumbered, own_spreads)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,11 +16,13 @@ from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import COMMON_COLUMNS, Product, is_built_in, products
 from riskcl.instruments.terms.columns import Choice, Column, Number, Text
 from riskcl.instruments.terms.tidy import tidy_portfolio
-from riskcl.instruments.trades import Resolution, Trades
+from riskcl.instruments.trades import UNMOVED_SPREAD, Resolution, Trades
 from riskcl.instruments.user_code import resolve_checked
 from riskcl.market.market import Market
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
+
+_MOST_MIXED_PRICES = 10  # that each get a warning of their own
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Portfolio:
         lines = []
         for what in sorted({*self.warnings, *in_scenarios}):
             found = np.union1d(self.warnings.get(what, []), in_scenarios.get(what, [])).astype(int).tolist()
-            subject = "1 instrument is" if len(found) == 1 else f"{len(found):,} instruments are"
+            worth = f", worth {self.book.base_values()[found].sum():,.0f}," if what == UNMOVED_SPREAD else ""
+            subject = (
+                f"1 instrument{worth} is" if len(found) == 1 else f"{len(found):,} instruments{worth} are"
+            )
             lines.append(f"{subject} {what}: {listing((self.book.ids[index] for index in found), 5)}")
         return lines
 
@@ -89,7 +94,9 @@ def resolve_portfolio(holdings: Holdings, market: Market, currency: str) -> Port
             own = _resolve_product(products()[name], own_rows, instrument, resolution, labels)
             for column, values in {"type": table_types[rows], **own}.items():
                 parsed[column].append((instrument, values))
-    book = Book(ids.tolist(), resolution.signals.signals, _joined(resolution.legs))
+    own_spreads = np.unique(np.concatenate([np.zeros(0, np.int64), *resolution.own_spreads]))
+    book = Book(ids.tolist(), resolution.signals.signals, _joined(resolution.legs), own_spreads)
+    _warn_of_mixed_currencies(resolution, lambda instrument: _row_of(instrument, tables, first_rows))
     if not tables[0].faults:
         finite = np.isfinite(book.base_values())
         for table, first_row in zip(tables, first_rows, strict=False):
@@ -99,6 +106,32 @@ def resolve_portfolio(holdings: Holdings, market: Market, currency: str) -> Port
     return Portfolio(book, _labels(tables, holdings.labels, currency), warnings, resolution.notes, parsed)
 
 
+def _row_of(instrument: int, tables: Sequence[Table], first_rows: Ints) -> str:
+    which = int(np.searchsorted(first_rows, instrument, side="right")) - 1
+    return f"{tables[which].name}, row {tables[which].frame.index[instrument - first_rows[which]]}"
+
+
+def _warn_of_mixed_currencies(resolution: Resolution, row_of: Callable[[int], str]) -> None:
+    """A price has no currency of its own, so rows that read it in two cannot all be right."""
+    if not resolution.spot_reads:
+        return
+    instrument, name, currency = map(np.concatenate, zip(*resolution.spot_reads, strict=True))
+    reads = pd.DataFrame({"name": name, "currency": currency}, instrument).sort_index()
+    firsts = reads.drop_duplicates()
+    mixed = firsts[firsts.duplicated("name", keep=False)]
+    for number, (spot, rows) in enumerate(mixed.groupby("name")):
+        what = "on further prices that are each read in several currencies"
+        if number < _MOST_MIXED_PRICES:
+            places = (
+                f"{own} ({row_of(at)}, id {resolution.ids[at]})"
+                for at, own in zip(rows.index, rows["currency"], strict=True)
+            )
+            what = (
+                f"on spot/{spot}, one price that is read in {' and in '.join(places)}; give them its currency"
+            )
+        resolution.warnings.setdefault(what, []).append(reads.index[reads["name"] == spot].to_numpy())
+
+
 def _unique_ids(tables: Sequence[Table], first_rows: Ints) -> Texts:
     ids = np.concatenate([table.texts("id") for table in tables])
     if len(ids) == 0:
@@ -106,9 +139,7 @@ def _unique_ids(tables: Sequence[Table], first_rows: Ints) -> Texts:
     repeated = pd.Index(ids).duplicated() & (ids != "")
 
     def first_use(instrument_id: str) -> str:
-        position = int(np.argmax(ids == instrument_id))
-        which = int(np.searchsorted(first_rows, position, side="right")) - 1
-        return f"{tables[which].name}, row {tables[which].frame.index[position - first_rows[which]]}"
+        return _row_of(int(np.argmax(ids == instrument_id)), tables, first_rows)
 
     for table, first in zip(tables, first_rows, strict=False):
         table.require_filled("id")

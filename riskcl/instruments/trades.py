@@ -17,6 +17,7 @@ from riskcl.market.market import Market
 from riskcl.tabular.table import Problem, Table
 
 MATURED = "matured or expired, and worth zero"
+UNMOVED_SPREAD = "priced at a solved spread that no scenario moves, for want of a spread_curve"
 
 
 @dataclass
@@ -33,6 +34,10 @@ class Resolution:
     legs: list[Legs] = field(default_factory=list)
     warnings: dict[str, list[Ints]] = field(default_factory=dict)
     notes: dict[str, list[tuple[Ints, Array]]] = field(default_factory=dict)
+    own_spreads: list[Ints] = field(default_factory=list)  # those with a constant spread and no spread curve
+    spot_reads: list[tuple[Ints, Texts, Texts]] = field(
+        default_factory=list
+    )  # each with its name and currency
 
 
 @dataclass(frozen=True)
@@ -130,11 +135,21 @@ class Trades:
         curves = self.curves("rate", self.or_currency("discount_curve"), "discount_curve")
         if "spread_curve" in self.terms:
             curves += self.curves("spread", self["spread_curve"], "spread_curve")
-        return curves.with_spread(np.nan_to_num(self["spread"])) if "spread" in self.terms else curves
+        if "spread" not in self.terms:
+            return curves
+        self.hold_at_own_spread(np.nan_to_num(self["spread"]) != 0)
+        return curves.with_spread(np.nan_to_num(self["spread"]))
+
+    def hold_at_own_spread(self, chosen: Mask) -> Mask:
+        """Record trades with a constant spread, for their CS01. Gives those that no spread curve moves."""
+        chosen = chosen & (self.terms.get("spread_curve", "") == "")
+        self.resolution.own_spreads.append(self.instrument[chosen])
+        return chosen
 
     def spots(self, column: str = "underlying") -> Prices:
         names = self[column]
         self._require("spot", names, column)
+        self.resolution.spot_reads.append((self.instrument, names, self["currency"]))
         signals, levels = self.resolution.signals, self.market.levels
         signal = _each(names, lambda name: signals.number("ratio", [(f"spot/{name}", 1)]))
         level = _each(

@@ -21,11 +21,17 @@ def _holdings(sampling: Sampling) -> dict[str, Array]:
     }
 
 
+def _rated(spread_curve: Array, is_priced: Array | bool) -> Array:
+    """A price implies a spread, which only a spread curve moves."""
+    return np.where(is_priced & (spread_curve == ""), "AA", spread_curve)
+
+
 def plain_bonds(sampling: Sampling) -> Sample:
     """Half of them are held at a market price."""
     terms = _holdings(sampling)
     coupon = np.maximum(look_up(SHORT_RATES, terms["currency"]) + sampling.uniform(0, 0.025), 0).round(4)
     priced = sampling.uniform(0, 1) < 0.5
+    terms["spread_curve"] = _rated(terms["spread_curve"], priced)
     return Sample(
         {
             "type": "bond",
@@ -42,6 +48,7 @@ def plain_bonds(sampling: Sampling) -> Sample:
 def issued_bonds(sampling: Sampling) -> Sample:
     """On calendars, with stubs. Each steps its coupon up and repays half two years before its maturity."""
     terms, maturity = _holdings(sampling), sampling.dates(3, 30)
+    terms["spread_curve"] = _rated(terms["spread_curve"], True)
     coupon = sampling.uniform(0.01, 0.06, 4)
     change = add_months(maturity, -24)
     change = np.where(is_month_end(maturity), on_day(month_number(change), np.array(31)), change)

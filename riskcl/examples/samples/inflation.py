@@ -36,6 +36,7 @@ def linkers(sampling: Sampling) -> Sample:
         "frequency": np.where(currency == "EUR", 1, 2),
         "principal_floor": np.where(currency == "GBP", "no", "yes"),
         "index_decimals": 5,
+        "spread_curve": "AA",
         "price": sampling.uniform(94, 104, 3),
     }
     return Sample(columns, _fixings())

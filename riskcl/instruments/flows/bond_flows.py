@@ -15,7 +15,7 @@ from riskcl.instruments.terms.columns import Column, Number
 from riskcl.instruments.terms.date_columns import BusinessDays, CalendarDays
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.terms.steps import Steps, repayments
-from riskcl.instruments.trades import Trades
+from riskcl.instruments.trades import UNMOVED_SPREAD, Trades
 from riskcl.market.dates import DAY
 
 QUOTE_COLUMNS: Mapping[str, Column] = {
@@ -24,6 +24,8 @@ QUOTE_COLUMNS: Mapping[str, Column] = {
     "ex_dividend_days": BusinessDays(),
     "ex_dividend_calendar_days": CalendarDays(),
 }
+# A government's bonds lie within the first of its curve, or else within the second in value.
+_CREDIT_SPREAD, _CREDIT_DISCOUNT = 0.003, 0.002
 
 
 def reject_price_with_spread(trades: Trades) -> None:
@@ -124,6 +126,9 @@ class BondFlows:
                 priced & np.isnan(solved), "price", "cannot be reached by any spread; it is per 100"
             )
             curves = curves.with_spread(np.where(priced, solved, curves.spread))
+            years = trades.years_to(trades["maturity"])
+            is_credit = (solved > _CREDIT_SPREAD) & (solved * years > _CREDIT_DISCOUNT)
+            trades.warn(trades.hold_at_own_spread(priced) & is_credit, UNMOVED_SPREAD)
         trades.note("settlement date", self.settlement)
         trades.note("accrued interest per 100", 100 * accrued / np.where(face > 0, face, 1))
         trades.note("spread", curves.spread)

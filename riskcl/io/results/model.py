@@ -71,6 +71,7 @@ def write_model(file: h5py.File, model: Model) -> None:
         "flat_forward": sorted(model.market.flat_forward_names),
         "in_years": sorted(model.market.in_years),
         "follows": dict(model.market.follows),
+        "own_spreads": model.book.own_spreads.tolist(),
         "seed": model.generator and model.generator.seed,
     }
     put_json(group, "description", described)
@@ -116,7 +117,12 @@ def read_model(file: h5py.File) -> Model:
     factors = [factor and Factor(*factor) for factor in described["factors"]]
     generator = None if described["seed"] is None else _read_generator(group, described["seed"], len(factors))
     return Model(
-        Book(get(file, "instrument").tolist(), signals, legs),
+        Book(
+            get(file, "instrument").tolist(),
+            signals,
+            legs,
+            np.array(described.get("own_spreads", []), np.int64),
+        ),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
         Market(
             np.datetime64(described["valuation_date"]),
