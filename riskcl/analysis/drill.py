@@ -100,7 +100,8 @@ def one_at_a_time(columns: Ints, values: Floats, width: int, rows: int = 0) -> I
 
 def _effects(run: Run, shocks: Floats, row: int, instruments: Ints | None = None) -> Floats:
     """The P&L of each shock on its own, for a row of the sums or for some instruments."""
-    scenario, column = np.nonzero(shocks)
+    is_read = run.model.layout.moves(run.model.book.signals)  # the others have no effect, and may be many
+    scenario, column = np.nonzero(shocks * is_read)
     kept, found = np.zeros(0, np.int64) if instruments is None else np.unique(instruments), [np.zeros(0)]
     for block in one_at_a_time(column, shocks[scenario, column], shocks.shape[1], len(kept)):
         priced = run.pricer.price(block, kept)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, Mask
 from riskcl.market.curves import Curve, Surface, bracket, evaluate_quadratics, sortable_pairs, upper_weight
 from riskcl.market.factors import Factor, inverse_pair, kind_of
 from riskcl.market.market import Market
@@ -84,6 +84,12 @@ class ShockLayout:
 
     def shocks(self, name: str) -> bool:
         return bool(self.powers(Signal("ratio", ((name, 1),))))
+
+    def moves(self, signals: Sequence[Signal]) -> Mask:
+        """Which columns move any of the signals."""
+        moves = np.zeros(len(self.factors), bool)
+        moves[[column for signal in signals for column, _ in self.powers(signal)]] = True
+        return moves
 
     def powers(self, signal: Signal) -> list[tuple[int, int]]:
         """A ratio signal's columns, each with the power of (1 + shock)."""
