@@ -13,7 +13,7 @@ from riskcl.config.table_file import HistoryFile, as_list
 from riskcl.errors import suggestion
 from riskcl.market.calendars import calendar_parts
 from riskcl.market.compounding import Compounding
-from riskcl.market.conventions import PIPS, Convention, QuoteKind, entry_for
+from riskcl.market.conventions import PIPS, Convention, QuoteKind, entry_for, keys_for
 from riskcl.market.dates import parse_period
 from riskcl.market.daycount import DAY_COUNTS
 from riskcl.market.isda_cds import DAYS_IN_YEAR
@@ -136,8 +136,12 @@ class FactorSettings(Section):
         return Convention(**keys)
 
 
+_DEFAULT_SETTINGS = FactorSettings()
+
+
 def settings_for(name: str, entries: Mapping[str, FactorSettings]) -> FactorSettings | None:
     """The entry that says how a name is quoted, with what the others add. None if no entry matches."""
+    entries = {key: entries[key] for key in keys_for(name, entries)}
     adding = {key: each for key, each in entries.items() if set() < each.model_fields_set <= _ADDED_KEYS}
     settings = entry_for(name, {key: each for key, each in entries.items() if key not in adding}, None)
     for added in _ADDED_KEYS if adding else ():
@@ -161,7 +165,7 @@ class MarketConfig(FileList):
     factors: dict[str, FactorSettings] = Field(default_factory=dict)  # by name or pattern
 
     def settings(self, name: str) -> FactorSettings:
-        return settings_for(name, self.factors) or FactorSettings()
+        return settings_for(name, self.factors) or _DEFAULT_SETTINGS
 
     @model_validator(mode="after")
     def _has_a_table(self) -> Self:

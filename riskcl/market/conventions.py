@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -135,10 +136,22 @@ class Quotes:
 
 def key_for(name: str, entries: Mapping[str, object]) -> str | None:
     """The key that is this name, or else the first pattern that matches it."""
+    return next(iter(keys_for(name, entries)), None)
+
+
+def keys_for(name: str, entries: Mapping[str, object]) -> list[str]:
+    """The keys that are this name, and then the patterns that match it."""
     names = spellings(name)
-    if exact := [each for each in names if each in entries]:
-        return exact[0] if len(exact) == 1 else next(key for key in entries if key in exact)
-    return next((key for key in entries for each in names if fnmatchcase(each, key)), None)
+    exact = [each for each in names if each in entries]
+    if len(exact) > 1:
+        exact.sort(key=list(entries).index)
+    return exact + [key for key in _patterns(tuple(entries)) if any(fnmatchcase(each, key) for each in names)]
+
+
+@lru_cache(16)
+def _patterns(keys: tuple[str, ...]) -> list[str]:
+    """The other keys may be thousands of names, which need no matching."""
+    return [key for key in keys if set(key) & set("*?[")]
 
 
 def entry_for(name: str, entries: Mapping[str, Entry], default: Entry) -> Entry:
@@ -164,6 +177,6 @@ def check_settings(
     faults: Faults,
 ) -> None:
     check_keys(place, entries, names, faults)
-    for name in sorted(names):
+    for name in sorted(names) if entries else ():
         if problem := convention_of(name).unsuited(name):
             faults.add(f"{place}, {key_for(name, entries)!r}: {name} {problem}")

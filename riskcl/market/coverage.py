@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from riskcl.errors import Faults, listing, suggestion
+from riskcl.market.conventions import keys_for
 from riskcl.market.factors import Factor, inverse_pair, is_relative, kind_of, name_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
@@ -115,7 +116,6 @@ def loans(
     """
     offers = {pattern: lender for pattern, lender in shocks_from.items() if own.shocks(lender)}
     places = {pattern: place for place, pattern in enumerate(offers)}
-    wild = [pattern for pattern in offers if set(pattern) & set("*?[")]  # the rest may be thousands of names
     with_tenors = {factor.name for factor in own.factors if factor and factor.time is not None}
 
     def lender_of(name: str) -> str | None:
@@ -124,8 +124,7 @@ def loans(
         leader = market.leader(name) if offers.keys().isdisjoint(spellings(name)) else None
         if leader and (found := lender_of(leader)):
             return found
-        fitting = [each for each in (*spellings(name), *wild) if each in offers and _matches(name, [each])]
-        if (pattern := min(fitting, key=places.__getitem__, default=None)) is None:
+        if (pattern := min(keys_for(name, offers), key=places.__getitem__, default=None)) is None:
             return None
         lender = offers[pattern]
         if (
