@@ -26,7 +26,9 @@ from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.market.coverage import layout_of
 from riskcl.market.market import Market
+from riskcl.market.plausible import ShockSizes, shock_warnings
 from riskcl.market.quotes import build_market
+from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
 from riskcl.pricing.settings import Settings
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
@@ -72,7 +74,7 @@ class Engine:
         holdings = Holdings([book], tables, _names(labels), _names(ignore_columns))
         resolved = resolve_portfolio(holdings, levels, currency)
         faults.raise_if_any()
-        self._start(levels, resolved, precision, device or "auto", use_nodes=True, shocks_from={})
+        self._start(levels, resolved, precision, device or "auto", True, {}, faults.warnings)
 
     @classmethod
     def from_config(
@@ -80,13 +82,14 @@ class Engine:
     ) -> Engine:
         """The book, market, lent shocks, precision and device of a batch run. Its scenarios are not read."""
         loaded = load_config(Path(config), {"compute": {"precision": precision, "device": device}})
-        engine, compute = cls.__new__(cls), loaded.compute
+        engine, compute, faults = cls.__new__(cls), loaded.compute, Faults()
         engine._start(
-            *load_portfolio(loaded),
+            *load_portfolio(loaded, faults),
             compute.precision,
             compute.device,
             compute.shared_nodes,
             loaded.scenarios.shocks_from,
+            faults.warnings,
         )
         return engine
 
@@ -98,12 +101,14 @@ class Engine:
         device: str,
         use_nodes: bool,
         shocks_from: Mapping[str, str],
+        warnings: list[str],
     ) -> None:
         if precision is not None and precision not in DTYPES:
             raise InputError(f"precision is {precision!r}; use 'single' or 'double'")
         chosen, book = choose_devices(device, precision or "single")[0], portfolio.book
         settings = Settings(precision or chosen.widest, use_nodes)
         self._portfolio, self._ids = portfolio, pd.Index(book.ids, name="instrument")
+        self._market, self._warnings = market, warnings
         borrowers = list(book.dependents()) if shocks_from or market.follows else []
 
         @lru_cache(_LAYOUTS_KEPT)
@@ -111,9 +116,9 @@ class Engine:
             return Groups.of([portfolio.labels[label] for label in by], len(book))
 
         @lru_cache(_LAYOUTS_KEPT)
-        def pricer_of(columns: tuple[str, ...], by: tuple[str, ...]) -> Pricer:
+        def pricer_of(columns: tuple[str, ...], by: tuple[str, ...]) -> tuple[Pricer, ShockLayout]:
             layout = layout_of(columns, "shocks", market, borrowers, shocks_from)
-            return Pricer(chosen, book, layout, groups_of(by), settings)
+            return Pricer(chosen, book, layout, groups_of(by), settings), layout
 
         self._groups_of, self._pricer_of = groups_of, pricer_of
 
@@ -128,8 +133,8 @@ class Engine:
             shocks = _as_frame(shocks)
         labels = find_name(LABEL_COLUMN, [*map(str, shocks)])
         index = pd.Index(shocks[labels]) if labels else shocks.index
-        priced = self._price(shocks, index, (), np.arange(len(self._ids)))
-        return self._warned(pd.DataFrame(priced.cube.T, index, self._ids, copy=False), priced)
+        priced, warnings = self._price(shocks, index, (), np.arange(len(self._ids)))
+        return self._warned(pd.DataFrame(priced.cube.T, index, self._ids, copy=False), warnings)
 
     def sweep(
         self, axes: Mapping[str, Iterable[float]], by: str | Sequence[str] | None = None
@@ -148,27 +153,39 @@ class Engine:
         if not values or not is_flat or find_name(LABEL_COLUMN, [*map(str, axes)]):
             raise InputError("a sweep needs factors with their shocks, like {'rate/USD': [-0.01, 0, 0.01]}")
         index = pd.MultiIndex.from_product(values, names=list(axes))
-        priced = self._price(index.to_frame(index=False), index, labels, np.zeros(0, np.int64))
+        priced, warnings = self._price(index.to_frame(index=False), index, labels, np.zeros(0, np.int64))
         rows = index if len(values) > 1 else index.get_level_values(0)
         return self._warned(
-            pd.DataFrame(priced.sums.T, rows, [*self._groups_of(labels).names, TOTAL]), priced
+            pd.DataFrame(priced.sums.T, rows, [*self._groups_of(labels).names, TOTAL]), warnings
         )
 
-    def _warned(self, pnl: pd.DataFrame, priced: Priced) -> pd.DataFrame:
-        pnl.attrs["warnings"] = self._portfolio.warning_lines(priced.warnings)
+    def _warned(self, pnl: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+        pnl.attrs["warnings"] = [*warnings, *self._warnings]
         return pnl
 
-    def _price(self, shocks: pd.DataFrame, index: pd.Index, by: tuple[str, ...], kept: Ints) -> Priced:
+    def _price(
+        self, shocks: pd.DataFrame, index: pd.Index, by: tuple[str, ...], kept: Ints
+    ) -> tuple[Priced, list[str]]:
         faults = Faults()
         table = frame_table(shocks.reset_index(drop=True), "shocks", faults)
         with faults.collecting():
-            pricer = self._pricer_of(tuple(factor_columns(table)), by)
+            pricer, layout = self._pricer_of(tuple(factor_columns(table)), by)
         values = table_shocks(table)
         faults.raise_if_any()
         try:
-            return pricer.price(values, kept)
+            priced = pricer.price(values, kept)
         except NotFinite as error:
             raise NotFinite(error.ids, error.scenario, index[error.scenario]) from None
+        doubts = shock_warnings(
+            "shocks",
+            factor_columns(table),
+            layout.factors,
+            ShockSizes.of(values),
+            self._market,
+            scenario_with=lambda column, shock: str(index[np.argmax(values[:, column] == shock)]),
+            is_file=False,
+        )
+        return priced, [*self._portfolio.warning_lines(priced.warnings), *doubts]
 
 
 def _table(source: Source, name: str, faults: Faults) -> Table:

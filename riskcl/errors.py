@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -19,18 +19,51 @@ class RunError(RuntimeError):
 
 
 class Faults:
-    """Collects faults in the inputs, so that they are all reported at once."""
+    """Collects faults in the inputs, so that they are all reported at once, and warnings beside them."""
 
     def __init__(self) -> None:
         self._kinds: list[list[str]] = []
         self._count = 0
         self._raised: InputError | None = None
+        self._said: set[str] = set()
+        self._causes: dict[str, None] = {}
+        self._warnings: dict[str, tuple[str, int]] = {}  # by topic: the first, and how many there are
 
     def __bool__(self) -> bool:
         return self._count > 0
 
     def add(self, message: str) -> None:
         self.add_many([message], 1)
+
+    def add_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.add(message)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether further faults are unlikely to be shown, so that costly advice can be spared."""
+        return len(self._kinds) >= SCREENFUL
+
+    def warn(self, message: str | Callable[[], str], topic: str | None = None) -> None:
+        """Record input that is doubtful, but possible. Of a `topic`, only the first is put into words."""
+        if topic not in self._warnings:
+            text = message if isinstance(message, str) else message()
+            self._warnings[topic or text] = text, 1
+        else:
+            text, count = self._warnings[topic]
+            self._warnings[topic] = text, count + 1
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            text + (f" ({count - 1:,} more like this)" if count > 1 else "")
+            for text, count in self._warnings.values()
+        ]
+
+    def suspect(self, message: str) -> None:
+        """Record what is no fault in itself, but heads the list of any others, as their likely cause."""
+        self._causes[message] = None
 
     def add_many(self, messages: Iterable[str], count: int) -> None:
         """Record `count` faults of one kind. At most a screenful of `messages` is consumed."""
@@ -58,7 +91,7 @@ class Faults:
         if self._count > len(lines):
             lines.append(f"... and {self._count - len(lines):,} more")
         heading = [f"{self._count:,} faults in the inputs:"] if self._count > 1 else []
-        self._raised = InputError("\n  ".join([*heading, *lines]))
+        self._raised = InputError("\n  ".join([*heading, *self._causes, *lines]))
         raise self._raised
 
 

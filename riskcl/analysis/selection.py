@@ -10,7 +10,7 @@ import pandas as pd
 
 from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints
-from riskcl.book.groups import TOTAL, Groups
+from riskcl.book.groups import TOTAL, Groups, shown_group
 from riskcl.errors import Faults, InputError, listing, suggestion
 
 Names: TypeAlias = str | int | Iterable[str | int]
@@ -63,6 +63,8 @@ def group_names(run: Run) -> list[str]:
 
 def group_row(run: Run, group: str) -> int:
     if group not in (names := group_names(run)):
+        if len(alike := [name for name in names if shown_group(name) == group]) == 1:
+            return names.index(alike[0])
         hint = suggestion(str(group), names)
         raise InputError(f"{run.file.path}: there is no group {group!r}{hint}; they are {listing(names)}")
     return names.index(group)

@@ -126,3 +126,8 @@ class Groups:
 
 def _escaped(label: str) -> str:
     return label.replace("%", "%25").replace("/", "%2F")
+
+
+def shown_group(name: str) -> str:
+    """A group's name for people to read, with its labels as they were written."""
+    return name.replace("%2F", "/").replace("%25", "%")

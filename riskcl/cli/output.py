@@ -80,7 +80,13 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
     from rich.table import Table
     from rich.text import Text
 
+    from riskcl.book.groups import shown_group
+
+    if "group" in frame.index.names:
+        frame = frame.rename(index=shown_group, level="group")
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    if frame.columns.name == "group":
+        frame = frame.rename(columns=shown_group)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name, cells in frame.items():
         table.add_column(Text(printable(name)), justify="right" if cells.dtype.kind in "fiu" else "left")

@@ -3,41 +3,63 @@
 from __future__ import annotations
 
 import datetime
-import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from riskcl.config.market import CalendarName, checked_period
-from riskcl.config.section import Section, WithUnit, with_unit
+from riskcl.config.section import Section, WithUnit
 from riskcl.config.table_file import TableFile, as_list
 from riskcl.market.compounding import Compounding
 from riskcl.market.coverage import CoverageRules
-from riskcl.market.factors import CURVE_KINDS, RELATIVE_KINDS, kind_of
+from riskcl.market.plausible import is_bare_stress_refused
+from riskcl.tabular.numbers import unit_of
 
 Values = Literal["shocks", "levels", "discount_factors"]
 
 
 Shock = WithUnit
-# A shock that is written without a unit, and lies outside its kind's range, is more likely in percent.
-_BARE_SHOCKS = {**dict.fromkeys(CURVE_KINDS, (-0.2, 0.2)), **dict.fromkeys(RELATIVE_KINDS, (-1.0, 3.0))}
 
 
-def _units_are_plain(stress: object) -> object:
-    doubtful = []
-    for factor, shock in stress.items() if isinstance(stress, dict) else ():
-        least, most = _BARE_SHOCKS.get(kind_of(factor.strip().lower()), (-math.inf, math.inf))
-        has_unit = isinstance(shock, str) and shock.strip().lower().endswith(("%", "bp", "bps"))
-        if not has_unit and isinstance(value := with_unit(shock), int | float) and not least <= value <= most:
-            doubtful.append(f"{factor} = {shock}")
-    if doubtful:
+class WrittenShock(float):
+    """A shock that remembers the unit in which it was written: "%", "bp" or none."""
+
+    unit = ""
+
+
+def _as_written(cell: object, read: Callable[[object], float]) -> WrittenShock:
+    shock = WrittenShock(read(cell))
+    shock.unit = unit_of(cell)
+    return shock
+
+
+def _units_are_plain(stress: dict[str, WrittenShock]) -> dict[str, WrittenShock]:
+    bare = {factor: shock for factor, shock in stress.items() if not shock.unit}
+    if doubtful := [
+        f"{key} = {shock:g}" for key, shock in bare.items() if is_bare_stress_refused(key, shock)
+    ]:
         raise ValueError(
             f'{", ".join(doubtful)}: likely in percent or basis points; give the unit, as in "-30%" or "50bp"'
         )
     return stress
 
 
-Stress = Annotated[dict[str, Shock], BeforeValidator(_units_are_plain), Field(min_length=1)]
+Stress = Annotated[
+    dict[str, Annotated[Shock, WrapValidator(_as_written)]],
+    Field(min_length=1),
+    AfterValidator(_units_are_plain),
+]
+Days = Annotated[tuple[Annotated[datetime.date, Field(strict=True)], ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
@@ -45,6 +67,7 @@ class AnyScenarios(Section):
     ignore: tuple[str, ...] = ()
     unshocked: tuple[str, ...] = ()
     shocks_from: dict[str, str] = Field(default_factory=dict)
+    trusted: Names = ()  # their moves get no warning for their size
 
     @property
     def rules(self) -> CoverageRules:
@@ -75,7 +98,8 @@ class HistoryWindow(Section):
     start: datetime.date | None = Field(None, strict=True)
     end: datetime.date | None = Field(None, strict=True)
     window: Any = None
-    horizon: int = Field(1, gt=0)
+    horizon: Any = 1
+    skip_moves: dict[str, Days] = Field(default_factory=dict)  # by name or pattern; "" drops whole scenarios
     calendar: CalendarName | None = None
     overlapping: bool = True
     gaps: Literal["drop", "previous", "interpolate", "error"] = "drop"
@@ -89,6 +113,20 @@ class HistoryWindow(Section):
         if type(window) is not int or window < 1:
             raise ValueError('give a number of scenarios, or a period such as "10Y"')
         return window
+
+    @field_validator("horizon")
+    @classmethod
+    def _rows_or_period(cls, horizon: object) -> object:
+        if isinstance(horizon, str) and not horizon.isdecimal():
+            return checked_period(horizon)
+        if not isinstance(horizon, str | int | float) or float(horizon) % 1 or int(horizon) < 1:
+            raise ValueError('give a number of rows or business days, or a period such as "1Y"')
+        return int(horizon)
+
+    @field_validator("skip_moves", mode="before")
+    @classmethod
+    def _for_all_names(cls, skipped: object) -> object:
+        return skipped if isinstance(skipped, dict) else {"": skipped}
 
     @model_validator(mode="after")
     def _one_beginning(self) -> Self:

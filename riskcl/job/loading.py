@@ -18,7 +18,7 @@ from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
 from riskcl.job.holdings import read_holdings
 from riskcl.job.scenario_sources import open_scenarios
-from riskcl.job.warnings import job_warnings
+from riskcl.job.warnings import scenario_warnings
 from riskcl.limits import require_within_limits
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.market import Market
@@ -38,9 +38,9 @@ class Job:
     warnings: list[str]  # all that are known without pricing, but for the portfolio's own
 
 
-def load_portfolio(config: Config) -> tuple[Market, Portfolio]:
-    """The market and the book, without the scenarios."""
-    faults = Faults()
+def load_portfolio(config: Config, faults: Faults | None = None) -> tuple[Market, Portfolio]:
+    """The market and the book, without the scenarios. Warnings go to `faults`."""
+    faults = Faults() if faults is None else faults
     market, portfolio = _load_portfolio(config, faults, Timings())
     faults.raise_if_any()
     assert market is not None and portfolio is not None
@@ -50,7 +50,7 @@ def load_portfolio(config: Config) -> tuple[Market, Portfolio]:
 def load_job(config: Config, timings: Timings | None = None, *, read_all: bool = False) -> Job:
     """Raises one InputError that lists all the faults found.
 
-    With `read_all`, every scenario of a large file is checked now, and not as the run comes to it.
+    With `read_all`, every scenario of a file is judged, even where a run would only sample them.
     """
     faults, timings = Faults(), timings or Timings()
     market, portfolio = _load_portfolio(config, faults, timings)
@@ -67,7 +67,7 @@ def load_job(config: Config, timings: Timings | None = None, *, read_all: bool =
             cube = _cube_instruments(config, portfolio, faults)
         faults.raise_if_any()
         assert market is not None and portfolio is not None and scenarios is not None
-        warnings = job_warnings(config, scenarios, read_all)
+        warnings = [*faults.warnings, *scenario_warnings(config, market, scenarios, coverage, read_all)]
     return Job(config, market, portfolio, groups, scenarios, coverage, cube, warnings)
 
 

@@ -26,9 +26,10 @@ from riskcl.market.market import Market
 from riskcl.scenarios.conversion import Statement
 from riskcl.scenarios.historical import estimated_covariance, historical_scenarios
 from riskcl.scenarios.monte_carlo import monte_carlo, repaired
-from riskcl.scenarios.moves import Moves, Sampling, sample_moves
+from riskcl.scenarios.moves import Moves, doubts_of, sample_moves
 from riskcl.scenarios.restated import columns_by_name, restated
 from riskcl.scenarios.source import ScenarioSource
+from riskcl.scenarios.windows import Sampling
 
 Ignores = Callable[[str], bool]
 
@@ -39,29 +40,33 @@ def open_scenarios(config: Config, market: Market, faults: Faults) -> ScenarioSo
     if isinstance(section, FileScenarios):
         return _from_file(config, section, market, ignores, faults)
     if isinstance(section, HistoricalScenarios):
-        return historical_scenarios(_moves(config, section, market, ignores), section.ewma)
+        return historical_scenarios(_moves(config, section, market, ignores, faults), section.ewma)
     if isinstance(section, MonteCarloScenarios):
-        return _drawn(config, section, market, ignores)
+        return _drawn(config, section, market, ignores, faults)
     return open_stresses(section, market, faults)
 
 
-def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignores) -> Moves:
+def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignores, faults: Faults) -> Moves:
     whole = read_history(config)
     # An ignored name's gaps must not cost the others their moves.
     history = whole.of_names(lambda name: not ignores(name))
     if not history.quotes:
         raise InputError(f"{whole.name}: [scenarios] ignore leaves none of its columns")
     sampling = Sampling(**{field.name: getattr(window, field.name) for field in fields(Sampling)})
-    moves = sample_moves(history, sampling, market)
+    moves = sample_moves(history, sampling, market, faults)
+    for warning in doubts_of(moves, config.scenarios.trusted):
+        faults.warn(warning)
     if ignored := sorted(whole.quotes.keys() - history.quotes.keys()):
         moves.notes.append(f"ignored in the history: {', '.join(ignored)}")
     return moves
 
 
-def _drawn(config: Config, section: MonteCarloScenarios, market: Market, ignores: Ignores) -> ScenarioSource:
+def _drawn(
+    config: Config, section: MonteCarloScenarios, market: Market, ignores: Ignores, faults: Faults
+) -> ScenarioSource:
     notes = []
     if section.history is not None:
-        moves = _moves(config, section.history, market, ignores)
+        moves = _moves(config, section.history, market, ignores, faults)
         name, columns = moves.name, moves.columns
         covariance = estimated_covariance(moves, section.history.ewma)
         notes = [f"the covariance is that of {moves.notes[0]}", *moves.notes[1:]]
@@ -84,7 +89,9 @@ def _drawn(config: Config, section: MonteCarloScenarios, market: Market, ignores
 def _from_file(
     config: Config, section: FileScenarios, market: Market, ignores: Ignores, faults: Faults
 ) -> ScenarioSource:
-    source = open_scenario_file(section.table, ignores, faults, config.output.file.parent)
+    source = open_scenario_file(
+        section.table, ignores, faults, config.output.file.parent, section.values == "shocks"
+    )
     if section.values == "shocks" and section.compounding is None and not section.factors:
         return source
     columns = columns_by_name(source.columns, market, ignores)

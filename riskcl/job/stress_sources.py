@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from riskcl.config.scenarios import BaselStresses, SolvencyStresses, StressScenarios
+from riskcl.config.scenarios import BaselStresses, SolvencyStresses, StressScenarios, WrittenShock
 from riskcl.errors import Faults, suggestion
 from riskcl.market.conventions import check_keys, entry_for, key_for
-from riskcl.market.factors import kind_of
+from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
+from riskcl.market.plausible import stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.solvency import solvency_stresses
 from riskcl.scenarios.source import ScenarioSource
@@ -20,6 +21,12 @@ def open_stresses(section: StressScenarios, market: Market, faults: Faults) -> S
         label: named_stress(f"[scenarios.stresses] {label!r}", shocks, market, faults)
         for label, shocks in section.stresses.items()
     }
+    for label, shocks in section.stresses.items():
+        for text, shock in shocks.items():
+            assert isinstance(shock, WrittenShock)
+            is_trusted = key_for(name_of(text), dict.fromkeys(section.trusted))
+            if not is_trusted and (doubt := stress_doubt(text, shock, shock.unit)):
+                faults.warn(f"[scenarios.stresses] {label!r}, {text!r}: {doubt}")
     standard: dict[str, Stress] = {}
     if section.basel is not None:
         standard |= _basel(section.basel, market, faults)
@@ -43,6 +50,9 @@ def _basel(section: BaselStresses, market: Market, faults: Faults) -> dict[str, 
     curves = _chosen("[scenarios.basel]", section.curves, market, faults)
     check_keys("[scenarios.basel] sizes", section.sizes, curves, faults)
     own = {key: (each.parallel, each.short, each.long) for key, each in section.sizes.items()}
+    for key, each in own.items():
+        if doubt := stress_doubt("rate", max(each), "" if max(each) > 0.1 else "bp"):
+            faults.warn(f"[scenarios.basel] sizes, {key!r}: {max(each):g} {doubt}")
     sizes = {}
     for name in curves:
         if found := entry_for(name, own, published_sizes(name, section.calibration)):

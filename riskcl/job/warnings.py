@@ -1,22 +1,128 @@
-"""What is doubtful in a job, as far as that is known without pricing."""
+"""What is doubtful in a job's scenarios, as far as that is known without pricing."""
 
 from __future__ import annotations
 
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from riskcl.arrays import in_threads
 from riskcl.config.root import Config
-from riskcl.errors import Faults
+from riskcl.config.scenarios import FileScenarios, MonteCarloScenarios
+from riskcl.errors import Faults, InputError, listing
+from riskcl.market.conventions import key_for
+from riskcl.market.coverage import Coverage
+from riskcl.market.factors import Factor, kind_of, spellings
+from riskcl.market.market import Market
+from riskcl.market.plausible import ShockSizes, deviation_warnings, shock_warnings
 from riskcl.risk.measures import tail_mass
+from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
+from riskcl.scenarios.stresses import Stresses
+from riskcl.tabular.names import fits
 
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 20
+_SAMPLED_BLOCKS = 8  # of a file that is slow to read. Workers read it in parallel, and the driver cannot
 
 
-def job_warnings(config: Config, scenarios: ScenarioSource, read_all: bool) -> list[str]:
-    faults, step = Faults(), max(_BLOCK_CELLS // max(len(scenarios.columns), 1), 1)
-    for start in range(0, scenarios.count if read_all and scenarios.readable_by != "anyone" else 0, step):
-        with faults.collecting():
-            scenarios.block(start, min(start + step, scenarios.count))
+def scenario_warnings(
+    config: Config, market: Market, scenarios: ScenarioSource, coverage: Coverage, read_all: bool
+) -> list[str]:
+    """Histories and named stresses were judged as they were read. Adds to the notes what stresses omit."""
+    section, warnings = config.scenarios, []
+    trusted = dict.fromkeys(section.trusted)
+    factors = [None if f and trusted and key_for(f.name, trusted) else f for f in coverage.layout.factors]
+    if isinstance(section, FileScenarios):
+        for pattern in (pattern for pattern, unit in section.units.items() if unit == "decimal"):
+            factors = [
+                None if fits(text, pattern) else f for text, f in zip(scenarios.columns, factors, strict=True)
+            ]
+        warnings = _of_file(scenarios, factors, market, read_all)
+    elif isinstance(section, MonteCarloScenarios) and isinstance(scenarios, DrawnScenarios):
+        if section.history is not None:
+            factors[: len(scenarios.generator.loadings)] = [None] * len(scenarios.generator.loadings)
+        warnings = deviation_warnings(scenarios.locate, factors, scenarios.generator.deviations, market)
+    elif isinstance(scenarios, Stresses):
+        notes, warnings = _left_still(scenarios, coverage, section.unshocked)
+        scenarios.notes += notes
+    return [*warnings, *_thin_tails(config, scenarios)]
+
+
+def _of_file(
+    scenarios: ScenarioSource, factors: Sequence[Factor | None], market: Market, read_all: bool
+) -> list[str]:
+    step, faults = max(_BLOCK_CELLS // max(len(factors), 1), 1), Faults()
+    starts = range(0, scenarios.count, step)
+    if not (read_all or scenarios.is_quick_to_read):
+        starts = starts[:: -(-len(starts) // _SAMPLED_BLOCKS)]
+
+    def block(start: int) -> np.ndarray:
+        return np.asarray(scenarios.block(start, min(start + step, scenarios.count)))
+
+    def measured(start: int) -> ShockSizes | InputError:
+        try:
+            return ShockSizes.of(block(start))
+        except InputError as error:
+            return error
+
+    sizes = {}
+    for start, found in zip(starts, in_threads(measured, starts), strict=True):
+        if isinstance(found, ShockSizes):
+            sizes[start] = found
+        else:
+            faults.add(str(found))
     faults.raise_if_any()
-    return [*scenarios.warnings, *_thin_tails(config, scenarios)]
+
+    def scenario_with(column: int, shock: float) -> str:
+        start = next(at for at, own in sizes.items() if shock in (own.lowest[column], own.highest[column]))
+        return scenarios.label(start + int(np.argmax(block(start)[:, column] == shock)))
+
+    name, whole = scenarios.name, reduce(operator.add, sizes.values())
+    return shock_warnings(name, scenarios.columns, factors, whole, market, scenario_with)
+
+
+def _left_still(
+    stresses: Stresses, coverage: Coverage, excused: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """A note of the book's names that each stress omits, of kinds that it moves.
+
+    Where one is a rate curve in the currency of one that moves, it was more likely forgotten: a warning.
+    """
+    by_still: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    by_forgotten: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    lent, patterns = coverage.layout.lent, dict.fromkeys(excused)
+    for at, named in enumerate(stresses.named):
+        moved, kinds = {each for name in named for each in spellings(name)}, set(map(kind_of, named))
+        still = [
+            name for name in coverage.needed if kind_of(name) in kinds and lent.get(name, name) not in moved
+        ]
+        currencies = set(map(_rate_currency, named)) - {None}
+        forgotten = [
+            name for name in still if _rate_currency(name) in currencies and not key_for(name, patterns)
+        ]
+        by_still[tuple(still)].append(repr(stresses.label(at)))
+        by_forgotten[tuple(forgotten)].append(repr(stresses.label(at)))
+    notes = [
+        f"Left still by {', '.join(labels)}: {listing(names, 20)}"
+        for names, labels in by_still.items()
+        if names
+    ]
+    warnings = [
+        f"the stress {listing(labels)} leaves {listing(names)} still, but moves another curve of that"
+        " currency;"
+        f' set [market.factors."{names[0]}"] follows = "...", or give it a shock, if only of 0'
+        for names, labels in by_forgotten.items()
+        if names
+    ]
+    return notes, warnings
+
+
+def _rate_currency(name: str) -> str | None:
+    """rate/USD and rate/USD-SOFR are curves of one currency."""
+    return name[5:8] if kind_of(name) == "rate" and not name[8:9].isalpha() else None
 
 
 def _thin_tails(config: Config, scenarios: ScenarioSource) -> list[str]:

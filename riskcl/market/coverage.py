@@ -33,6 +33,7 @@ class Coverage:
     layout: ShockLayout
     ignored: list[str]
     unshocked: list[str]
+    needed: list[str]  # the names that the book depends on
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:
@@ -167,14 +168,16 @@ def check_coverage(
     _check_loans(own, dependencies, rules, faults)
     layout = ShockLayout.of(market, factors, loans(own, dependencies, market, rules.shocks_from, faults))
     unshocked = []
-    for name, ids in sorted(dependencies.items()):
-        if layout.shocks(name) or (kind_of(name) == "dividend" and name not in market.levels):
+    needed = sorted(name for name in dependencies if kind_of(name) != "dividend" or name in market.levels)
+    for name in needed:
+        if layout.shocks(name):
             continue
         if _matches(name, rules.unshocked):
             unshocked.append(name)
         else:
             faults.add(
-                f"{source}: no column shocks {name}, on which {listing(ids, 3)} depend(s); add a column, list"
-                " it in [scenarios] unshocked, or lend it another name's shocks with shocks_from"
+                f"{source}: no column shocks {name}, on which {listing(dependencies[name], 3)} depend(s); add"
+                " a column, list it in [scenarios] unshocked, or lend it another name's shocks with"
+                " shocks_from"
             )
-    return Coverage(layout, ignored, unshocked)
+    return Coverage(layout, ignored, unshocked, needed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
 from riskcl.market.spot import today_over_spot
 
+Check = Callable[[np.datetime64, np.datetime64, Faults], None]
+
 
 @dataclass(frozen=True)
 class History:
@@ -27,6 +29,18 @@ class History:
     dates: Dates  # ascending
     quotes: Mapping[str, Quotes]
     notes: Sequence[str] = ()
+    # By name: for each column with a doubtful cell, a check of its cells from one date to another.
+    checks: Mapping[str, Sequence[Check]] = field(default_factory=dict)
+
+    def judge(self, first: np.datetime64, last: np.datetime64, faults: Faults) -> None:
+        """Raises InputError for bad cells between these dates, both included. Warnings go to `faults`."""
+        found = Faults()
+        for name in self.quotes:
+            for check in self.checks.get(name, ()):
+                check(first, last, found)
+        found.raise_if_any()
+        for warning in found.warnings:
+            faults.warn(warning)
 
     @property
     def columns(self) -> list[str]:
@@ -99,7 +113,7 @@ def _across_tenors(own: Quotes) -> Floats:
     if kind_of(own.name) not in (*CURVE_KINDS, "vol") or own.factors[0].second is not None:
         return own.values
     in_logs, times, count = own.convention.quotes == "discount_factor", own.times, len(own.factors)
-    values = np.log(own.values) if in_logs else own.values
+    values = np.log(np.where(own.values > 0, own.values, np.nan)) if in_logs else own.values
     is_gap, position = np.isnan(values), np.arange(count)
     # Where no tenor is quoted on one side, that side's end is itself a gap, and so is the result.
     lower = np.maximum.accumulate(np.where(is_gap, 0, position), axis=1)

@@ -119,7 +119,7 @@ def _quotes(cells: dict[Factor, _Cell], convention: Convention) -> Quotes:
     for (_, column), factors in by_column.items():
         rows = np.array([cells[factor].position for factor in factors])
         read = np.array([cells[factor].value for factor in factors])
-        checked = checked_quotes(cells[factors[0]].table, column, rows, read, factors[0].name, convention)
+        checked = checked_quotes(cells[factors[0]].table, column, rows, read, factors[0], convention)
         values |= dict(zip(factors, checked[:, None], strict=True))
     quotes = Quotes.of(values, convention)
     has_terms = convention.quotes == "zero_rate" or quotes.times.all()

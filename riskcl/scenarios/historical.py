@@ -17,7 +17,7 @@ def historical_scenarios(moves: Moves, ewma: float | None) -> ArrayScenarios:
     """Each scenario is labelled with the date on which its move ends."""
     shocks, notes = moves.changes, moves.notes
     if ewma is not None:
-        volatility = _volatilities(moves.levels, ewma)
+        volatility = _volatilities(moves, ewma)
         then = volatility[moves.first]
         scale = np.divide(volatility[-1], then, out=np.ones_like(then), where=then > 0)
         shocks = shocks * scale
@@ -30,11 +30,11 @@ def historical_scenarios(moves: Moves, ewma: float | None) -> ArrayScenarios:
     )
 
 
-def _volatilities(levels: Floats, decay: float) -> Floats:
+def _volatilities(moves: Moves, decay: float) -> Floats:
     """Each column's one-row volatility as known on each date. It starts from that of the whole window."""
-    squares = np.diff(levels, axis=0) ** 2
-    is_known = ~np.isnan(squares[:, 0])
-    variances = np.empty_like(levels)
+    squares = np.diff(moves.levels, axis=0) ** 2
+    is_known = ~np.isnan(squares[:, 0]) & ~moves.is_skipped[1:]
+    variances = np.empty_like(moves.levels)
     variances[0] = squares[is_known].sum(axis=0) / max(is_known.sum(), 1)
     for row, square in enumerate(squares):
         before = variances[row]

@@ -1,36 +1,35 @@
-"""Choosing a history's moves: the window, the horizon and the gaps."""
+"""A history's moves in a window, with its gaps filled or dropped."""
 
 from __future__ import annotations
 
 import datetime
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from riskcl.arrays import Dates, Floats, Ints, Mask
 from riskcl.errors import Faults, InputError, listing
 from riskcl.market.calendars import business_calendar
-from riskcl.market.dates import DAY, add_months, days_between, parse_period
-from riskcl.market.factors import is_relative
+from riskcl.market.conventions import check_keys, key_for
+from riskcl.market.dates import DAY, days_between
+from riskcl.market.factors import is_relative, name_of
 from riskcl.market.history import History
 from riskcl.market.market import Market
+from riskcl.market.plausible import history_warnings
+from riskcl.scenarios.windows import (
+    LONGEST_CLOSURE,
+    Sampling,
+    longest_step,
+    slowest_name,
+    spans,
+    steps_on,
+    usual_step,
+    window_dates,
+    window_ends,
+)
 
-Gaps = Literal["drop", "previous", "interpolate", "error"]
-LONGEST_CLOSURE = 10  # days for which a market may be shut: a longer silence is missing data
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """Which moves to take from a history."""
-
-    start: datetime.date | None = None
-    end: datetime.date | None = None  # default: the valuation date
-    window: int | str | None = None  # the latest so many moves, or a period back from `end`
-    horizon: int = 1
-    calendar: str | None = None  # the horizon counts its business days; without one, rows
-    overlapping: bool = True
-    gaps: Gaps = "drop"
+_EVER = np.datetime64("0001-01-01")
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Moves:
     levels: Floats  # date x column; NaN on a date with a gap
     first: Ints  # the row at which each move starts
     last: Ints
+    is_skipped: Mask  # by date: the step up to it is part of no move
     notes: list[str]
 
     @property
@@ -50,74 +50,122 @@ class Moves:
         return self.levels[self.last] - self.levels[self.first]
 
 
-def sample_moves(history: History, sampling: Sampling, market: Market) -> Moves:
-    dates = _window_dates(history, sampling, market.valuation_date)
+def sample_moves(history: History, sampling: Sampling, market: Market, faults: Faults) -> Moves:
+    """Raises InputError. Warnings go to `faults`."""
+    start, end = window_ends(sampling, market.valuation_date)
+    dates, slowest = window_dates(history, start, end), None
+    if isinstance(sampling.horizon, str) and (slowest := slowest_name(history, dates)):
+        dates = slowest[1]
+    elif sampling.calendar is not None:
+        every_day = np.arange(dates[0], dates[-1] + DAY)
+        dates = every_day[np.is_busday(every_day, busdaycal=business_calendar(sampling.calendar))]
     quoted = history.on(dates)
     filled = quoted
     if sampling.gaps == "previous":
         filled = history.carried_forward(dates, LONGEST_CLOSURE)
     elif sampling.gaps == "interpolate":
         filled = quoted.filled_across_tenors()
-    is_whole = filled.is_whole
-    last = np.arange(len(dates) - 1, sampling.horizon - 1, -1 if sampling.overlapping else -sampling.horizon)
-    is_kept = is_whole[last] & is_whole[last - sampling.horizon]
+    is_whole, is_skipped = filled.is_whole, steps_on(history, dates, sampling.skip_moves.get("", ()))
+    first, last = spans(dates, sampling)
+    is_wanted = np.cumsum(is_skipped)[first] == np.cumsum(is_skipped)[last]
+    is_kept = is_wanted & is_whole[first] & is_whole[last]
     if isinstance(sampling.window, int) and is_kept.sum() >= sampling.window:
         reach = np.flatnonzero(is_kept)[sampling.window - 1] + 1
-        last, is_kept = last[:reach], is_kept[:reach]
+        first, last, is_wanted, is_kept = (each[:reach] for each in (first, last, is_wanted, is_kept))
+        start = dates[first[-1]]
     # Only the dates that the moves span are checked, counted and bootstrapped.
-    earliest = last[-1] - sampling.horizon if len(last) else 0
-    dates, is_whole, last = dates[earliest:], is_whole[earliest:], last[is_kept][::-1] - earliest
+    earliest = (
+        first[-1]
+        if len(first) and (isinstance(sampling.horizon, int) or isinstance(sampling.window, int))
+        else 0
+    )
+    dates, is_whole, is_skipped = dates[earliest:], is_whole[earliest:], is_skipped[earliest:]
+    first, last = first[is_kept][::-1] - earliest, last[is_kept][::-1] - earliest
     gaps, filled = quoted.gaps[earliest:], filled.on(dates)
-    notes = _left_out(history, dates, sampling.calendar)
+    is_carried_in = sampling.gaps == "previous" and gaps[:1].any()
+    history.judge(_EVER if start is None else start - is_carried_in * LONGEST_CLOSURE * DAY, end, faults)
+    notes = (
+        [f"moves end on the dates of {slowest[0]}"]
+        if slowest
+        else _left_out(history, dates, sampling.calendar)
+    )
+    if not is_wanted.all():
+        notes.append(f"skip_moves left out {(~is_wanted).sum():,} move(s)")
     if gaps.any():
         found = _described_gaps(history, dates, gaps)
         if sampling.gaps == "error":
             raise InputError(f"{history.name}: {found}; fill them in, or choose another rule for `gaps`")
+        is_filled, dropped = gaps & ~filled.gaps, int((is_wanted & ~is_kept).sum())
         notes.append(
-            f"{found}; the rule {sampling.gaps!r} filled {(gaps & ~filled.gaps).sum():,} value(s) and"
-            f" dropped {(~is_kept).sum():,} move(s)"
+            f"{found}; the rule {sampling.gaps!r} filled {is_filled.sum():,} value(s) and dropped {dropped:,}"
+            " move(s)"
         )
+        if doubt := _gap_doubt(history, dates, sampling, is_filled, len(last), dropped):
+            faults.warn(f"{history.name}: {doubt}")
     _check_count(history.name, len(last), sampling, notes)
     _check_ends(filled, sampling)
     levels = np.full(gaps.shape, np.nan)
     levels[is_whole] = filled.on(dates[is_whole]).levels(market)
     relative = relative_columns(history.columns)
     levels[:, relative] = np.log(levels[:, relative])
-    first = last - sampling.horizon
+    notes += _splice(history, dates, levels, sampling.skip_moves, faults)
     if later := np.count_nonzero(dates[last] > market.valuation_date):
         notes.append(f"{later:,} of the moves end after the valuation date")
     notes = [_described(dates, first, last, sampling), *notes, *_silences(dates), *history.notes]
-    return Moves(history.name, history.columns, dates, levels, first, last, notes)
+    return Moves(history.name, history.columns, dates, levels, first, last, is_skipped, notes)
+
+
+def doubts_of(moves: Moves, trusted: Sequence[str]) -> list[str]:
+    """Warnings about the steps, from one whole date to the next, that the moves are made of."""
+    whole = np.flatnonzero(~np.isnan(moves.levels[:, 0]))
+    count = len(moves.dates)
+    spanning = np.cumsum(np.bincount(moves.first, minlength=count) - np.bincount(moves.last, minlength=count))
+    before, after = (rows[spanning[whole[:-1]] > 0] for rows in (whole[:-1], whole[1:]))
+    patterns, dates = dict.fromkeys(trusted), moves.dates
+    is_judged = np.array([not (trusted and key_for(name_of(column), patterns)) for column in moves.columns])
+    steps, days = moves.levels[after] - moves.levels[before], days_between(dates[before], dates[after])
+    return history_warnings(moves.name, moves.columns, steps, dates[after], days, is_judged)
+
+
+def _gap_doubt(
+    history: History, dates: Dates, sampling: Sampling, is_filled: Mask, kept: int, dropped: int
+) -> str | None:
+    if dropped > kept:
+        doubt = f"gaps drop {dropped:,} of the window's {kept + dropped:,} moves, which leaves {kept:,}"
+    elif sampling.gaps == "previous" and (is_stale := 2 * is_filled.sum(axis=0) > len(dates)).any():
+        doubt = f"most values of {listing(np.array(history.columns)[is_stale], 4)} only repeat the one before"
+    else:
+        return None
+    if isinstance(sampling.horizon, int) and (slowest := slowest_name(history, dates)):
+        return (
+            f"{doubt}. {slowest[0]} is quoted about every {usual_step(slowest[1]):.0f} days, and the horizon"
+            " counts"
+            ' the rows of all tables; give it as a period, such as horizon = "1M" or "1Y"'
+        )
+    return f"{doubt}; fill the gaps, choose another rule for `gaps`, or leave out the columns that have most"
+
+
+def _splice(
+    history: History,
+    dates: Dates,
+    levels: Floats,
+    skipped: Mapping[str, Sequence[datetime.date]],
+    faults: Faults,
+) -> list[str]:
+    """Shifts a name's earlier levels so that it stands still on its dates, as one adjusts for a split."""
+    notes, whole = [], np.flatnonzero(~np.isnan(levels[:, 0]))
+    by_name = {key: days for key, days in skipped.items() if key}
+    check_keys("[scenarios] skip_moves", by_name, history.quotes, faults)
+    for key, days in by_name.items():
+        own = np.array([bool(key_for(name_of(column), {key: None})) for column in history.columns])
+        for at in np.flatnonzero(steps_on(history, dates[whole], days)):
+            levels[: whole[at], own] += levels[whole[at], own] - levels[whole[at - 1], own]
+            notes.append(f"skip_moves holds {key} still on {dates[whole[at]]}")
+    return notes
 
 
 def relative_columns(columns: list[str]) -> Mask:
     return np.array([is_relative(column) for column in columns], bool)
-
-
-def _window_dates(history: History, sampling: Sampling, today: np.datetime64) -> Dates:
-    end = today if sampling.end is None else np.datetime64(sampling.end, "D")
-    start = None if sampling.start is None else np.datetime64(sampling.start, "D")
-    if isinstance(sampling.window, str):
-        months, days = parse_period(sampling.window) or (0, 0)
-        start = np.datetime64(str(add_months(end, -months) - days * DAY))
-    quoted = history.dates[~history.gaps.all(axis=1)]
-    dates = quoted[(quoted <= end) & (start is None or quoted >= start)]
-    span = f"its values run from {quoted[0]} to {quoted[-1]}" if len(quoted) else "it has no values"
-    is_covered = len(dates) > 0 and quoted[-1] >= end - LONGEST_CLOSURE * DAY
-    is_covered = is_covered and (start is None or quoted[0] <= start + LONGEST_CLOSURE * DAY)
-    if is_covered and len(quoted) > 1:  # rows beyond an end of the window may hide a hole at that end
-        short = max(days_between(dates[-1], end), 0 if start is None else days_between(start, dates[0]))
-        is_covered = short <= _longest_step(quoted)
-        span = f"its values there run from {dates[0]} to {dates[-1]}"
-    if not is_covered:
-        window = f"up to {end}" if start is None else f"{start} to {end}"
-        raise InputError(
-            f"{history.name}: does not cover the window {window}: {span}; set `start`, `end` or `window`"
-        )
-    if sampling.calendar is None:
-        return dates
-    every_day = np.arange(dates[0], dates[-1] + DAY)
-    return every_day[np.is_busday(every_day, busdaycal=business_calendar(sampling.calendar))]
 
 
 def _left_out(history: History, dates: Dates, calendar: str | None) -> list[str]:
@@ -154,7 +202,7 @@ def _check_ends(history: History, sampling: Sampling) -> None:
     has_start = sampling.start is not None or isinstance(sampling.window, str)
     faults = Faults()
     for row, reached, side, key in ((0, whole[0], "before", "start"), (-1, whole[-1], "after", "end")):
-        if abs(days_between(dates[row], dates[reached])) <= _longest_step(dates) or not (row or has_start):
+        if abs(days_between(dates[row], dates[reached])) <= longest_step(dates) or not (row or has_start):
             continue
         counts = (gaps[reached + 1 :] if row else gaps[:reached]).sum(axis=0)
         faults.add(
@@ -162,26 +210,23 @@ def _check_ends(history: History, sampling: Sampling) -> None:
             f" {dates[reached]} has a gap, most often in"
             f" {listing(np.array(history.columns)[counts == counts.max()], 4)}; leave out such columns, fill"
             f" them with another rule for `gaps`, or set {key} = {dates[reached]}"
+            + (" in place of `window`" if sampling.window and not row else "")
         )
     faults.raise_if_any()
 
 
-def _longest_step(dates: Dates) -> float:
-    """Days between rows beyond which some are missing, in a daily table or a monthly one."""
-    return max(LONGEST_CLOSURE, 1.8 * float(np.median(days_between(dates[:-1], dates[1:]))))
-
-
 def _described(dates: Dates, first: Ints, last: Ints, sampling: Sampling) -> str:
-    unit = "row(s)" if sampling.calendar is None else f"business day(s) of {sampling.calendar}"
+    unit = " row(s)" if sampling.calendar is None else f" business day(s) of {sampling.calendar}"
+    unit = unit if isinstance(sampling.horizon, int) else ""
     overlap = "" if sampling.horizon == 1 else "overlapping " if sampling.overlapping else "separate "
     return (
-        f"{len(last):,} {overlap}historical moves of {sampling.horizon} {unit},"
+        f"{len(last):,} {overlap}historical moves of {sampling.horizon}{unit},"
         f" from {dates[first[0]]} to {dates[last[-1]]}"
     )
 
 
 def _silences(dates: Dates) -> list[str]:
     """Where rows are missing, a horizon in rows spans more time than it seems to."""
-    long = np.flatnonzero(days_between(dates[:-1], dates[1:]) > _longest_step(dates))
+    long = np.flatnonzero(days_between(dates[:-1], dates[1:]) > longest_step(dates))
     spans = listing((f"{dates[row]} and {dates[row + 1]}" for row in long), 3)
     return [f"the history has no rows between {spans}, so moves there are longer"] if len(long) else []

@@ -13,9 +13,9 @@ from riskcl.arrays import Array, Floats, Ints
 from riskcl.errors import Faults
 from riskcl.market.coverage import loans
 from riskcl.market.curves import segment_of
-from riskcl.market.factors import Factor
+from riskcl.market.factors import Factor, is_relative
 from riskcl.market.market import Market
-from riskcl.market.plausible import LIKELY_PERCENT, largest_level
+from riskcl.market.plausible import largest_level, units_remedy
 from riskcl.market.shocks import Loadings, ShockLayout
 from riskcl.market.signals import Signal
 from riskcl.market.spot import carry_curves
@@ -37,6 +37,10 @@ class _Restated(ScenarioSource):
 
     def take(self, scenarios: Ints) -> Array:
         return self._converted(np.asarray(self.inner.take(scenarios)), scenarios)
+
+    @property
+    def is_quick_to_read(self) -> bool:
+        return False
 
     def close(self) -> None:
         self.inner.close()
@@ -64,7 +68,9 @@ class _Restated(ScenarioSource):
         at = output if conversion.weights is None else int(np.argmax(np.abs(stated)))
         value, values = stated[at], conversion.statement.values
         if values == "levels" and abs(value) > largest_level(conversion.name):
-            problem = LIKELY_PERCENT
+            tenors = "/*" if self.inner.columns[conversion.inputs[at]].count("/") > 1 else ""
+            unit = "bp" if abs(value) > 50 and not is_relative(conversion.name) else "percent"
+            problem = f"is likely a percentage; {units_remedy(self.name, [conversion.name + tenors], unit)}"
         else:
             problem = f"is not possible where [scenarios] says that it holds {values}; check its units"
         column = self.inner.columns[conversion.inputs[at]]

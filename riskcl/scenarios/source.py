@@ -29,7 +29,11 @@ class ScenarioSource:
     labels: Array | None = None  # text; without them scenarios count from zero
     is_stress: bool = False  # named stresses shock only what they name, and have no VaR
     notes: list[str] = field(default_factory=list)  # for the summary
-    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def is_quick_to_read(self) -> bool:
+        """Whether a block costs little more than its copy, with nothing to unpack or convert."""
+        return True
 
     def block(self, start: int, stop: int) -> Array | Draws:
         """Scenario x column. Raises InputError for a bad value that opening the source did not find."""

@@ -29,5 +29,8 @@ def table_shocks(table: Table, ignored: Collection[str] = ()) -> Floats:
         if np.isnan(values).any():
             table.reject(~table.filled(column), column, "is empty; write 0 for no shock")
         if is_price:
-            table.reject(values < -1, column, BELOW_ZERO)
+            remedy = (
+                f'. If the column is in percent, set units = {{ "{column.partition("/")[0]}/*" = "percent" }}'
+            )
+            table.reject(values < -1, column, BELOW_ZERO + (remedy if table.has_options else ""))
     return np.ascontiguousarray(shocks.T)

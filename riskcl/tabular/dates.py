@@ -19,6 +19,7 @@ NEEDS_ORDER = r"^\s*\d\d?[-/.] ?\d\d?[-/.] ?\d\d"
 _NOT_A_DATE = "is not a date; write it like 2031-06-30"
 _EARLIEST = datetime.date(1900, 1, 1)
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
+_EPOCH_1904 = datetime.date(1904, 1, 1)
 _SURELY_THIS_CENTURY = 69  # beyond it, 84 may be a start in 1984 or a maturity in 2084
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -78,14 +79,16 @@ def possible_orders(text: str) -> set[str]:
     return set(_years_and_dates(digits, ORDERS, None)) if digits else set()
 
 
-def parse_date(cell: object, orders: Collection[str], first_year: int | None) -> datetime.date:
+def parse_date(
+    cell: object, orders: Collection[str], first_year: int | None, is_1904: bool = False
+) -> datetime.date:
     """Raises ValueError with words that can follow the cell. `orders` are those that the file allows."""
     text = _bare(as_text(cell))
     digits = _IN_DIGITS.fullmatch(text)
     if digits and len(digits[1]) < 4:
         year, date = _in_order(digits, orders, first_year)
     elif serial := _SERIAL.fullmatch(text):
-        return _EXCEL_EPOCH + datetime.timedelta(int(serial[1]))
+        return (_EPOCH_1904 if is_1904 else _EXCEL_EPOCH) + datetime.timedelta(int(serial[1]))
     else:
         year, month, day = _fields(text, digits)
         if (found := _date(year, month, day, first_year)) is None:

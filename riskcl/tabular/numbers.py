@@ -96,6 +96,11 @@ def _parse_text(text: str, mark: str | None, power: int) -> float:
     return values.pop()
 
 
+def unit_of(cell: object) -> str:
+    """The unit that a cell states: "bp", "%" or none."""
+    return "" if not has_unit(cell) else "bp" if "bp" in as_text(cell).lower() else "%"
+
+
 def has_unit(cell: object) -> bool:
     return as_text(cell).rstrip(") ").lower().endswith((*_POWERS, "\uff05"))
 

@@ -15,6 +15,7 @@ from riskcl.tabular.cells import arrow_texts, as_text, distinct_cells, matches
 from riskcl.tabular.dates import NEEDS_ORDER, ORDERS, possible_orders
 from riskcl.tabular.names import find_name, squeezed
 from riskcl.tabular.numbers import MARKS, TWO_WAYS, read_number
+from riskcl.tabular.odd_rows import odd_row_problem
 
 _VOTERS = 25  # cells of a column that settle its decimal mark; any other that disagrees is then a fault
 _NAMES = ("id", "scenario")  # columns whose 1.2 is not a number
@@ -28,15 +29,23 @@ class Style:
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     first_year: int | None = None  # of the hundred that two-digit years lie in
     expects_points: bool = True  # false where semicolons, tabs or a spreadsheet leave 1.250 in doubt
+    is_1904: bool = False  # a workbook whose day numbers count from 1904
 
 
 class Evidence:
     """What a whole table shows of its spelling. A column's own cells count first, then the others'."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame
+        self.frame = frame
         self._marks: dict[str, Counter[str]] = {}
         self._orders: dict[str, list[set[str]]] = {}
+        self._odd_rows: dict[int, str | None] = {}
+
+    def odd_row(self, row: int, has_options: bool) -> str | None:
+        """Why a row is no entry at all, in words that can follow its number."""
+        if row not in self._odd_rows and row in self.frame.index:
+            self._odd_rows[row] = odd_row_problem(self.frame, row, has_options)
+        return self._odd_rows.get(row)
 
     def decimal_mark(self, column: str) -> str | None:
         votes = self._mark_votes(self._own(column))
@@ -45,7 +54,7 @@ class Evidence:
     @cached_property
     def common_mark(self) -> str | None:
         """The decimal mark, if all the columns of numbers that show one agree."""
-        votes = [self._mark_votes(column) for column in self._frame if squeezed(column) not in _NAMES]
+        votes = [self._mark_votes(column) for column in self.frame if squeezed(column) not in _NAMES]
         marks = {mark for each in votes if 2 * each[""] < each.total() for mark in MARKS if each[mark]}
         return marks.pop() if len(marks) == 1 else None
 
@@ -58,23 +67,23 @@ class Evidence:
             return best
         if votes[best[0]] < len(cells):
             return best[:1]
-        others = [orders for other in self._frame for orders in self._possible_orders(other)]
+        others = [orders for other in self.frame for orders in self._possible_orders(other)]
         return [order for order in best if all(order in orders for orders in others)] or best
 
     def is_half_converted(self, column: str) -> bool:
         """Whether a spreadsheet took the dates that suit its own order, and left the rest as text."""
         column = self._own(column)
-        cells, texts = self._frame[column], self._possible_orders(column)
+        cells, texts = self.frame[column], self._possible_orders(column)
         if cells.dtype != object or not texts or any({"dmy", "mdy"} <= orders for orders in texts):
             return False
         dates = [cell for cell in cells if isinstance(cell, datetime.date) and not pd.isna(cell)]
         return all(date.day <= 12 for date in dates) and any(date.day != date.month for date in dates)
 
     def _own(self, column: str) -> str:
-        return find_name(column, self._frame.columns) or column
+        return find_name(column, self.frame.columns) or column
 
     def _texts(self, column: str) -> pa.Array:
-        cells = self._frame[column]
+        cells = self.frame[column]
         if (texts := arrow_texts(cells)) is not None:
             return texts
         values = [] if cells.dtype.kind in "fiuM" else distinct_cells(cells)[1]

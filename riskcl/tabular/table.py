@@ -11,14 +11,15 @@ import pandas as pd
 import pyarrow as pa
 
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
-from riskcl.errors import Faults, listing
+from riskcl.errors import Faults, listing, suggestion
 from riskcl.tabular.cells import arrow_texts, as_text, distinct_cells, filled_cells
 from riskcl.tabular.dates import clean_dates, parse_date
-from riskcl.tabular.names import fits, ignoring_problem, squeezed, unknown_problem
+from riskcl.tabular.names import find_name, fits, ignoring_problem, squeezed, unknown_problem
 from riskcl.tabular.numbers import clean_numbers, has_unit, parse_number, plain_numbers
 from riskcl.tabular.style import Evidence, Style
 
 Problem = str | Callable[[int], str]  # fixed words, or words for the cell at a position
+_ROWS_EXAMINED = 10
 _GAP_MARKS = ("n/a", "na", "n.a.", "#n/a", "null", "none", "nan", "-", "--")
 
 
@@ -39,6 +40,9 @@ class Table:
     powers: Mapping[str, int] = field(default_factory=dict)  # of ten, for the columns with declared units
     ignorable: Sequence[str] = ()  # patterns of columns that `allow_columns` lets pass
     whole: Evidence | None = None  # of the table that this one is a part of
+    row_powers: pd.Series | None = None  # like `powers`, by row, where a column holds factors of many units
+    repeats: Mapping[str, str] = field(default_factory=dict)  # by repeated header: the fault in reading it
+    has_options: bool = True  # a DataFrame has none, so advice must not name them
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -105,12 +109,27 @@ class Table:
         if cells is None or self.find(column) in self.powers:
             return np.zeros(len(self), bool)
         codes, values = distinct_cells(cells)
-        return np.array([bool(as_text(value)) and not has_unit(value) for value in values])[codes]
+        bare = np.array([bool(as_text(value)) and not has_unit(value) for value in values])[codes]
+        return bare & np.isnan(self._powers_by_row(column))
+
+    def _powers_by_row(self, column: str) -> Floats:
+        if self.row_powers is None or self.row_powers.name != self.find(column):
+            return np.full(len(self), np.nan)
+        return self.row_powers[self.frame.index].to_numpy()
+
+    def with_all_rows(self) -> Table:
+        """The table that this one is a part of, to look at. Its faults are not kept."""
+        powers = {
+            name: power for own, power in self.powers.items() if (name := find_name(own, self.evidence.frame))
+        }
+        return replace(self, frame=self.evidence.frame, faults=Faults(), powers=powers)
 
     def numbers(self, column: str) -> Floats:
         """The column's numbers, NaN where empty."""
         if (cells := self._cells(column)) is None:
             return np.full(len(self), np.nan)
+        if self.row_powers is not None and self.row_powers.name == cells.name:
+            return self._numbers_by_unit(str(cells.name))
         power, texts = self.powers.get(str(cells.name), 0), arrow_texts(cells)
         mark = self.style.decimal
         if cells.dtype.kind in "fiu":
@@ -128,6 +147,16 @@ class Table:
             column,
             lambda cell: parse_number(cell, mark if "," in str(cell) else plain_mark, power),
         )
+
+    def _numbers_by_unit(self, column: str) -> Floats:
+        powers = np.nan_to_num(self._powers_by_row(column), nan=self.powers.get(column, 0))
+        values = np.empty(len(self))
+        for power in np.unique(powers):
+            rows = np.flatnonzero(powers == power)
+            values[rows] = replace(self.take(rows), powers={column: int(power)}, row_powers=None).numbers(
+                column
+            )
+        return values
 
     def dates(self, column: str) -> Dates:
         """The column's dates, NaT where empty."""
@@ -149,7 +178,9 @@ class Table:
             )
         orders = [style.date_order] if style.date_order else evidence.date_orders(column)
         dates = np.full(len(self), "NaT", "datetime64[D]")
-        return self._completed(dates, column, lambda cell: parse_date(cell, orders, style.first_year))
+        return self._completed(
+            dates, column, lambda cell: parse_date(cell, orders, style.first_year, style.is_1904)
+        )
 
     def _completed(self, values: Array, column: str, parse: Callable[[object], object]) -> Array:
         """`values`, with its gaps read from the cells, each distinct one once."""
@@ -201,12 +232,36 @@ class Table:
 
         def message(position: int) -> str:
             words = problem if isinstance(problem, str) else problem(position)
-            if (text := self._cell(position, column)).lower() in _GAP_MARKS:
+            if (text := self._cell(position, column)).lower() in _GAP_MARKS and self.has_options:
                 words += f'. If it stands for an empty cell, set missing = ["{text}"] for this file'
             return f"{self.locate(position, column)} {words}"
 
         positions = np.flatnonzero(bad) if bad.dtype == bool else bad
-        self.faults.add_many((message(int(position)) for position in positions), len(positions))
+        if not len(positions):
+            return
+        positions = self._without_odd_rows(positions.astype(np.int64))
+        is_absent = len(positions) and find_name(column, self.evidence.frame) is None and column not in self
+        if is_absent and isinstance(problem, str) and problem.startswith(("is empty;", "is empty, and")):
+            self.faults.add(self._lacking(column, positions))
+        else:
+            self.faults.add_many((message(int(position)) for position in positions), len(positions))
+
+    def _without_odd_rows(self, positions: Ints) -> Ints:
+        """A row of totals or of units is one fault, however many of its cells are."""
+        whole, odd = self.evidence.frame, []
+        for position in {*positions[:_ROWS_EXAMINED].tolist(), int(positions[-1])}:
+            row = self.frame.index[position]
+            if problem := self.evidence.odd_row(row, self.has_options) if whole.index.is_unique else None:
+                self.faults.add_once(f"{self.name}, row {row}: {problem}")
+                odd.append(position)
+        return positions[~np.isin(positions, odd)]
+
+    def _lacking(self, column: str, positions: Ints) -> str:
+        first = self.locate(int(positions[0]), column).removeprefix(f"{self.name}, ").partition(", column")[0]
+        others = f" and {len(positions) - 1:,} more need" if len(positions) > 1 else " needs"
+        mapping = f', or map one with columns = {{ {column} = "..." }}' if self.has_options else ""
+        hint = suggestion(column, self.evidence.frame.columns)
+        return f"{self.name}: no column {column!r}{hint}, which {first}{others}; add it{mapping}"
 
     def locate(self, position: int, column: str) -> str:
         """The file, row, id, column and value of a cell."""
@@ -218,6 +273,8 @@ class Table:
 
     def _cells(self, column: str) -> pd.Series | None:
         found = self.find(column)
+        if self.repeats and found and (fault := self.repeats.get(self.header(found))):
+            self.faults.add_once(fault)
         return None if found is None else self.frame[found]
 
     def _cell(self, position: int, column: str) -> str:

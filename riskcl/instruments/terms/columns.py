@@ -10,6 +10,7 @@ import numpy as np
 from riskcl.arrays import Array, Mask
 from riskcl.errors import suggestion
 from riskcl.tabular.table import Table
+from riskcl.tabular.units import units_advice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,13 +66,14 @@ class Rate(Number):
         values, usable = super()._parse(table, name, filled)
         if (large := usable & (np.abs(values) > self.plausible)).any():
             large &= table.bare(name)
+            # Only a volatility may pass 100%, and it is neither below 1% nor written in basis points.
+            percentages = (1, np.inf) if self.plausible > 1 else (0.1, 20)
             table.reject(
                 large,
                 name,
                 lambda at: (
                     f"is likely a percentage, as it would mean {100 * values[at]:g}%;"
-                    f" write {values[at] / 100:g} or {values[at]:g}%,"
-                    f' or set units = {{ {name} = "percent" }} for this file'
+                    f" {units_advice(table, name, values[at], [name], *percentages)}"
                 ),
             )
         return values, usable & ~large

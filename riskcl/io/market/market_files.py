@@ -31,6 +31,7 @@ def read_market(config: Config, faults: Faults) -> Market:
         history = read_history(config)
         names |= set(history.quotes)
         lacking = history.of_names(lambda name: quotes.keys().isdisjoint(spellings(name)))
+        lacking.judge(today, today, faults)
         quotes |= _todays_quotes(lacking, config.scenarios.ignore)
     check_settings("[market.factors]", section.factors, convention_of, names, faults)
     market = market_of(quotes, today, faults)

@@ -10,13 +10,12 @@ from riskcl.arrays import Floats
 from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.tables.reading import read_table
-from riskcl.market.factors import CURVE_KINDS, Factor, kind_of
+from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.market.plausible import LIKELY_PERCENT
+from riskcl.market.plausible import check_deviations
 from riskcl.scenarios.monte_carlo import LoadingsTable
 from riskcl.tabular.table import Table
 
-_LARGEST_DEVIATION = {**dict.fromkeys(CURVE_KINDS, 0.25), "spot": 3.0, "fx": 3.0, "vol": 3.0}
 _LARGEST_LOADING = 1e12  # keeps the draws within float32
 
 
@@ -83,15 +82,8 @@ def _read_volatilities(source: TableFile, faults: Faults) -> dict[str, float]:
     factors, values = [_key(text) for text in table.texts("factor")], table.numbers("value")
     _, first, which = np.unique(factors, return_index=True, return_inverse=True)
     table.reject(first[which] != np.arange(len(table)), "factor", "is repeated; keep one row")
-    _check_deviations(table, "value", factors, values)
+    check_deviations(table, "value", factors, values)
     return dict(zip(factors, values, strict=True))
-
-
-def _check_deviations(table: Table, column: str, factors: Sequence[str], values: Floats) -> None:
-    table.reject(values < 0, column, "is a standard deviation, and must not be negative")
-    largest = np.array([_LARGEST_DEVIATION.get(kind_of(factor.lower()), np.inf) for factor in factors])
-    if (is_large := values > largest).any():
-        table.reject(is_large & table.bare(column), column, LIKELY_PERCENT)
 
 
 def read_loadings(
@@ -112,7 +104,7 @@ def read_loadings(
     is_huge = np.abs(values) > _LARGEST_LOADING
     for position in np.flatnonzero(is_huge.any(axis=0)):
         table.reject(is_huge[:, position], read[position], "is too large to draw; check its units")
-    _check_deviations(table, "specific", factors, values[:, 0])
+    check_deviations(table, "specific", factors, values[:, 0])
     faults.raise_if_any()
     rows = table.frame.index.to_numpy()
     return LoadingsTable(table.name, rows, factors, np.array(list(columns), int), values[:, 1:], values[:, 0])

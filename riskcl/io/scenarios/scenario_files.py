@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +21,11 @@ from riskcl.io.tables.reading import (
     readable,
     table_file,
 )
+from riskcl.market.factors import kind_of
+from riskcl.market.plausible import basis_points_doubt
 from riskcl.scenarios.source import ArrayScenarios, ScenarioSource
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
+from riskcl.tabular.numbers import unit_of
 from riskcl.tabular.table import Table
 
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
@@ -33,7 +36,11 @@ IsIgnored = Callable[[str], bool]
 
 
 def open_scenario_file(
-    source: TableFile | Path, is_ignored: IsIgnored, faults: Faults, spool_folder: Path
+    source: TableFile | Path,
+    is_ignored: IsIgnored,
+    faults: Faults,
+    spool_folder: Path,
+    holds_shocks: bool = True,
 ) -> ScenarioSource:
     """Columns that `is_ignored` are not checked, and read as zero. Close the source when done.
 
@@ -43,8 +50,8 @@ def open_scenario_file(
     if options.file.suffix.lower() in _HDF5_SUFFIXES:
         return _open_hdf5(options, is_ignored, faults)
     if _is_large(options.file):
-        return _spooled(options, is_ignored, faults, spool_folder)
-    ((table, shocks, labels),) = _blocks([read_table(options, faults)], options, is_ignored)
+        return _spooled(options, is_ignored, faults, spool_folder, holds_shocks)
+    ((table, shocks, labels),) = _blocks([read_table(options, faults)], options, is_ignored, holds_shocks)
     return ArrayScenarios(
         name=table.name,
         columns=factor_columns(table),
@@ -81,7 +88,7 @@ def _is_large(path: Path) -> bool:
 
 
 def _blocks(
-    tables: Iterable[Table], options: TableFile, is_ignored: IsIgnored
+    tables: Iterable[Table], options: TableFile, is_ignored: IsIgnored, holds_shocks: bool
 ) -> Iterator[tuple[Table, Array, Texts | None]]:
     is_csv = options.file.suffix.lower() not in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
     first_columns, sums = None, np.zeros(1)
@@ -90,7 +97,9 @@ def _blocks(
         if columns != (first_columns := first_columns or columns):
             odd = listing(sorted(set(columns) ^ set(first_columns)))
             raise InputError(f"{table.name}: {odd} has no header, but is not empty; name or remove it")
-        shocks, labels = table_shocks(table, set(filter(is_ignored, columns))), None
+        shocks, labels = table_shocks(table, ignored := set(filter(is_ignored, columns))), None
+        if holds_shocks and first_columns is columns:
+            _doubt_basis_points(table, shocks, ignored)
         if LABEL_COLUMN in table:
             codes, texts = table.distinct(LABEL_COLUMN)
             if is_csv:
@@ -102,16 +111,31 @@ def _blocks(
         yield table, shocks, labels
 
 
+def _doubt_basis_points(table: Table, shocks: Array, ignored: Collection[str]) -> None:
+    """A return may well be in basis points, but a volatility's move in them is meant to be added."""
+    for position, column in enumerate(factor_columns(table)):
+        if kind_of(column.lower()) != "vol" or column in ignored or not shocks[:, position].any():
+            continue
+        row = int(np.argmax(shocks[:, position] != 0))
+        if table.powers.get(column) == -4 or unit_of(table.frame[column].iloc[row]) == "bp":
+            doubt = basis_points_doubt(column, shocks[row, position])
+            table.faults.warn(f"{table.locate(row, column)} {doubt}", topic=f"{table.name}: basis points")
+
+
 def _is_total(label: str, shocks: Array, sums: Array) -> bool:
     says_so = re.fullmatch(r"(grand )?(totals?|sum):?", label, re.IGNORECASE)
     return bool(says_so) and np.allclose(2 * shocks, sums, rtol=0.01, atol=1e-4)
 
 
-def _spooled(options: TableFile, is_ignored: IsIgnored, faults: Faults, folder: Path) -> StoredScenarios:
+def _spooled(
+    options: TableFile, is_ignored: IsIgnored, faults: Faults, folder: Path, holds_shocks: bool
+) -> StoredScenarios:
     """Text cannot be entered in the middle, and one Parquet row group may be the whole file."""
     spool, count, all_labels, dtype = Spool(folder), 0, [], None
     try:
-        for table, shocks, labels in _blocks(read_table_parts(options, faults), options, is_ignored):
+        for table, shocks, labels in _blocks(
+            read_table_parts(options, faults), options, is_ignored, holds_shocks
+        ):
             columns = factor_columns(table)
             dtype = dtype or _narrowest(table, options)
             spool.file.write(shocks.astype(dtype, copy=False).data)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +18,24 @@ from riskcl.io.spool import Spool
 from riskcl.scenarios.source import BELOW_ZERO, ScenarioSource, price_columns
 
 _SLAB_BYTES = 8 << 20
+
+
+def _opened(path: Path) -> h5py.File:
+    """With no lock, unless this process has the file open: HDF5 then shares it, on the terms it has."""
+    try:
+        return h5py.File(path, locking=False)
+    except OSError:
+        return h5py.File(path)
+
+
+def flush_open_files(paths: Sequence[Path]) -> None:
+    """What the caller has written to any of these, and still has open, must reach the disk to be read."""
+    for handle in h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE):
+        with suppress(OSError):  # a file in memory, or one that is missing
+            if handle.get_intent() & h5py.h5f.ACC_RDWR and any(
+                os.path.samefile(path, handle.name) for path in paths
+            ):
+                h5py.h5f.flush(handle)
 
 
 @dataclass(frozen=True)
@@ -55,12 +74,12 @@ class Hdf5Rows:
     path: Path
 
     def block(self, start: int, stop: int) -> Array:
-        with h5py.File(self.path, locking=False) as file:
+        with _opened(self.path) as file:
             return file["shock"][start:stop]
 
     def take(self, rows: Ints) -> Array:
         """By slabs, so that no chunk is unpacked twice; h5py's own indexing takes minutes over many rows."""
-        with h5py.File(self.path, locking=False) as file:
+        with _opened(self.path) as file:
             shock = file["shock"]
             step = shock.chunks[0] if shock.chunks else 1
             slab = step * max(_SLAB_BYTES // (step * shock.shape[1] * shock.dtype.itemsize), 1)
@@ -81,6 +100,10 @@ class StoredScenarios(ScenarioSource):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "spool": None}  # only its maker may remove it
+
+    @property
+    def is_quick_to_read(self) -> bool:
+        return isinstance(self.rows, RawRows)
 
     def block(self, start: int, stop: int) -> Array:
         stop = min(stop, self.count)
@@ -130,8 +153,9 @@ class StoredScenarios(ScenarioSource):
 
 
 def open_hdf5(path: Path, is_ignored: Callable[[str], bool]) -> StoredScenarios:
+    flush_open_files([path])
     try:
-        with h5py.File(path, locking=False) as file:
+        with _opened(path) as file:
             columns, labels = _contents(file, path)
             count, rows = len(file["shock"]), _rows(file["shock"], path.absolute())
     except (OSError, KeyError, UnicodeError) as error:

@@ -21,6 +21,7 @@ from riskcl.config.table_file import TableOptions
 from riskcl.errors import Faults, InputError
 from riskcl.io.tables.headers import SEARCHED_ROWS, find_header, header_problem, known_names
 from riskcl.tabular.cells import BLANKS, as_text, matches
+from riskcl.tabular.odd_rows import TOTAL
 
 PART_CHARACTERS = 8 << 20
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
@@ -100,13 +101,17 @@ class CsvFile:
 
     def _reject_ragged(self, ragged: list[Any], first_row: int, faults: Faults) -> None:
         def message(row: Any) -> str:
+            number = first_row + row.number - 1
+            if TOTAL.fullmatch(row.text.strip(f' "{self.delimiter}').split(self.delimiter)[0].strip(' "')):
+                remedy = f"remove it, or set last_row = {number - 1} for this file"
+                return f"{self.path}, row {number}: is a row of totals; {remedy}"
             advice = (
                 f"put quotes around any cell that holds a {self.delimiter!r}"
                 if row.actual_columns > row.expected_columns
                 else "complete it if it was cut short, or set last_row if it is a footer"
             )
             return (
-                f"{self.path}, row {first_row + row.number - 1}: has {row.actual_columns} cell(s), where the"
+                f"{self.path}, row {number}: has {row.actual_columns} cell(s), where the"
                 f" table has {row.expected_columns}: {row.text[:60]!r}; {advice}"
             )
 
@@ -117,17 +122,33 @@ class CsvFile:
     def _check_quotes(self, text: str, cells: pa.Table, rows: pd.Index, faults: Faults) -> None:
         """A quote that is never closed swallows the rows below it, and Arrow does not mind."""
         bad: list[int] = []
-        delimiter = re.escape(self.delimiter)
+        delimiter, closed = re.escape(self.delimiter), set()
         if text.count("\n") > len(cells):
             whole_row = rf"(?s)^(.*{delimiter}){{{min(len(self.header) - 1, 50)}}}"
-            for column in cells.columns:
-                split = np.flatnonzero(matches(column, r"\n"))
-                bad += rows[split[matches(column.take(split), whole_row)]].tolist()
+            for position, column in enumerate(cells.columns):
+                split, offset = np.flatnonzero(matches(column, r"\n")), 0
+                parts = column.take(split)
+                for row, cell, is_long in zip(
+                    rows[split], parts.to_pylist(), matches(parts, whole_row), strict=True
+                ):
+                    found = text.find('"' + cell.replace('"', '""') + '"', offset)
+                    if is_long and (found < 0 or self._holds_rows(cell, position)):
+                        bad.append(row)
+                    elif found >= 0:
+                        offset = found
+                        closed.add(row)
         last_line = text.rstrip("\n").rpartition("\n")[2]
-        if len(rows) and last_line.count('"') % 2 and re.search(rf'(^|{delimiter})"[^"]+$', last_line):
+        is_open = last_line.count('"') % 2 and re.search(rf'(^|{delimiter})"[^"]+$', last_line)
+        if len(rows) and is_open and rows[-1] not in closed:
             bad.append(rows[-1])
         for row in filter(self._is_read, sorted(set(bad))):
             faults.add(f"{self.path}, row {row}: a quote is opened and not closed; close or remove it")
+
+    def _holds_rows(self, cell: str, position: int) -> bool:
+        """Whether a cell is the rest of its row and the start of a later one, between two stray quotes."""
+        first, *whole, last = (line.count(self.delimiter) for line in cell.split("\n"))
+        width = len(self.header) - 1
+        return width > 0 and (first, last) == (width - position, position) and set(whole) <= {0, width}
 
 
 def open_csv(path: Path, options: TableOptions) -> CsvFile:

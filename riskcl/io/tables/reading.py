@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -39,9 +40,15 @@ def read_table(source: TableFile | Path, faults: Faults) -> Table:
         if suffix in WORKBOOK_SUFFIXES:
             from riskcl.io.tables.spreadsheets import read_sheet
 
-            name, header, cells = read_sheet(path, options)
+            name, header, cells, is_1904 = read_sheet(path, options)
             return shaped_table(
-                name, header, without_empty_rows(cells), options, faults, expects_points=False
+                name,
+                header,
+                without_empty_rows(cells),
+                options,
+                faults,
+                expects_points=False,
+                is_1904=is_1904,
             )
         if suffix in _OTHER_SUFFIXES:
             raise InputError(f"{path}: a table cannot be a {suffix} file; save it as .csv, .xlsx or .parquet")
@@ -83,7 +90,8 @@ def frame_table(frame: pd.DataFrame, name: str, faults: Faults) -> Table:
     """A user's DataFrame. Its rows count from zero, and a named index is a column."""
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
-    return shaped_table(name, [str(column) for column in frame.columns], frame, TableOptions(), faults)
+    table = shaped_table(name, [str(column) for column in frame.columns], frame, TableOptions(), faults)
+    return replace(table, has_options=False)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -20,11 +21,11 @@ from riskcl.tabular.names import find_name
 from riskcl.tabular.numbers import Percentage
 
 _BUILT_IN_PERCENT_FORMATS = ("9", "10")
-_NO_VALUE = "#FORMULA never calculated; open and save the workbook"
+_NO_VALUE = "#FORMULA never calculated; recalculate and save the workbook"
 
 
-def read_sheet(path: Path, options: TableOptions) -> tuple[str, list[str], pd.DataFrame]:
-    """The sheet's name for messages, its header, and the cells below that, indexed by row number."""
+def read_sheet(path: Path, options: TableOptions) -> tuple[str, list[str], pd.DataFrame, bool]:
+    """Its name for messages, its header, the cells below by row number, and whether days count from 1904."""
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             sheet = workbook.get_sheet_by_name(_chosen_sheet(path, workbook, options.sheet))
@@ -32,6 +33,7 @@ def read_sheet(path: Path, options: TableOptions) -> tuple[str, list[str], pd.Da
             rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
             merged = sheet.merged_cell_ranges or []
         with zipfile.ZipFile(path) as archive:
+            is_1904 = _is_set(archive, "workbookPr", "date1904")
             _restore_cells(rows, archive, sheet.name, wants_percentages=bool(options.units))
     except (CalamineError, zipfile.BadZipFile, KeyError, ElementTree.ParseError) as error:
         raise InputError(f"{path}: cannot be read as an xlsx workbook: {error}") from None
@@ -47,7 +49,7 @@ def read_sheet(path: Path, options: TableOptions) -> tuple[str, list[str], pd.Da
     cells = pd.DataFrame(
         rows[header + 1 :], pd.RangeIndex(header + 2, len(rows) + 1), range(len(top[header])), dtype=object
     )
-    return name, top[header], cells.apply(_typed) if len(cells) else cells
+    return name, top[header], cells.apply(_typed) if len(cells) else cells, is_1904
 
 
 def _typed(cells: pd.Series) -> pd.Series:
@@ -87,9 +89,15 @@ def _restore_cells(
         error = re.search(r"v>(#[^<]*)<", body)
         _put(rows, row, column, error[1] if error else "#ERROR")
     if re.search(r"</(\w+:)?f>", xml):
+        # A writer that cannot calculate stores 0 for each formula, and asks the spreadsheet to do it.
+        has_stand_ins = _is_set(archive, "calcPr", "fullCalcOnLoad")
         for row, column, body in _cells(xml, '(?![^>]*t="(?:str|e)")'):
-            if "f>" in body and not re.search(r"[<:](v>[^<]|is>)", body):
-                _put(rows, row, column, _NO_VALUE)
+            is_stand_in = has_stand_ins and "v>0<" in body
+            if re.search(r"[<:]f[ >/]", body) and (is_stand_in or not re.search(r"[<:](v>[^<]|is>)", body)):
+                array = re.search(r'(?=[^>]*t="array")[^>]*ref="\w+:([A-Z]+)(\d+)"', body)
+                last_row, last_column = _position(*array.groups()) if array else (row, column)
+                for cell in product(range(row, last_row + 1), range(column, last_column + 1)):
+                    _put(rows, *cell, _NO_VALUE)
     if wants_percentages and (styles := _percent_styles(archive)):
         for row, column, body in _cells(xml, rf'(?=[^>]*\bs="(?:{"|".join(styles)})")'):
             if "v>" in body and type(rows[row][column]) in (int, float):
@@ -100,8 +108,18 @@ def _cells(xml: str, condition: str) -> Iterator[tuple[int, int, str]]:
     """Row, column and content of the cells whose attributes meet a look-ahead."""
     pattern = rf'<(?:\w+:)?c {condition}[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(.*?)</(?:\w+:)?c>'
     for letters, number, body in re.findall(pattern, xml, re.DOTALL):
-        column = sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
-        yield int(number) - 1, column - 1, body
+        yield *_position(letters, number), body
+
+
+def _position(letters: str, number: str) -> tuple[int, int]:
+    column = sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
+    return int(number) - 1, column - 1
+
+
+def _is_set(archive: zipfile.ZipFile, tag: str, attribute: str) -> bool:
+    """Of the workbook's own settings."""
+    element = ElementTree.fromstring(archive.read("xl/workbook.xml")).find(f"{{*}}{tag}")
+    return element is not None and element.get(attribute) in ("1", "true")
 
 
 def _put(rows: list[list[Any]], row: int, column: int, text: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ from riskcl.config.table_file import TableOptions
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.tables.headers import column_letter
 from riskcl.tabular.cells import BLANKS, arrow_texts, as_text, distinct_cells, filled_cells, filled_rows
-from riskcl.tabular.names import find_name, fits
+from riskcl.tabular.names import find_name, fits, squeezed
 from riskcl.tabular.style import Evidence, Style
 from riskcl.tabular.table import Table
 
@@ -33,16 +33,20 @@ def shaped_table(
     *,
     delimiter: str | None = None,
     expects_points: bool = True,
+    is_1904: bool = False,
 ) -> Table:
-    """Raises InputError if the header repeats a name, or the options name columns that are not there."""
+    """Raises InputError if the options name columns that are not there, or whose header is repeated."""
     header = [" ".join(as_text(each).split()) for each in header]
-    _refuse_repeats(name, header)
+    header = _without_lettered(header, options) if options.columns else header
+    repeats, later = _repeats(name, header)
     names = [each or f"column {column_letter(position)}" for position, each in enumerate(header)]
     frame = cells.set_axis(pd.Index(names, dtype=object), axis=1)
+    if later:
+        frame = frame.iloc[:, np.delete(np.arange(len(names)), later)]
     if options.first_row or options.last_row:
         frame = frame.loc[options.first_row : options.last_row]
-    style = Style(options.decimal, options.date_order, options.first_year, expects_points)
-    table = _mapped(Table(name, frame, faults, style), options)
+    style = Style(options.decimal, options.date_order, options.first_year, expects_points, is_1904)
+    table = _mapped(Table(name, frame, faults, style, repeats=repeats), options)
     unnamed = [each for each, given in zip(names, header, strict=True) if not given and each in table.frame]
     if delimiter:
         last = max((position for position, given in enumerate(header) if given), default=len(header))
@@ -51,7 +55,19 @@ def shaped_table(
             table.reject(table.filled(column), column, problem)
     table = table.without([each for each in unnamed if _says_nothing(table.frame[each], each == names[0])])
     table = _translated(table, options)
-    return replace(table, whole=Evidence(table.frame), powers=_powers(table, options))
+    if not len(table):
+        faults.suspect(f"{name}: the table is empty: it has a header, and no rows to read")
+    is_long = "factor" in table and "value" in table
+    by_factor = {
+        key: unit for key, unit in options.units.items() if is_long and "/" in key and key not in table
+    }
+    by_column = {key: unit for key, unit in options.units.items() if key not in by_factor}
+    return replace(
+        table,
+        whole=Evidence(table.frame),
+        powers=_powers(table, by_column),
+        row_powers=_row_powers(table, by_factor) if by_factor else None,
+    )
 
 
 def without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
@@ -59,17 +75,27 @@ def without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
     return cells if filled.all() else cells[filled]
 
 
-def _refuse_repeats(name: str, header: Sequence[str]) -> None:
-    keys = [each if "/" in each else each.casefold() for each in header]  # spot/a and spot/A may differ
-    faults = Faults()
-    for key, count in Counter(filter(None, keys)).items():
-        if count > 1:
-            places = [position for position, each in enumerate(keys) if each == key]
-            faults.add(
-                f"{name}: the header {header[places[0]]!r} is repeated, in columns"
-                f" {listing(map(column_letter, places))}; keep one, or rename the others"
-            )
-    faults.raise_if_any()
+def _without_lettered(header: list[str], options: TableOptions) -> list[str]:
+    """A column that the config names by its letter goes by that, whatever its header."""
+    lettered = {squeezed(theirs) for theirs in options.columns.values()} - set(map(squeezed, header))
+    return [
+        "" if f"column{column_letter(at).lower()}" in lettered else each for at, each in enumerate(header)
+    ]
+
+
+def _repeats(name: str, header: Sequence[str]) -> tuple[dict[str, str], list[int]]:
+    """The fault in reading each repeated header by name, and the positions of its later columns."""
+    places = defaultdict(list)
+    for position, each in enumerate(header):
+        places[each if "/" in each else each.casefold()].append(position)  # spot/a and spot/A may differ
+    repeated = [found for key, found in places.items() if key and len(found) > 1]
+    faults = {
+        header[first]: f"{name}: the header {header[first]!r} is repeated, in columns"
+        f" {listing(map(column_letter, [first, *later]))}; keep one, rename the others, or choose one by its"
+        f' letter, as in columns = {{ ... = "column {column_letter(first)}" }}'
+        for first, *later in repeated
+    }
+    return faults, [position for found in repeated for position in found[1:]]
 
 
 def _says_nothing(cells: pd.Series, is_first: bool) -> bool:
@@ -87,6 +113,8 @@ def _require(table: Table, wanted: Iterable[tuple[str, str]]) -> None:
         if column not in table:
             hint = suggestion(column, table.columns) or f"; it has {listing(table.columns, 20)}"
             faults.add(f"{table.name}: {key} names the column {column!r}, which is not there{hint}")
+        elif fault := table.repeats.get(table.header(column)):
+            faults.add_once(fault)
     faults.raise_if_any()
 
 
@@ -157,12 +185,28 @@ def _reworded(cells: pd.Series, words: Mapping[str, object]) -> Any | None:
     return pd.Series(pd.array(new, "string[pyarrow]" if is_text else object).take(codes), cells.index)
 
 
-def _powers(table: Table, options: TableOptions) -> dict[str, int]:
+def _powers(table: Table, units: Mapping[str, str]) -> dict[str, int]:
     """A column's own entry in `units` comes before a pattern, and a later pattern before an earlier."""
     powers: dict[str, int] = {}
-    for pattern in sorted(options.units, key=table.__contains__):
+    for pattern in sorted(units, key=table.__contains__):
         columns = [each for each in table.columns if fits(each, pattern) or fits(table.header(each), pattern)]
         if not columns:
             _require(table, [("units", pattern)])
-        powers |= dict.fromkeys(columns, _POWERS[options.units[pattern]])
+        powers |= dict.fromkeys(columns, _POWERS[units[pattern]])
     return powers
+
+
+def _row_powers(table: Table, units: Mapping[str, str]) -> pd.Series:
+    """In a table of `factor` and `value`, units may go by factor, as if each had a column."""
+    codes, factors = table.distinct("factor")
+    powers = np.full(len(factors), np.nan)
+    for pattern in sorted(units, key=factors.__contains__):
+        matches = np.array([fits(factor, pattern) for factor in factors])
+        if not matches.any():
+            raise InputError(
+                f"{table.name}: units names {pattern!r}, which matches no"
+                f" factor{suggestion(pattern, factors)};"
+                ' write a pattern such as "rate/*"'
+            )
+        powers[matches] = _POWERS[units[pattern]]
+    return pd.Series(powers[codes], table.frame.index, name=table.find("value"))
