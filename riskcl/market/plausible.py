@@ -73,7 +73,9 @@ def _limits(factor: str) -> _Limits:
 
 
 def _amount(name: str, shock: float) -> str:
-    return f"{100 * shock:+,.0f}%" + ("" if is_relative(name) else f" ({1e4 * shock:+,.0f}bp)")
+    return f"{float(f'{100 * shock:.4g}'):+,.0f}%" + (
+        "" if is_relative(name) else f" ({1e4 * shock:+,.0f}bp)"
+    )
 
 
 def pattern_of(factor: Factor) -> str:

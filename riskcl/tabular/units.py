@@ -31,8 +31,8 @@ def units_advice(
         return in_cell
     if 2 * len(small) >= len(sizes):
         return (
-            f"other cells are decimals, such as {small.max():.10g}, so {in_cell}; or if {value:.2%} is meant,"
-            f' set units = {{ {name} = "decimal" }} for this file'
+            f"other cells are decimals, such as {small.max():.10g}, so if {100 * value:.10g}% is meant,"
+            f' set units = {{ {name} = "decimal" }} for this file; if not, {in_cell}'
         )
     also = f", which also reads {small.min():.10g} as {small.min():.10g}{sign}" if len(small) else ""
     return f'{in_cell}, or set units = {{ {name} = "{unit}" }} for this file{also}'

@@ -84,9 +84,8 @@ def _read(source: HistoryConfig, faults: Faults) -> Table:
     table = read_table(source, faults)
     if "date" not in table:
         raise InputError(
-            f"{table.name}: no column 'date'; its columns are {listing(map(table.header, table.columns))}. If"
-            " it"
-            ' has another name, map it, as in columns = { date = "Day" }'
+            f"{table.name}: needs a column 'date', and has only {listing(map(table.header, table.columns))}."
+            ' If it has another name, map it, as in columns = { date = "Day" }'
         )
     if not len(table):
         raise InputError(f"{table.name}: needs a row for each date")

@@ -106,8 +106,10 @@ def _blocks(
                 texts = [t[1:] if t[:1] == "'" and re.match(FORMULA_START, t) else t for t in texts]
             labels, sums = np.array(texts, object)[codes], sums + shocks.sum(axis=0)
             if len(table) and _is_total(labels[-1], shocks[-1], sums) and not options.last_row:
-                problem = "is the sum of the rows above, not a scenario; remove the row, or set last_row"
-                table.reject(np.array([len(table) - 1]), LABEL_COLUMN, problem)
+                table.faults.add(
+                    f"{table.locate(len(table) - 1, LABEL_COLUMN)} is the sum of the rows above, so a row of"
+                    f" totals; remove it, or set last_row = {table.frame.index[-1] - 1} for this file"
+                )
         yield table, shocks, labels
 
 
