@@ -19,10 +19,15 @@ from riskcl.instruments.terms.tidy import tidy_portfolio
 from riskcl.instruments.trades import UNMOVED_SPREAD, Resolution, Trades
 from riskcl.instruments.user_code import resolve_checked
 from riskcl.market.market import Market
-from riskcl.tabular.names import find_name
+from riskcl.tabular.names import find_name, squeezed
 from riskcl.tabular.table import Table
 
 _MOST_MIXED_PRICES = 10  # that each get a warning of their own
+# Where the nearest spelling would be the wrong term, or there is none.
+_OTHER_WORDS = {
+    "lookback": "a lookback is fixing_lag, with observation_shift yes or no",
+    "cutoff": "a rate cut-off is lockout_days",
+}
 
 
 @dataclass(frozen=True)
@@ -171,8 +176,10 @@ def _check_columns(table: Table, labels: Sequence[str]) -> None:
     terms = term_columns()
     for column in table.columns:
         if column not in terms and column not in labels:
+            hints = (f" ({hint})" for word, hint in _OTHER_WORDS.items() if word in squeezed(column))
+            hint = next(hints, suggestion(column, terms))
             table.faults.add(
-                f"{table.name}, column {column!r}: is not a term{suggestion(column, terms)}; correct it,"
+                f"{table.name}, column {column!r}: is not a term{hint}; correct it,"
                 " or name it in group_by, labels or ignore_columns"
             )
 

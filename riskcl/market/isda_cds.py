@@ -66,7 +66,7 @@ def piece_ends(pillars: Floats, fastest: float, today: np.datetime64) -> Ints:
     """The days on which forward rates may jump: the curves' pillars, and the usual ones of their shocks."""
     months = np.arange(1, 1201)
     if fastest <= _STEEP:
-        months = months[(months % 12 == 0) | np.isin(months, (1, 2, 3, 6, 9, 18))]
+        months = months[months % np.select([months <= 6, months <= 24, months <= 60], [1, 3, 6], 12) == 0]
     return np.union1d(days_between(today, add_months(today, months)), np.rint(365 * pillars).astype(np.int64))
 
 

@@ -195,3 +195,8 @@ def test_a_locked_coupon_needs_no_later_fixing_and_takes_no_shock():
 def test_bad_terms_are_named(terms, words):
     with pytest.raises(riskcl.InputError, match=f"id F1.*{words}"):
         engine_of([NOTE | terms], LEVELS, fixings=FIXINGS[FIXINGS.date != "2025-06-03"])
+
+
+def test_a_lookback_column_is_led_to_its_term_and_not_to_a_lockout():
+    with pytest.raises(riskcl.InputError, match="a lookback is fixing_lag"):
+        engine_of([NOTE | {"Lookback Days": 5}], LEVELS, fixings=FIXINGS)

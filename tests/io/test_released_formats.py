@@ -14,6 +14,7 @@ def test_format_1():
         assert results.pnl.shape == (3, 200)
         total = results.summary().loc["total"]
         assert total.tolist() == pytest.approx([-717_443.014088, 158_466.378906, 219_267.351953], abs=1e-6)
+        assert "spread/(own)" not in results.sensitivities().index  # the file does not say who has one
         # This draws the scenarios again and runs the stored legs, so it also pins the generator and leg.cl.
         outcome = results.verify(sample=200)
         assert outcome and not outcome.notes and outcome.repriced == 200
