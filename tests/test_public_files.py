@@ -25,8 +25,9 @@ def tutorial(folder, shared, config=CONFIG):
 
 
 def total_pnl(config):
-    source = load_job(load_config(config)).scenarios
-    return riskcl.Engine.from_config(config).revalue(shocks_of(source)).sum(axis=1), source
+    job = load_job(load_config(config))
+    assert job.warnings == []
+    return riskcl.Engine.from_config(config).revalue(shocks_of(job.scenarios)).sum(axis=1), job.scenarios
 
 
 def test_the_tutorial_gives_the_reference_var_and_its_own_table(tmp_path, shared):
@@ -36,6 +37,7 @@ def test_the_tutorial_gives_the_reference_var_and_its_own_table(tmp_path, shared
         assert list(results.scenario) == list(
             pd.read_csv(shared / "cases/treasury/scenarios.csv")["scenario"]
         )
+        assert ["matured" in warning for warning in results.facts["warnings"]] == [True]
         for group, figures in (results.summary() / 1e9).iterrows():
             assert f"| {group} | {' | '.join(f'{figure:.1f}' for figure in figures)} |" in TUTORIAL
 
@@ -43,7 +45,7 @@ def test_the_tutorial_gives_the_reference_var_and_its_own_table(tmp_path, shared
 @pytest.mark.parametrize(("scenarios", "count"), list(zip(OTHER_SCENARIOS, (500, 100_000, 7), strict=True)))
 def test_the_tutorials_other_scenarios(tmp_path, shared, scenarios, count):
     job = load_job(load_config(tutorial(tmp_path, shared, CONFIG.replace(SCENARIOS, scenarios))))
-    assert job.scenarios.count == count
+    assert job.scenarios.count == count and job.warnings == []
 
 
 def test_the_par_curve_values_the_treasury_book_without_its_prices(tmp_path, shared):
@@ -177,6 +179,7 @@ def test_ores_historical_simulation(tmp_path, shared):
     )
     tolerance = 0.001 * theirs["PLAmount"].std()
     with riskcl.run(config) as results:
+        assert results.facts["warnings"] == []
         assert list(results.scenario) == list(theirs["PLDate2"]) and len(theirs) == 715
         np.testing.assert_allclose(results.total_pnl, theirs["PLAmount"], atol=tolerance, rtol=0)
         for ours, name in (

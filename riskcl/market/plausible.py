@@ -357,8 +357,8 @@ def history_warnings(
         skipped = ", ".join(str(dates[row]) for row in sorted({row for _, row, _ in jumps[:_JUMPS_NAMED]}))
         warnings.append(
             f"{history}: {listing(moves, _JUMPS_NAMED)}. That may be a split, a change of units or a bad"
-            f" quote: correct the history, or leave the move out with skip_moves = [{skipped}] beside"
-            f" `window` and `horizon` in [scenarios]. {TRUST}"
+            f" quote: correct the history, or leave the move out with skip_moves = [{skipped}] in"
+            f" [scenarios], or in its `history`. {TRUST}"
         )
     return warnings
 

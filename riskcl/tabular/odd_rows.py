@@ -19,7 +19,7 @@ _SCALES = {
     "millions": r"(?:\w{3} |[$€£¥] ?)?(?:millions?|mn?|mm)",
 }
 _OTHER_UNITS = (
-    r"(?-i:[A-Z]{3})|[$€£¥-]|years?|days?|decimal|text|date|number|units?|[dmy]+[-/.][dmy]+[-/.][dmy]+"
+    r"(?-i:[A-Z]{3})|[$€£¥]|years?|days?|decimal|text|date|number|units?|[dmy]+[-/.][dmy]+[-/.][dmy]+"
 )
 
 
@@ -43,7 +43,7 @@ def _is_unit(text: str, pattern: str) -> bool:
 
 def _units(cells: Mapping[str, str]) -> dict[str, str] | None:
     """The scale of each column that has one. None if these are not units."""
-    filled = [text for text in cells.values() if text]
+    filled = [text for text in cells.values() if text.strip("-")]
     is_unit = [_is_unit(text, "|".join([*_SCALES.values(), _OTHER_UNITS])) for text in filled]
     has_figures = any(re.search("[1-9]", text) for text in filled)
     if not filled or has_figures or 2 * sum(is_unit) < len(filled):
