@@ -59,7 +59,7 @@ Stress = Annotated[
     Field(min_length=1),
     AfterValidator(_units_are_plain),
 ]
-Days = Annotated[tuple[Annotated[datetime.date, Field(strict=True)], ...], BeforeValidator(as_list)]
+Days = Annotated[tuple[datetime.date, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 

@@ -133,7 +133,7 @@ def checked_quotes(
 
     if refused.any():
         at = int(np.argmax(refused))  # one cell speaks for its name, since the advice is for them all
-        more = f" (as are {count - 1:,} more of {name})" if (count := int(refused.sum())) > 1 else ""
+        more = f" (like {count - 1:,} more of {name})" if (count := int(refused.sum())) > 1 else ""
         remedy = "give its unit" if table.faults.is_full else advice(values[at])
         table.reject(rows[[at]], column, f"is likely a percentage{more}; {remedy}")
     elif doubted.any():

@@ -46,11 +46,14 @@ def _units(cells: Mapping[str, str]) -> dict[str, str] | None:
     filled = [text for text in cells.values() if text.strip("-")]
     is_unit = [_is_unit(text, "|".join([*_SCALES.values(), _OTHER_UNITS])) for text in filled]
     has_figures = any(re.search("[1-9]", text) for text in filled)
-    if not filled or has_figures or 2 * sum(is_unit) < len(filled):
+    is_unlabelled = not next(iter(cells.values()))
+    if not filled:  # a dash is the unit of a pure number
+        return {} if is_unlabelled and any(cells.values()) else None
+    if has_figures or 2 * sum(is_unit) < len(filled):
         return None
     units = {name: unit for name, text in cells.items() for unit in _SCALES if _is_unit(text, _SCALES[unit])}
     # A cash row with a bad quantity has a ticker and a currency, which look like units.
-    return units if units or all(is_unit) or not next(iter(cells.values())) else None
+    return units if units or all(is_unit) or is_unlabelled else None
 
 
 def _says_total(cells: Mapping[str, str]) -> bool:

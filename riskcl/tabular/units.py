@@ -29,10 +29,15 @@ def units_advice(
     in_cell, name = f"write {value / scale:.10g} or {value:.10g}{sign}", f'"{key}"' if "/" in key else key
     if not table.has_options:
         return in_cell
-    if 2 * len(small) >= len(sizes):
+    # Cells that run from small to large without a break are all percentages, of low rates.
+    if 2 * len(small) >= len(sizes) and not ((sizes >= least_percent) & (sizes < 1)).any():
+        meant = f'if {100 * value:.10g}% is meant, set units = {{ {name} = "decimal" }} for this file'
+        if least_percent >= 1:
+            return f"other cells are decimals, such as {small.max():.10g}, so {meant}; if not, {in_cell}"
         return (
-            f"other cells are decimals, such as {small.max():.10g}, so if {100 * value:.10g}% is meant,"
-            f' set units = {{ {name} = "decimal" }} for this file; if not, {in_cell}'
+            f"{in_cell}, since other cells look like decimals; {meant}, or if {small.max():.10g} too stands"
+            " for"
+            f' {small.max():.10g}{sign}, "{unit}"'
         )
     also = f", which also reads {small.min():.10g} as {small.min():.10g}{sign}" if len(small) else ""
     return f'{in_cell}, or set units = {{ {name} = "{unit}" }} for this file{also}'

@@ -46,6 +46,7 @@ def test_a_history_with_a_row_for_each_date_and_factor(tmp_path):
     assert shocks.loc["2025-06-30"].to_dict() == pytest.approx({"rate/EUR/2Y": 6e-4, "fx/EURUSD": 0.1})
     repeated = refusal(tmp_path, sections, history=LONG + "2025-06-27,Y2,2.5\n")
     assert "row 8, column 'day': '2025-06-27' repeats row 3" in repeated
+    assert "maps 'Y2', which no row has" in refusal(tmp_path, sections, history=LONG.replace("Y2", "2Y"))
     unmapped = refusal(tmp_path, HISTORY.replace("OPTIONS", 'columns.date = "day"'), history=LONG)
     assert "a row for each date and factor" in unmapped
 
@@ -68,7 +69,10 @@ def test_a_repeated_header_matters_only_where_it_is_read_by_name(tmp_path):
     assert "is repeated" in refusal(tmp_path, HISTORY.replace("OPTIONS", ""), history=twice)
 
 
-@pytest.mark.parametrize("note", ['a, b, c, d, e, f, g\nin ""May""', "one\r\n\r\na,b,c,d,e,f,g\n", "\n"])
+@pytest.mark.parametrize(
+    "note",
+    ['a, b, c, d, e, f, g\nin ""May""', "one\r\n\r\na,b,c,d,e,f,g\n", "a, b, c, d, e, f\nin May", "\n"],
+)
 @pytest.mark.parametrize("layout", ["{0},{1}", "{1},{0}"])
 def test_line_breaks_in_quoted_cells(tmp_path, note, layout):
     lines = [
@@ -105,6 +109,7 @@ def test_two_stray_quotes_do_not_swallow_a_row(tmp_path):
             "id,type,quantity\nA,bond,1\nB,bond,1\n",
             "no column 'maturity', which row 2 (id A) and 1 more",
         ),
+        ("portfolio", BONDS.replace("A,", ",,-,,\nA,"), "row 2: is a row of units"),
         ("market", FLAT + "Total,60.04\n", "row 4: is a row of totals"),
         ("market", FLAT.replace("rate/", ",(decimal)\nrate/"), "row 2: is a row of units"),
     ],

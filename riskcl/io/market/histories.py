@@ -12,7 +12,7 @@ import numpy as np
 from riskcl.arrays import Dates, Floats, Ints, Mask, starts_of
 from riskcl.config.market import FactorSettings, HistoryConfig, MarketConfig, settings_for
 from riskcl.config.root import Config
-from riskcl.errors import Faults, InputError, listing
+from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.market.ore import ore_columns
 from riskcl.io.tables.reading import read_table
 from riskcl.market.conventions import Convention, Quotes, check_settings
@@ -61,7 +61,9 @@ def read_history(config: Config) -> History:
             table.require_filled("date")
             all_dates.append(dates := table.dates("date"))
             cells, defaults = (
-                _by_row(table, source, dates) if _is_long(table) else _by_column(table, source, dates, notes)
+                _by_row(table, source, dates, notes)
+                if _is_long(table)
+                else _by_column(table, source, dates, notes)
             )
             conventions = _conventions(cells, defaults, source, config.market, faults)
             series += _series(table, dates, cells, conventions, today)
@@ -106,14 +108,23 @@ def _reject_repeats(table: Table, keys: Ints, dates: Dates, advice: str) -> None
     )
 
 
-def _by_row(table: Table, source: HistoryConfig, dates: Dates) -> tuple[list[_Cells], dict[str, Convention]]:
+def _by_row(
+    table: Table, source: HistoryConfig, dates: Dates, notes: list[str]
+) -> tuple[list[_Cells], dict[str, Convention]]:
     table.require_filled("factor")
     codes, texts = table.distinct("factor")
     factors, merged = np.unique(texts, return_inverse=True)  # two cells may differ only in their spaces
     codes = merged[codes]
     # Where the config picks series out of a publisher's table, the others are not wanted.
-    picks = find_name("factor", source.values) is not None
+    picks = source.values.get(find_name("factor", source.values) or "", {})
+    for theirs in (theirs for theirs, ours in picks.items() if str(ours).strip() not in factors):
+        table.faults.add(
+            f"{table.name}: values.factor maps {theirs!r}, which no row"
+            f" has{suggestion(theirs, factors.tolist())}"
+        )
     is_wanted = np.array([_is_factor(text) if picks else text != "" for text in factors])
+    if unread := [text for text in factors[~is_wanted].tolist() if text]:
+        notes.append(f"{table.name}: no factor stands for {listing(unread)}, so these are not read")
     keys = np.unique(dates, return_inverse=True)[1] * len(factors) + codes
     _reject_repeats(
         table,

@@ -148,7 +148,8 @@ class CsvFile:
         """Whether a cell is the rest of its row and the start of a later one, between two stray quotes."""
         first, *whole, last = (line.count(self.delimiter) for line in cell.split("\n"))
         width = len(self.header) - 1
-        return width > 0 and (first, last) == (width - position, position) and set(whole) <= {0, width}
+        fits = (first, last) == (width - position, position) and set(whole) <= {0, width}
+        return fits and bool(re.search(rf"{re.escape(self.delimiter)}-?\d", cell))  # figures, and not prose
 
 
 def open_csv(path: Path, options: TableOptions) -> CsvFile:
