@@ -46,7 +46,7 @@ def test_a_history_with_a_row_for_each_date_and_factor(tmp_path):
     assert shocks.loc["2025-06-30"].to_dict() == pytest.approx({"rate/EUR/2Y": 6e-4, "fx/EURUSD": 0.1})
     repeated = refusal(tmp_path, sections, history=LONG + "2025-06-27,Y2,2.5\n")
     assert "row 8, column 'day': '2025-06-27' repeats row 3" in repeated
-    assert "maps 'Y2', which no row has" in refusal(tmp_path, sections, history=LONG.replace("Y2", "2Y"))
+    assert "maps 'USD', which no row has" in refusal(tmp_path, sections, history=LONG.replace("USD", "US"))
     unmapped = refusal(tmp_path, HISTORY.replace("OPTIONS", 'columns.date = "day"'), history=LONG)
     assert "a row for each date and factor" in unmapped
 

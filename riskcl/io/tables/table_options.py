@@ -204,9 +204,8 @@ def _row_powers(table: Table, units: Mapping[str, str]) -> pd.Series:
         matches = np.array([fits(factor, pattern) for factor in factors])
         if not matches.any():
             raise InputError(
-                f"{table.name}: units names {pattern!r}, which matches no"
-                f" factor{suggestion(pattern, factors)};"
-                ' write a pattern such as "rate/*"'
+                f"{table.name}: units names {pattern!r}, which matches none of its factors:"
+                f" {listing(filter(None, factors))}; correct or remove it"
             )
         powers[matches] = _POWERS[units[pattern]]
     return pd.Series(powers[codes], table.frame.index, name=table.find("value"))
