@@ -55,8 +55,9 @@ def places(counts: Array) -> Ints:
 
 def take_lists(starts: Ints, chosen: Array) -> tuple[Ints, Ints]:
     """The `starts` of the chosen lists, and the indices of their points."""
-    counts = np.diff(starts)[chosen]
-    return starts_of(counts), ranges(starts[:-1][chosen], counts)
+    first = starts[:-1][chosen]
+    counts = starts[1:][chosen] - first
+    return starts_of(counts), ranges(first, counts)
 
 
 def sum_lists(points: Array, starts: Ints) -> Floats:

@@ -28,7 +28,7 @@ class Results:
     The file stays open, so a later run that replaces it does not change these results.
 
     Methods that price again do so on `device`: by default the run's own, where this machine has it.
-    In them `by` is "instrument", "group" for the run's hierarchy, or one or more of the labels that it kept.
+    In them `by` is "instrument", "group" for the run's hierarchies, or any of the labels that it kept.
     """
 
     def __init__(self, path: str | os.PathLike[str], device: str | None = None) -> None:
@@ -38,6 +38,8 @@ class Results:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._run.file:
             needs = {"pnl": "; it needs cube = true", "group": "; it needs group_by"}
+            if name == "group_pnl" and "group" in self._run.file:
+                needs["group"] = '; it needs keep = "pnl"'
             raise AttributeError(f"these results have no {name!r}{needs.get(name.split('_')[0], '')}")
         file = self._run.file
         self.__dict__[name] = file.cube if name == "pnl" else file.read(name)

@@ -113,7 +113,7 @@ def test_the_ore_tail_rule_and_json_with_no_labels_groups_or_cube(tmp_path):
     printed = json.loads(cli("run", job, "--json", "--output", "ore.h5", cwd=tmp_path).stdout)
     assert printed["tail_rule"] == "ore" and printed["ignored"] == ["spot/NKY"]
     with xr.open_dataset(tmp_path / "ore.h5", engine="h5netcdf") as results:
-        assert results["expected_shortfall"].values == pytest.approx([1400 / 3, 1000, 1400 / 3], abs=5e-3)
+        assert results["expected_shortfall"].values == pytest.approx([1600 / 4, 1000, 1400 / 3], abs=5e-3)
         assert results["scenario"].values.tolist() == list(range(10))
         assert not [name for name in results.variables if name == "pnl" or name.startswith("group")]
 

@@ -13,11 +13,12 @@ from riskcl.analysis.drill import pnl_of
 from riskcl.analysis.measures import contributions, summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import scenarios_named
-from riskcl.arrays import in_threads
+from riskcl.analysis.sums import measured
 from riskcl.book.groups import TOTAL
 from riskcl.config.toml import parse_toml
 from riskcl.errors import InputError
-from riskcl.risk.measures import measure_names, measure_row
+from riskcl.risk.measures import measure_names
+from riskcl.risk.tails import STORED_LEVEL
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,7 @@ def diff(before: Run, after: Run) -> Difference:
 def _measure_tables(run: Run, levels: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
     groups, names = summary(run), measure_names(levels)
     if not set(names) <= set(groups):
-        groups[names] = in_threads(
-            lambda row: measure_row(run.file.sum_row(row), levels, run.facts["tail_rule"]), range(len(groups))
-        )
+        groups[names] = np.stack(measured(run, levels, STORED_LEVEL)[:2], axis=2).reshape(len(groups), -1)
     instruments = contributions(run, "instrument", TOTAL, 0, levels)
     instruments.insert(0, "base_value", run.file["base_value"])
     return groups[["base_value", *names]], instruments

@@ -18,8 +18,10 @@ from riskcl.analysis.selection import (
     instruments_named,
     scenarios_named,
 )
+from riskcl.analysis.sums import sum_row
 from riskcl.arrays import Floats, Ints
 from riskcl.errors import InputError
+from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import tail_length, worst_scenarios
 
 _MOST_CELLS = 500_000_000  # 4 GB
@@ -65,11 +67,7 @@ def cube_rows(run: Run) -> Ints:
 def _from_cube(run: Run, scenarios: Ints, instruments: Ints) -> Floats | None:
     if not np.isin(instruments, kept := cube_rows(run)).all():
         return None
-    rows, cube = np.searchsorted(kept, instruments), run.file.cube
-    if len(scenarios) < len(rows):
-        return np.stack([cube[:, scenario][rows] for scenario in scenarios], axis=1)
-    first, last = scenarios[0], scenarios[-1]
-    return np.stack([cube[row, first : last + 1][scenarios - first] for row in rows])
+    return run.file.tiled.cube(np.searchsorted(kept, instruments), scenarios)
 
 
 def _repriced(run: Run, scenarios: Ints, instruments: Ints) -> Iterator[tuple[slice, Floats]]:
@@ -77,15 +75,14 @@ def _repriced(run: Run, scenarios: Ints, instruments: Ints) -> Iterator[tuple[sl
     book = run.model.book
     book_bytes = sum(array.nbytes for legs in book.legs for array in legs.arrays().values())
     is_small = len(scenarios) <= _WHOLE_BOOK_SCENARIOS and book_bytes <= _WHOLE_BOOK_BYTES
-    if is_whole := is_small or len(instruments) == len(book):
-        pricer, kept = run.pricer, instruments
-    else:
-        pricer, kept = run.pricer_of(book.take(instruments)), np.arange(len(instruments))
+    if is_small or len(instruments) == len(book):
+        yield from (
+            (part, priced.cube) for part, priced in run.repriced(scenarios, Wanted(instruments, NOTHING))
+        )
+        return
+    pricer, kept = run.pricer_of(book.take(instruments)), np.arange(len(instruments))
     for part, shocks in run.blocks(scenarios, len(kept)):
-        priced = pricer.price(shocks, kept)
-        if is_whole:
-            run.require_agreement(priced.sums[-1], run.file.total_in(scenarios[part]))
-        yield part, priced.cube
+        yield part, pricer.price(shocks, kept).cube
 
 
 def one_at_a_time(columns: Ints, values: Floats, width: int, rows: int = 0) -> Iterator[Floats]:
@@ -103,9 +100,10 @@ def _effects(run: Run, shocks: Floats, row: int, instruments: Ints | None = None
     is_read = run.model.layout.moves(run.model.book.signals)  # the others have no effect, and may be many
     scenario, column = np.nonzero(shocks * is_read)
     kept, found = np.zeros(0, np.int64) if instruments is None else np.unique(instruments), [np.zeros(0)]
+    wanted = Wanted(kept, np.array([row]) if 0 <= row < run.group_count else NOTHING)
     for block in one_at_a_time(column, shocks[scenario, column], shocks.shape[1], len(kept)):
-        priced = run.pricer.price(block, kept)
-        found.append(priced.sums[row] if instruments is None else priced.cube.sum(axis=0, dtype=np.float64))
+        priced = run.pricer.reduce(block, wanted)
+        found.append(priced.sums[0] if instruments is None else priced.cube.sum(axis=0, dtype=np.float64))
     effects = np.zeros(shocks.shape)
     effects[scenario, column] = np.concatenate(found)
     return effects
@@ -133,8 +131,10 @@ def tail(run: Run, confidence: float | None, count: int, factors: int, group: st
     if confidence is not None:
         confidences(run, "scenarios around it")
         check_fraction("confidence", confidence)
-        first = max(min(tail_length(run.count, confidence) - 1 - count // 2, run.count - count), 0)
-    pnl = run.file.sum_row(row)
+        first = max(
+            min(tail_length(run.count, confidence, run.tail_rule) - 1 - count // 2, run.count - count), 0
+        )
+    pnl = sum_row(run, row)
     scenarios = worst_scenarios(pnl, first + count)[first:]
     shocks, lines = run.shock_values(scenarios), []
     described = zip(run.labels(scenarios), pnl[scenarios], shocks, _effects(run, shocks, row), strict=True)

@@ -12,10 +12,13 @@ from riskcl.analysis import measures
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import as_texts, group_names
 from riskcl.analysis.sensitivities import listed, sensitivities
+from riskcl.analysis.sums import holds_sums, sums_in
+from riskcl.arrays import Ints
 from riskcl.book.groups import TOTAL
 from riskcl.errors import InputError, suggestion
 from riskcl.io.results.outputs import writing
 from riskcl.io.tables.exports import SUFFIXES, Rows, write_tables
+from riskcl.risk.tails import STORED_LEVEL
 
 _PART_CELLS = 1 << 21
 
@@ -29,9 +32,19 @@ def _instruments(run: Run) -> Rows:
 def _scenarios(run: Run) -> Rows:
     names = group_names(run)
     length = max(_PART_CELLS // len(names), 1)
-    parts = (slice(start, start + length) for start in range(0, run.count, length))
     labels = pd.Index(run.file["scenario"], name="scenario")
-    return Rows(run.count, (pd.DataFrame(run.file.sums(part).T, labels[part], names) for part in parts))
+
+    def parts() -> Iterator[pd.DataFrame]:
+        # Stored sums are checked a tile at a time.
+        for scenarios in _runs(run, run.file.tiled.tiling.width if holds_sums(run) else length):
+            frame = pd.DataFrame(sums_in(run, scenarios).T, labels[scenarios], names)
+            yield from (frame.iloc[start : start + length] for start in range(0, len(frame), length))
+
+    return Rows(run.count, parts())
+
+
+def _runs(run: Run, length: int) -> Iterator[Ints]:
+    return (np.arange(start, min(start + length, run.count)) for start in range(0, run.count, length))
 
 
 def _cube(run: Run) -> Rows:
@@ -42,13 +55,13 @@ def _cube(run: Run) -> Rows:
     labels, length = pd.Index(run.file["scenario"]), max(_PART_CELLS // len(ids), 1)
 
     def parts() -> Iterator[pd.DataFrame]:
-        for tile in run.file.tiles():
-            block = run.file.cube[:, tile].T
+        for tile in _runs(run, run.file.tiled.tiling.width):
+            block = run.file.tiled.cube(np.arange(len(ids)), tile).T
             for start in range(0, len(block), length):
                 part = block[start : start + length]
                 scenario, instrument = np.divmod(np.arange(part.size), len(ids))
                 columns = {"instrument": ids.take(instrument), "pnl": part.ravel()}
-                yield pd.DataFrame(columns, labels.take(tile.start + start + scenario).rename("scenario"))
+                yield pd.DataFrame(columns, labels.take(tile[start] + scenario).rename("scenario"))
 
     return Rows(len(ids) * run.count, parts())
 
@@ -83,7 +96,7 @@ TABLES: dict[str, Callable[[Run], Rows]] = {
     "scenarios": _scenarios,
     "cube": _cube,
     "contributions": lambda run: Rows.of(measures.contributions(run, "instrument", TOTAL, 0)),
-    "intervals": lambda run: Rows.of(measures.intervals(run, 0.95)),
+    "intervals": lambda run: Rows.of(measures.intervals(run, STORED_LEVEL)),
     "risk_classes": lambda run: Rows.of(measures.risk_classes(run, TOTAL)),
     "sensitivities": lambda run: Rows.of(listed(sensitivities(run, "instrument"))),
     "provenance": _provenance,

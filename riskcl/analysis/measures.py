@@ -17,10 +17,11 @@ from riskcl.analysis.selection import (
     group_names,
     group_row,
 )
-from riskcl.arrays import in_threads
+from riskcl.analysis.sums import measured, sum_row, sums_in
+from riskcl.arrays import Floats
 from riskcl.market.factors import kind_of
 from riskcl.risk.measures import measure_names, measure_row
-from riskcl.risk.tails import tail_weights, value_at_risk_bounds
+from riskcl.risk.tails import STORED_LEVEL, tail_weights, value_at_risk_bounds
 
 RISK_CLASSES = {
     "rates": ("rate",),
@@ -33,22 +34,25 @@ RISK_CLASSES = {
 }
 
 
+def stored(run: Run, name: str) -> Floats:
+    """A measure of each group, and then of the total."""
+    file = run.file
+    total = file[name].sum() if name == "base_value" else file[name]
+    return np.concatenate([file[f"group_{name}"], [total]]) if "group" in file else np.array([total])
+
+
 def summary(run: Run) -> pd.DataFrame:
     file = run.file
-
-    def with_total(name: str, total: np.ndarray) -> np.ndarray:
-        return np.concatenate([file[f"group_{name}"], [total]]) if "group" in file else np.array([total])
-
     if run.is_stress:
-        names, figures = file["scenario"].tolist(), file.sums(slice(None))
+        names, figures = file["scenario"].tolist(), sums_in(run, np.arange(run.count))
     else:
-        pair = [with_total(name, file[name]) for name in ("value_at_risk", "expected_shortfall")]
+        pair = [stored(run, name) for name in ("value_at_risk", "expected_shortfall")]
         names, figures = (
             measure_names(file["confidence"].tolist()),
             np.stack(pair, axis=2).reshape(len(pair[0]), -1),
         )
     return pd.DataFrame(
-        np.column_stack([with_total("base_value", file["base_value"].sum()), figures]),
+        np.column_stack([stored(run, "base_value"), figures]),
         pd.Index(group_names(run), name="group"),
         ["base_value", *names],
     )
@@ -56,15 +60,17 @@ def summary(run: Run) -> pd.DataFrame:
 
 def intervals(run: Run, level: float, group: str | None = None) -> pd.DataFrame:
     check_fraction("level", level)
-    levels, stored = confidences(run, "confidence interval"), summary(run)
-    rows = list(range(len(stored))) if group is None else [group_row(run, group)]
-    bounds = np.concatenate(
-        in_threads(lambda row: value_at_risk_bounds(run.file.sum_row(row), levels, level), rows)
-    )
-    names, value_at_risk = stored.index[rows], stored.to_numpy()[rows, 1::2].ravel()
+    levels, names = confidences(run, "confidence interval"), group_names(run)
+    rows = list(range(len(names))) if group is None else [group_row(run, group)]
+    if level == STORED_LEVEL and "value_at_risk_low" in run.file:
+        low, high = (stored(run, f"value_at_risk_{side}")[rows] for side in ("low", "high"))
+    elif group is None:
+        _, _, low, high = measured(run, levels, level)
+    else:
+        low, high = value_at_risk_bounds(sum_row(run, rows[0]), levels, level).T
     return pd.DataFrame(
-        {"VaR": value_at_risk, "low": bounds[:, 0], "high": bounds[:, 1]},
-        pd.MultiIndex.from_product([names, levels], names=["group", "confidence"]),
+        {"VaR": stored(run, "value_at_risk")[rows].ravel(), "low": low.ravel(), "high": high.ravel()},
+        pd.MultiIndex.from_product([[names[row] for row in rows], levels], names=["group", "confidence"]),
     )
 
 
@@ -75,8 +81,8 @@ def contributions(
     levels, row = levels or confidences(run, "contributions"), group_row(run, group)
     pricer, members = run.pricer, run.groups.instruments_in(row)
     grouping = Grouping(run, by, members)
-    pnl = run.file.sum_row(row)
-    scenarios, weights = tail_weights(pnl, levels, run.facts["tail_rule"], window)
+    pnl = sum_row(run, row)
+    scenarios, weights = tail_weights(pnl, levels, run.tail_rule, window)
     parts = [pricer.weighted(shocks, weights[:, part]) for part, shocks in run.blocks(scenarios)]
     shares = np.sum(parts, axis=0)[:, members]
     run.require_agreement(shares.sum(axis=1), weights @ pnl[scenarios], members)
@@ -87,7 +93,7 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
     levels, row = confidences(run, "risk classes"), group_row(run, group)
     book, layout = run.model.book.take(run.groups.instruments_in(row)), run.model.layout
     dependents = {name: users for name, users in book.dependents().items() if layout.shocks(name)}
-    total = measure_row(run.file.sum_row(row), levels, run.facts["tail_rule"])
+    total = summary(run).to_numpy()[row, 1:]
     alone = {}
     for risk_class, kinds in RISK_CLASSES.items():
         names = {name for name in dependents if kind_of(name) in kinds}
@@ -96,6 +102,6 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
         elif names:
             exposed = book.take(np.unique(np.concatenate([dependents[name] for name in names])))
             (pnl,) = run.sums(exposed, shocking_only(layout, names, book))
-            alone[risk_class] = measure_row(pnl, levels, run.facts["tail_rule"])
+            alone[risk_class] = measure_row(pnl, levels, run.tail_rule)
     rows = {**alone, "diversification": total - sum(alone.values()), "total": total}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="risk_class"), measure_names(levels))

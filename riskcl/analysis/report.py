@@ -24,6 +24,14 @@ def report(run: Run, path: Path, risk_classes: bool) -> None:
         file.write(render(_content(run, risk_classes)).encode())
 
 
+def _tree(run: Run) -> list[tuple[str, str, int]]:
+    groups, headings = run.groups, ["", *(f"{names[0]}=" for names in run.facts["also_by"])]
+    described = zip(groups.parents, groups.labels, groups.hierarchy.tolist(), strict=True)
+    return [
+        (parent, label if parent else headings[number] + label, number) for parent, label, number in described
+    ]
+
+
 def _content(run: Run, risk_classes: bool) -> Content:
     file, pnl = run.file, run.file["total_pnl"]
     levels = [] if run.is_stress else file["confidence"].tolist()
@@ -45,7 +53,7 @@ def _content(run: Run, risk_classes: bool) -> Content:
     return Content(
         facts=run.facts,
         summary=measures.summary(run),
-        tree=list(zip(run.groups.parents, run.groups.labels, strict=True)),
+        tree=_tree(run),
         pnl=pnl,
         focus=focus,
         contributors=contributors.sort_values("share", ascending=run.is_stress, kind="stable"),

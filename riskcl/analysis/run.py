@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Array, Floats, Ints, Texts, in_threads
 from riskcl.book.groups import Groups
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.reader import ResultsFile
 from riskcl.kernels.draws import Draws, drawn
+from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
+from riskcl.pricing.shards import ShardedPricer, cut_book
+from riskcl.risk.measures import FORMAT_1_ORE
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from riskcl.scenarios.source import ScenarioSource
 
 BLOCK_CELLS = 1 << 24  # shocks or P&Ls of one block of scenarios
+_MOST_SHARDS = 256
 _ROUNDING = 5e-5  # ten times the accuracy of single precision, as a scenario may enlarge a gross size
 
 
@@ -38,6 +42,12 @@ class Run:
         self.file, self.facts, self._wanted_device = file, file.facts, device
         self.count: int = self.facts["scenarios"]
         self.is_stress = "confidence" not in file
+        rule = self.facts["tail_rule"]
+        self.tail_rule: str = FORMAT_1_ORE if (rule, self.facts["format_version"]) == ("ore", 1) else rule
+
+    @property
+    def group_count(self) -> int:
+        return len(self.file["group"]) if "group" in self.file else 0
 
     def close(self) -> None:
         if source := self.__dict__.pop("_source", None):
@@ -51,7 +61,11 @@ class Run:
 
     @cached_property
     def groups(self) -> Groups:
-        return Groups.of([self.model.labels[name] for name in self.facts["group_by"]], len(self.model.book))
+        return self.groups_of(self.model.labels, len(self.model.book))
+
+    def groups_of(self, labels: Mapping[str, Texts], instruments: int) -> Groups:
+        """The run's hierarchies, for any instruments."""
+        return Groups.by(labels, instruments, self.facts["group_by"], self.facts["also_by"])
 
     @cached_property
     def originals(self) -> Originals:
@@ -94,18 +108,31 @@ class Run:
         return Pricer(self.device, book, layout or self.model.layout, groups, replace(own, **settings))
 
     @cached_property
-    def pricer(self) -> Pricer:
+    def pricer(self) -> ShardedPricer:
+        """With the run's own shards, since that gives its very bits, unless they are too many to hold."""
         self.device  # noqa: B018 (first, so that the book is read while it opens)
-        return self.pricer_of(self.model.book, groups=self.groups)
+        shard = self.file.shard()
+        shards = list(cut_book(self.model.book, self.groups, shard * (shard.max(initial=0) < _MOST_SHARDS)))
+        return ShardedPricer(
+            shards, in_threads(lambda each: self.pricer_of(each.book, groups=each.groups), shards)
+        )
 
     def require_agreement(self, found: Floats, stored: Floats, members: Ints | slice = slice(None)) -> None:
         """Of sums over `members`. Another device differs by rounding; more, and these are not the run's."""
         excess = (np.abs(found - stored) - _ROUNDING * np.abs(stored)).max()
-        if excess > 0 and excess > _ROUNDING * self.model.book.gross_sizes()[members].sum():
+        if not (excess <= 0 or excess <= _ROUNDING * self.model.book.gross_sizes()[members].sum()):
             raise RunError(
                 f"{self.file.path}: priced again on {self.device.name}, it does not give its stored P&L;"
                 " check it with `riskcl verify`, or ask on the kind of device that made it"
             )
+
+    def repriced(self, scenarios: Ints, wanted: Wanted) -> Iterator[tuple[slice, Priced]]:
+        """Parts of `scenarios`, which ascend, each priced again and checked against the stored total."""
+        groups = self.group_count if wanted.groups is None else len(wanted.groups)
+        for part, shocks in self.blocks(scenarios, groups + len(wanted.kept)):
+            priced = self.pricer.reduce(shocks, wanted)
+            self.require_agreement(priced.sums[-1], self.file["total_pnl"][scenarios[part]])
+            yield part, priced
 
     def labels(self, scenarios: Ints) -> Array:
         return self.file["scenario"][scenarios] if self.file.has_scenario_labels else scenarios
@@ -146,20 +173,25 @@ class Run:
 
     def blocks(self, scenarios: Ints, rows: int = 0) -> Iterator[tuple[slice, Shocks]]:
         """Parts of `scenarios` with their shocks. `rows` is how many P&Ls each scenario will give."""
-        length = max(BLOCK_CELLS // max(len(self.model.columns), rows, 1), 1)
+        columns = (
+            len(self.model.columns) if self.model.generator is None else 16
+        )  # drawn ones stay on the device
+        length = max(BLOCK_CELLS // max(columns, rows, 1), 1)
         for start in range(0, len(scenarios), length):
             part = slice(start, start + length)
             yield part, self.shocks(scenarios[part])
 
-    def sums(self, book: Book, layout: ShockLayout, groups: Groups | None = None) -> Floats:
-        """(Each group, and then the total) x every scenario, for another book."""
+    def sums(
+        self, book: Book, layout: ShockLayout, groups: Groups | None = None, rows: Ints = NOTHING
+    ) -> Floats:
+        """(The groups at `rows`, and then the total) x every scenario, for another book."""
         from riskcl.pricing.pricer import NotFinite
 
         pricer, everything = self.pricer_of(book, layout, groups), np.arange(self.count)
-        sums = np.empty((len(groups or ()) + 1, self.count))
+        sums = np.empty((len(rows) + 1, self.count))
         for part, shocks in self.blocks(everything, len(sums)):
             try:
-                sums[:, part] = pricer.price(shocks, reuse=True).sums
+                sums[:, part] = pricer.reduce(shocks, Wanted(groups=rows), reuse=True).sums
             except NotFinite as error:
                 at = part.start + error.scenario
                 raise NotFinite(error.ids, at, self.labels(everything)[at]) from None

@@ -90,7 +90,7 @@ def check_count(name: str, value: int, least: int) -> None:
 
 
 class Grouping:
-    """`by` is "instrument", "group" for the run's own hierarchy, or a label or hierarchy of labels."""
+    """`by` is "instrument", "group" for the run's own hierarchies, or a label or hierarchy of labels."""
 
     def __init__(self, run: Run, by: By, instruments: Ints | None = None) -> None:
         chosen = slice(None) if instruments is None else instruments
@@ -98,11 +98,14 @@ class Grouping:
         if by == "instrument":
             self.index = pd.Index(ids, name="instrument")
             return
-        names, labels = run.facts["group_by"] if by == "group" else as_texts(by), run.model.labels
-        if unknown := [name for name in names if name not in labels]:
+        labels = {name: texts[chosen] for name, texts in run.model.labels.items()}
+        if by == "group":
+            self._groups = run.groups_of(labels, len(ids))
+        elif unknown := [name for name in as_texts(by) if name not in labels]:
             known = ", ".join(["instrument", "group", *labels])
             raise InputError(f"the run kept no label {listing(map(repr, unknown))}; sum by one of {known}")
-        self._groups = Groups.of([labels[name][chosen] for name in names], len(ids))
+        else:
+            self._groups = Groups.by(labels, len(ids), as_texts(by))
         self.index = pd.Index([*self._groups.names, TOTAL], name="group")
 
     def sums(self, figures: Floats) -> Floats:

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskcl.analysis.drill import cube_rows
-from riskcl.analysis.measures import summary
+from riskcl.analysis.measures import stored
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import check_count, group_names
-from riskcl.arrays import Array, Floats, Ints, in_threads
+from riskcl.analysis.sums import holds_sums, measured
+from riskcl.arrays import Array, Floats, Ints
 from riskcl.book.legs import Book, Payments
-from riskcl.errors import InputError, listing
+from riskcl.errors import InputError, RunError, listing
+from riskcl.io.results.datasets import Damaged
 from riskcl.kernels.device.description import DTYPES
 from riskcl.market.factors import is_relative
-from riskcl.risk.measures import measure_row
+from riskcl.risk.tails import STORED_LEVEL, Measures, Ranking
 
 if TYPE_CHECKING:
     from riskcl.pricing.pricer import Priced, Pricer
@@ -46,22 +48,55 @@ def verify(run: Run, sample: int, seed: int | None) -> Verification:
     outcome = Verification(seed, list(run.file.damage()))
     if outcome.problems:
         return outcome  # a damaged model is not fit to run
-    outcome.problems += _wrong_measures(run)
-    if sample:
-        _reprice(run, _sample(run, sample, outcome), outcome)
+    try:
+        outcome.problems += _wrong_base_values(run)
+        if sample:
+            _reprice(run, _sample(run, sample, outcome), outcome)
+        if not run.is_stress:
+            outcome.problems += _wrong_measures(run, bool(sample) and not outcome.problems, outcome.notes)
+    except Damaged as error:
+        outcome.problems.append(error.problem)
     return outcome
 
 
-def _wrong_measures(run: Run) -> Iterator[str]:
-    stored, names, book = summary(run).to_numpy(), np.array(group_names(run), object), run.model.book
-    slack = 1e-12 * run.groups.sums(book.gross_sizes())
-    if (wrong := np.abs(stored[:, 0] - run.groups.sums(book.base_values())) > slack).any():
+def _wrong_base_values(run: Run) -> Iterator[str]:
+    names, book = np.array(group_names(run), object), run.model.book
+    error = np.abs(stored(run, "base_value") - run.groups.sums(book.base_values()))
+    if (wrong := ~(error <= 1e-12 * run.groups.sums(book.gross_sizes()))).any():
         yield f"the base value of {listing(names[wrong])} is not that of the stored book"
-    if not run.is_stress:
-        levels, rule = run.file["confidence"].tolist(), run.facts["tail_rule"]
-        found = in_threads(lambda row: measure_row(run.file.sum_row(row), levels, rule), range(len(names)))
-        if (wrong := ~np.isclose(found, stored[:, 1:], rtol=1e-12, atol=slack[:, None]).all(axis=1)).any():
-            yield f"the VaR or shortfall of {listing(names[wrong])} is not that of the stored P&L"
+
+
+def _wrong_measures(run: Run, may_price: bool, notes: list[str]) -> Iterator[str]:
+    """Groups whose P&L is not stored are priced again in every scenario."""
+    levels, names = run.file["confidence"].tolist(), np.array(group_names(run), object)
+    share, found = np.full((len(names), 1), 1e-12), None
+    try:
+        if holds_sums(run) or may_price:
+            found = measured(run, levels, STORED_LEVEL)
+            share[: 0 if holds_sums(run) else -1] = 2 * ACCURACY[run.facts["precision"]]
+        why = 'keep = "measures" does not store their P&L, and nothing was priced again'
+    except RunError as error:
+        yield str(error)
+        return
+    except InputError as error:
+        if isinstance(error, Damaged):
+            raise
+        why = str(error)
+    if found is None:
+        notes.append(
+            f"the groups' VaR, shortfall and bounds could not be checked, but for their checksums: {why}"
+        )
+        found = Measures(
+            *np.array(Ranking(run.count, levels, run.tail_rule).of(run.file["total_pnl"]))[:, None]
+        )
+    rows = slice(-len(found.value_at_risk), None)
+    gross, wrong = run.groups.sums(run.model.book.gross_sizes())[rows, None], np.zeros(len(names), bool)
+    for name, figures in found._asdict().items():
+        if name in run.file:
+            slack = share[rows] * (gross + np.abs(np.nan_to_num(figures, posinf=0, neginf=0)))
+            wrong[rows] |= ~np.isclose(figures, stored(run, name)[rows], rtol=0, atol=slack).all(axis=1)
+    if wrong.any():
+        yield f"the VaR or shortfall of {listing(names[wrong])} is not that of the stored P&L"
 
 
 def _sample(run: Run, size: int, outcome: Verification) -> Ints:
@@ -130,19 +165,22 @@ def _contradictions(run: Run, scenarios: Ints, priced: Priced, allowed: Floats) 
     """With the largest error, as a share of that allowed. `allowed` is instrument x scenario."""
     ids, labels, groups = run.file["instrument"], run.labels(scenarios), np.array(group_names(run), object)
     allowed_sums = np.array([run.groups.sums(column) for column in allowed.T]).T
-    compared = [("group", groups, run.file.sums(scenarios), priced.sums, allowed_sums)]
+    rows = slice(None if holds_sums(run) else -1, None)
+    compared = [
+        ("group", groups[rows], run.file.tiled.sums(scenarios), priced.sums[rows], allowed_sums[rows])
+    ]
     if len(kept := cube_rows(run)):
-        cube = np.stack([run.file.cube[:, scenario] for scenario in scenarios], axis=1)
+        cube = run.file.tiled.cube(np.arange(len(kept)), scenarios)
         compared.append(("instrument", ids[kept], cube, priced.cube[kept], allowed[kept]))
     problems, largest = [], 0.0
-    for what, names, stored, found, limits in compared:
-        errors = np.nan_to_num(np.abs(stored - found) / np.maximum(limits, 1e-280), nan=np.inf)
+    for what, names, written, found, limits in compared:
+        errors = np.nan_to_num(np.abs(written - found) / np.maximum(limits, 1e-280), nan=np.inf)
         largest = max(largest, float(errors.max()))
         if errors.max() > 1:
             at = row, column = np.unravel_index(errors.argmax(), errors.shape)
             problems.append(
                 f"repricing contradicts the P&L of the {what} {listing(names[(errors > 1).any(axis=1)])}:"
-                f" {names[row]} in scenario {labels[column]} is stored as {stored[at]:.12g} and comes to"
+                f" {names[row]} in scenario {labels[column]} is stored as {written[at]:.12g} and comes to"
                 f" {found[at]:.12g}, where {limits[at]:.3g} is allowed"
             )
     if (lower := (priced.cube + allowed < run.file["worst_pnl"][:, None]).any(axis=1)).any():

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,8 +14,9 @@ from riskcl.analysis.diff import side_by_side
 from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import Names, group_names, instruments_named
-from riskcl.arrays import Floats, Ints, in_threads
-from riskcl.book.groups import TOTAL, Groups
+from riskcl.analysis.sums import sum_rows
+from riskcl.arrays import Floats, Ints, Texts, in_threads
+from riskcl.book.groups import TOTAL
 from riskcl.book.legs import Book
 from riskcl.config.portfolio import SIDE_TABLES
 from riskcl.errors import Faults, InputError, listing, suggestion
@@ -31,20 +31,23 @@ from riskcl.tabular.table import Table
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class _Part:
-    """Some trades' base value and P&L, by the name of each group that holds any of them."""
+_HELD_CELLS = 1 << 27  # of the P&L of groups that change: more groups are worked out in turn
 
-    base_value: Mapping[str, float]
-    pnl: Mapping[str, Floats]
 
-    @classmethod
-    def priced(cls, run: Run, book: Book, layout: ShockLayout, groups: Groups) -> _Part:
-        names = [*groups.names, TOTAL]
-        return cls(
-            dict(zip(names, groups.sums(book.base_values()), strict=True)),
-            dict(zip(names, run.sums(book, layout, groups), strict=True)),
-        )
+class _Trades:
+    """Trades to add or to remove, with the run's groups that hold any of them."""
+
+    def __init__(self, run: Run, book: Book, layout: ShockLayout, labels: Mapping[str, Texts]) -> None:
+        self._run, self._book, self._layout = run, book, layout
+        self._groups = run.groups_of(labels, len(book))
+        sums = self._groups.sums(book.base_values())
+        self.base_value = dict(zip([*self._groups.names, TOTAL], sums, strict=True))
+
+    def pnl(self, names: Collection[str]) -> dict[str, Floats]:
+        """Of those that it has, and of the total."""
+        rows = np.flatnonzero([name in names for name in self._groups.names])
+        sums = self._run.sums(self._book, self._layout, self._groups, rows)
+        return dict(zip([*(self._groups.names[row] for row in rows.tolist()), TOTAL], sums, strict=True))
 
 
 def what_if(
@@ -58,48 +61,57 @@ def what_if(
     if add is None and (sides or not len(removed)):
         reason = f"{listing(sides)} can only go with trades to add" if sides else "nothing would change"
         raise InputError(f"{reason}; give trades to add, or ids to remove")
-    gained = lost = _Part({}, {})
+    changes: list[tuple[int, _Trades]] = []  # each with its sign
     warnings: list[str] = []
+    if len(removed):
+        labels = {name: texts[removed] for name, texts in run.model.labels.items()}
+        changes.append((-1, _Trades(run, run.model.book.take(removed), run.model.layout, labels)))
     if add is not None:
         portfolio, coverage = _resolve(run, add, sides, removed)
-        book, unlabelled = portfolio.book, np.full(len(portfolio.book), "", object)
-        groups = Groups.of(
-            [portfolio.labels.get(name, unlabelled) for name in run.facts["group_by"]], len(book)
-        )
-        gained, warnings = _Part.priced(run, book, coverage.layout, groups), _warnings(portfolio, coverage)
-    if len(removed):
-        lost = _Part.priced(run, run.model.book.take(removed), run.model.layout, _groups_of(run, removed))
+        unlabelled = dict.fromkeys(run.model.labels, np.full(len(portfolio.book), "", object))
+        changes.append((1, _Trades(run, portfolio.book, coverage.layout, {**unlabelled, **portfolio.labels})))
+        warnings = _warnings(portfolio, coverage)
     before = summary(run)
-    frame = side_by_side(before, _after(run, before, removed, lost, gained))
+    frame = side_by_side(before, _after(run, before, removed, changes))
     frame.attrs["warnings"] = warnings
     return frame
 
 
-def _groups_of(run: Run, instruments: Ints) -> Groups:
-    return Groups.of(
-        [run.model.labels[name][instruments] for name in run.facts["group_by"]], len(instruments)
-    )
-
-
-def _after(run: Run, before: pd.DataFrame, removed: Ints, lost: _Part, gained: _Part) -> pd.DataFrame:
+def _after(run: Run, before: pd.DataFrame, removed: Ints, changes: list[tuple[int, _Trades]]) -> pd.DataFrame:
     # A group with nothing left starts from zero, not from what rounding leaves of a subtraction.
     left = run.groups.sums(np.isin(np.arange(run.facts["instruments"]), removed, invert=True).astype(float))
     row_of = {name: row for row, name in enumerate(group_names(run)) if left[row]}
-    names = [*sorted({*before.index, *gained.pnl} - {TOTAL}), TOTAL]
-    stored, levels = before.to_numpy(), [] if run.is_stress else run.file["confidence"].tolist()
+    figures, levels = (
+        dict(zip(before.index, before.to_numpy(), strict=True)),
+        [] if run.is_stress else run.file["confidence"].tolist(),
+    )
 
-    def figures(name: str) -> Floats:
-        if name not in lost.pnl and name not in gained.pnl:
-            return stored[row_of[name]]
-        base_value, pnl = gained.base_value.get(name, 0.0), gained.pnl.get(name, np.zeros(run.count))
-        if name in row_of:
-            base_value += stored[row_of[name], 0] - lost.base_value.get(name, 0.0)
-            pnl = pnl + (run.file.sum_row(row_of[name]) - lost.pnl.get(name, 0.0))
-        return np.append(
-            base_value, pnl if run.is_stress else measure_row(pnl, levels, run.facts["tail_rule"])
+    def changed(names: list[str]) -> list[Floats]:
+        groups = [name for name in names if name in row_of and name != TOTAL]
+        stored = dict(
+            zip(groups, sum_rows(run, np.array([row_of[name] for name in groups], int)), strict=True)
         )
+        stored[TOTAL], moves = run.file["total_pnl"], [trades.pnl(set(names)) for _, trades in changes]
 
-    return pd.DataFrame(in_threads(figures, names), pd.Index(names, name="group"), before.columns)
+        def of_group(name: str) -> Floats:
+            base_value, pnl = (
+                (figures[name][0], stored[name]) if name in row_of else (0.0, np.zeros(run.count))
+            )
+            for (sign, trades), own in zip(changes, moves, strict=True):
+                if name in own and (sign > 0 or name in row_of):
+                    base_value, pnl = base_value + sign * trades.base_value[name], pnl + sign * own[name]
+            return np.append(base_value, pnl if run.is_stress else measure_row(pnl, levels, run.tail_rule))
+
+        return in_threads(of_group, names)
+
+    touched, step = (
+        sorted({name for _, trades in changes for name in trades.base_value}),
+        max(_HELD_CELLS // run.count, 1),
+    )
+    for names in (touched[start : start + step] for start in range(0, len(touched), step)):
+        figures |= dict(zip(names, changed(names), strict=True))
+    names = [*sorted(figures.keys() - {TOTAL}), TOTAL]
+    return pd.DataFrame([figures[name] for name in names], pd.Index(names, name="group"), before.columns)
 
 
 def _table(source: Source, name: str, faults: Faults) -> Table:

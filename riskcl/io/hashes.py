@@ -30,30 +30,40 @@ class InputFiles:
     def __init__(self, paths: Sequence[Path], folder: Path) -> None:
         self._paths, self._folder = [path for path in paths if path.is_file()], folder
         self._stamps = [_stamp(path) for path in self._paths]
-        self._stopped = threading.Event()
+        self._stopped, self._hashes = threading.Event(), dict[Path, str]()
 
     def hashes(self) -> dict[str, str]:
         """By path, relative to the config's folder."""
-        names = (os.path.relpath(path, self._folder) for path in self._paths)
-        return dict(
-            zip(names, in_threads(partial(file_hash, stopped=self._stopped), self._paths), strict=True)
-        )
+        found = in_threads(partial(file_hash, stopped=self._stopped), self._paths)
+        # Of a file that was written to meanwhile, it is not known that this is what the job read.
+        each = zip(self._paths, self._stamps, found, strict=True)
+        self._hashes = {path: digest for path, stamp, digest in each if _stamp(path) == stamp}
+        return {
+            os.path.relpath(path, self._folder): digest
+            for path, digest in zip(self._paths, found, strict=True)
+        }
 
     def stop_hashing(self) -> None:
         """A large file takes minutes, and a run that is ending must not wait for that."""
         self._stopped.set()
 
     def changed(self) -> list[Path]:
-        return [path for path, stamp in zip(self._paths, self._stamps, strict=True) if _stamp(path) != stamp]
+        """Those whose content differs. Only files that have been touched are read again."""
+        touched = (
+            path for path, stamp in zip(self._paths, self._stamps, strict=True) if _stamp(path) != stamp
+        )
+        return [
+            path for path in touched if not (path.is_file() and file_hash(path) == self._hashes.get(path))
+        ]
 
     def require_unchanged(self) -> None:
         if changed := self.changed():
             raise RunError(f"{listing(changed)} changed during the run; run it again")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
         status = path.stat()
     except FileNotFoundError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from riskcl.config.compute import ComputeConfig
 from riskcl.config.root import load_config
-from riskcl.errors import refuse_warnings
+from riskcl.errors import InputError, RunError, refuse_warnings
+from riskcl.job.destinations import check_destinations, free_disk
 from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
-from riskcl.job.plan import check_destinations, free_disk, plan_job
+from riskcl.job.plan import Plan, plan_job
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.units import byte_size
 
 
 def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[str, Any]:
@@ -20,9 +27,10 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
     job = load_job(loaded, read_all=True)
     with closing(job.scenarios) as scenarios:
         plan = plan_job(job)
-        free = free_disk(job.config.output.file, plan)
+        free = free_disk(job.config.output.file, plan.disk)
+    warnings = [*warnings_of(job, {}), *_shortfalls(loaded.compute, plan)]
     if strict:
-        refuse_warnings(warnings_of(job, {}))
+        refuse_warnings(warnings)
     return {
         "instruments": len(job.portfolio.book),
         "points": plan.points,
@@ -31,6 +39,7 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
         "factors": len(scenarios.columns),
         "tiles": len(plan.tiling),
         "tile_scenarios": plan.tiling.width,
+        "shards": plan.shards,
         "driver_memory": plan.driver_memory,
         "worker_memory": plan.worker_memory,
         "disk": plan.disk,
@@ -39,6 +48,25 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
         "ignored": job.coverage.ignored,
         "unshocked": job.coverage.unshocked,
         "lent": dict(job.coverage.layout.lent),
-        "notes": scenarios.notes,
-        "warnings": warnings_of(job, {}),
+        "notes": [*scenarios.notes, *plan.advice],
+        "warnings": warnings,
     }
+
+
+def _shortfalls(compute: ComputeConfig, plan: Plan) -> Iterator[str]:
+    """What this machine lacks. The job may be meant for another, so none of it is an error."""
+    needed, workers = plan.driver_memory, 0
+    if not compute.scheduler:
+        try:
+            workers = compute.workers or len(choose_devices(compute.device, compute.precision))
+        except (InputError, RunError) as error:
+            yield f"the job cannot run on this machine: {error}"
+    if (needed := needed + workers * plan.worker_memory) > (memory := _memory()):
+        yield f"the job needs about {byte_size(needed)} of memory, and this machine has {byte_size(memory)}"
+
+
+def _memory() -> int:
+    """Bytes, within any container's limit."""
+    with suppress(OSError, ValueError):
+        return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total)
+    return psutil.virtual_memory().total

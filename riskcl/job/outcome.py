@@ -3,37 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, in_threads
+from riskcl.arrays import Array, Floats, Ints, in_threads
+from riskcl.io.results.blocks import checksum
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.job.loading import Job
-from riskcl.job.recording import Outcome
 from riskcl.risk.measures import tail_length, tail_measures, worst_scenarios
+from riskcl.risk.tails import Measures, Ranking
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 
 _KEPT_SHOCKS = 4_000_000  # a smaller set of scenarios is kept whole in the results
 _BEYOND_TAIL = 100  # scenarios kept past the VaR, to show those around it
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What is known only once every tile is in."""
+
+    measures: dict[str, Floats]  # by the dataset's name: (each group, and then the total) x confidence
+    row_checksums: Array  # of each stored row of sums
+    warnings: list[str]
+    kept_scenarios: Ints  # whose shocks the file holds, ascending
+    kept_shocks: Array | None
+
+
 def warnings_of(job: Job, in_scenarios: Mapping[str, Ints]) -> list[str]:
     return [*job.portfolio.warning_lines(in_scenarios), *job.warnings]
 
 
-def outcome_of(job: Job, checkpoint: Checkpoint) -> Outcome:
-    output, scenarios, total = job.config.output, job.scenarios, len(job.groups)
+def ranking_of(job: Job) -> Ranking:
+    return Ranking(job.scenarios.count, job.config.output.confidence, job.config.output.tail_rule)
 
-    def measures(row: int) -> tuple[Floats, Floats]:
-        return tail_measures(checkpoint.blocks.sum_row(row), output.confidence, output.tail_rule)
 
-    value_at_risk, shortfall = map(np.array, zip(*in_threads(measures, range(total + 1)), strict=True))
+def outcome_of(job: Job, checkpoint: Checkpoint, of_groups: Measures | None) -> Outcome:
+    """`of_groups` are the groups' measures, where their P&L is not stored."""
+    output, scenarios, blocks = job.config.output, job.scenarios, checkpoint.blocks
+
+    def measured(row: int) -> tuple[int, tuple[Floats, ...]]:
+        pnl = blocks.sum_row(row)
+        if output.keep == "measures":
+            return checksum(pnl), ranking_of(job).of(pnl)
+        return checksum(pnl), tail_measures(pnl, output.confidence, output.tail_rule)
+
+    checksums, rows = zip(*in_threads(measured, range(blocks.contents.groups + 1)), strict=True)
+    by_measure = zip(*[of_groups] * (of_groups is not None), *rows, strict=True)
+    measures = {name: np.vstack(figures) for name, figures in zip(Measures._fields, by_measure, strict=False)}
     kept, shocks = np.zeros(0, np.int64), None
     if not isinstance(scenarios, DrawnScenarios):
         if scenarios.count * len(scenarios.columns) <= _KEPT_SHOCKS:
             kept = np.arange(scenarios.count)
         else:
             length = tail_length(scenarios.count, min(output.confidence)) + _BEYOND_TAIL
-            kept = np.sort(worst_scenarios(checkpoint.blocks.sum_row(total), length))
+            kept = np.sort(worst_scenarios(blocks.sum_row(-1), length))
         shocks = np.asarray(scenarios.take(kept))
-    return Outcome(value_at_risk, shortfall, warnings_of(job, checkpoint.warnings), kept, shocks)
+    return Outcome(
+        measures, np.array(checksums, np.uint64), warnings_of(job, checkpoint.warnings), kept, shocks
+    )

@@ -1,115 +1,200 @@
-"""The size of a job: its tiles, its memory and its disk.
+"""The size of a job: its tiles, its shards, its memory and its disk. All depend on the job alone.
 
-A tile is the whole book under a run of scenarios. Its sums are then final, so nothing is merged across
-tiles, and each scenario's bits are the same however the work is shared out.
+A *tile* is a run of scenarios, and a *shard* a part of the book. A task prices one shard in one tile.
+Costs are in multiply-adds, of which a large GPU makes 2e13 a second and a CPU core 1e11.
 """
 
 from __future__ import annotations
 
-import shutil
+import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from riskcl.arrays import Floats, Ints, owners
+from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
-from riskcl.config.root import Config
-from riskcl.errors import InputError, RunError
-from riskcl.io.results.blocks import Tiling
-from riskcl.io.results.checkpoint import partial_path
+from riskcl.io.results.blocks import Contents, Tiling
 from riskcl.job.loading import Job
 from riskcl.kernels.device.description import DTYPES
 from riskcl.limits import require_within_limits
+from riskcl.pricing.shards import FAN_IN, rows_by_shard, shared_rows
+from riskcl.risk.measures import tail_mass
+from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.units import byte_size
 
-_FEWEST_TILES = 24  # to share out, to show progress, and to lose little in a kill
-_TILE_COST = 1e12  # multiply-adds: 0.05 s of a large GPU, and 10 s of a CPU core
+_FEWEST_TASKS = 24  # to share out, to show progress, and to lose little in a kill
+_TASK_COST = 1e12
 _TILE_BYTES = 160e6
 _WIDTH_STEP = 512  # scenarios for one GPU work-group
 _NARROWEST = 64
+_SMALLEST_SHARD, _LARGEST_SHARD = 4_096, 32_768  # instruments, on average
+_DRAWING = 100  # one factor in one scenario, besides the mixing
+_PREPARING = 1e9  # for one instrument, as the work that a GPU does meanwhile
+_SIGNAL_PREPARING, _SIGNAL_COST = 2e10, 2e3  # for each shard that reads a signal: once, and in each scenario
+_PASSING = 1.6e5  # one partial sum from worker to worker, at 1 GB/s
 _PROCESS_BYTES = 300e6  # Python with its libraries
+_MANY_SUMS = 2e9  # bytes
 
 
 @dataclass(frozen=True)
 class Plan:
-    tiling: Tiling
-    cube_dtype: str
+    contents: Contents
+    shard: Ints  # each instrument's, from zero
+    is_tallied: bool  # groups' P&L is reduced to its measures
     points: int
     disk: int  # bytes, like the rest
     driver_memory: int
     worker_memory: int
+    advice: list[str]
 
+    @property
+    def tiling(self) -> Tiling:
+        return self.contents.tiling
 
-def _points(legs: Legs) -> int:
-    """Payments, or the places at which formulas read the market."""
-    if isinstance(legs, Formulas):
-        return max(len(legs), len(legs.read_signal))
-    assert isinstance(legs, Payments | Projections)
-    return len(legs.time)
-
-
-def _cost(book: Book, use_nodes: bool) -> float:
-    """Multiply-adds a scenario, roughly."""
-    cost = 1.0
-    for legs in book.legs:
-        if isinstance(legs, Formulas):
-            cost += legs.kind.cost * len(legs) + legs.kind.cost_per_read * len(legs.read_signal)
-        else:
-            each_point, each_leg = (12, 100) if isinstance(legs, Payments) else (50, 400)
-            cost += min(each_point * _points(legs), each_leg * len(legs) if use_nodes else np.inf)
-    return cost
+    @property
+    def shards(self) -> int:
+        return int(self.shard.max(initial=0)) + 1
 
 
 def plan_job(job: Job) -> Plan:
-    book, scenarios, compute = job.portfolio.book, job.scenarios, job.config.compute
+    book, scenarios, compute, output = (
+        job.portfolio.book,
+        job.scenarios,
+        job.config.compute,
+        job.config.output,
+    )
+    points, count, groups = (
+        sum(int(_points(legs).sum()) for legs in book.legs),
+        scenarios.count,
+        len(job.groups),
+    )
     require_within_limits(
         {
             "instruments": len(book),
-            "points": sum(map(_points, book.legs)),
-            "scenarios": scenarios.count,
+            "points": points,
+            "scenarios": count,
             **scenarios.factor_counts(),
-            "groups": len(job.groups),
+            "groups": groups,
             "instruments in the cube": len(job.cube),
         }
     )
-    cube_dtype = np.dtype(DTYPES[compute.precision])
-    result_bytes = 8 * (len(job.groups) + 1) + cube_dtype.itemsize * len(job.cube)  # a scenario
-    scenario_bytes = result_bytes + 8 * len(scenarios.columns)
-    shared_out = max(scenarios.count / _FEWEST_TILES, _WIDTH_STEP)
-    width = int(min(shared_out, _TILE_COST / _cost(book, compute.shared_nodes), _TILE_BYTES / scenario_bytes))
+    costs, cube_dtype = _costs(book, compute.shared_nodes), np.dtype(DTYPES[compute.precision])
+    shard = _shards(job, costs)
+    # The P&L of a named stress is its measure.
+    is_tallied = output.keep == "measures" and groups > 0 and not scenarios.is_stress
+    shards, stored_groups = int(shard.max(initial=0)) + 1, 0 if is_tallied else groups
+
+    result_bytes = 8 * (stored_groups + 1) + cube_dtype.itemsize * len(job.cube)  # a scenario
+    scenario_bytes, cost = result_bytes, 1 + costs.sum() / shards
+    if isinstance(scenarios, DrawnScenarios):
+        cost += scenarios.generator.loadings.size / 2 + _DRAWING * len(scenarios.columns)
+    else:
+        scenario_bytes += 8 * len(scenarios.columns)
+    if shards > 1:
+        scenario_bytes += 8 * _merged_rows(job.groups, shard, not is_tallied)
+    shared_out = max(count / math.ceil(_FEWEST_TASKS / shards), _WIDTH_STEP)
+    width = int(min(shared_out, _TASK_COST / cost, _TILE_BYTES / scenario_bytes))
     step = _WIDTH_STEP if width >= _WIDTH_STEP else _NARROWEST
-    tiling = Tiling(scenarios.count, min(max(round(width / step), 1) * step, scenarios.count))
+    tiling = Tiling(count, min(max(round(width / step), 1) * step, count))
+
     book_bytes = sum(array.nbytes for legs in book.legs for array in legs.arrays().values())
-    described = book_bytes + 200 * len(book) + (8 if scenarios.labels is None else 64) * scenarios.count
+    described = 2 * book_bytes + 200 * len(book) + (8 if scenarios.labels is None else 64) * count
+    tails = (min(40 * math.sqrt(tail_mass(count, each)) + 1024, count) for each in output.confidence)
+    tally_bytes = is_tallied * groups * sum(8 * inside + 24 * len(tiling) for inside in tails)
+    advice = []
+    if 8 * stored_groups * count > _MANY_SUMS and not scenarios.is_stress:
+        advice.append(
+            f'The groups\' P&L takes {byte_size(8 * groups * count)}. With keep = "measures" under [output],'
+            " the run is faster and the file small, with the same VaR and shortfall"
+        )
     return Plan(
-        tiling,
-        cube_dtype.str,
-        sum(map(_points, book.legs)),
-        disk=int(1.002 * result_bytes * len(tiling) * tiling.width + described + 1e5),
-        driver_memory=int(_PROCESS_BYTES + 5 * book_bytes + 130 * scenarios.count),
+        Contents(tiling, stored_groups, len(job.cube), cube_dtype.str),
+        shard,
+        is_tallied,
+        points,
+        disk=int(1.002 * result_bytes * len(tiling) * tiling.width + described + tally_bytes + 1e5),
+        driver_memory=int(_PROCESS_BYTES + 5 * book_bytes + 130 * count + 3 * tally_bytes),
         worker_memory=int(2 * _PROCESS_BYTES + 3 * book_bytes + 4 * tiling.width * scenario_bytes),
+        advice=advice,
     )
 
 
-def check_destinations(config: Config, report: Path | None) -> None:
-    output, inputs = config.output.file, [path for path in (config.path, *config.inputs) if path.exists()]
-    for path in filter(None, (output, report)):
-        if path.is_dir() or (path.exists() and any(map(path.samefile, inputs))):
-            raise InputError(f"{path}: is a folder or one of the job's inputs; choose another file")
-    if report and (not report.parent.is_dir() or report.resolve() == output.resolve()):
-        raise InputError(f"{report}: the performance report needs a file of its own, in a folder that exists")
+def _points(legs: Legs) -> Ints:
+    """Each leg's payments, or the places at which it reads the market."""
+    if isinstance(legs, Formulas):
+        return np.maximum(np.diff(legs.read_starts), 1)
+    assert isinstance(legs, Payments | Projections)
+    return np.diff(legs.starts)
 
 
-def free_disk(output: Path, plan: Plan) -> int:
-    """The bytes free for the output. Raises if they are too few."""
-    folder = next(folder for folder in output.absolute().parents if folder.exists())
-    usage, partial = shutil.disk_usage(folder), partial_path(output)
-    free = usage.free + (512 * partial.stat().st_blocks if partial.exists() else 0)
-    if plan.disk > free:
-        # A job that no clearing of the disk would fit is bad input; otherwise the disk is just too full.
-        raise (InputError if plan.disk > usage.total else RunError)(
-            f"not enough disk space: the results need {byte_size(plan.disk)}, and {folder} has"
-            f" {byte_size(free)} free. Make room, choose another output, or keep less: no cube, part of one,"
-            " or fewer groups"
-        )
-    return free
+def _costs(book: Book, shared_nodes: bool) -> Floats:
+    """Of each instrument in one scenario, roughly."""
+    costs = np.zeros(len(book))
+    for legs in book.legs:
+        if isinstance(legs, Formulas):
+            own = legs.kind.cost + legs.kind.cost_per_read * _points(legs)
+        else:
+            each_point, each_leg = (12, 100) if isinstance(legs, Payments) else (50, 400)
+            own = np.minimum(each_point * _points(legs), each_leg if shared_nodes else np.inf)
+        costs += np.bincount(legs.instrument, own, len(book))
+    return costs
+
+
+def _shards(job: Job, costs: Floats) -> Ints:
+    """Cut by group, which leaves few sums to pass on, or by signal, which leaves few rows to repeat."""
+    book, groups, count = job.portfolio.book, job.groups, job.scenarios.count
+    size, shards = job.config.compute.instruments_per_task, _shard_count(job)
+    if size == 1:
+        return np.arange(len(book))
+    if (size or 0) >= len(book) or (size is None and shards == 1):
+        return np.zeros(len(book), np.int64)
+    signal, group = _main_signals(book), _finest_groups(groups)
+
+    def cut(order: Ints) -> Ints:
+        shard, weights = np.empty(len(book), np.int64), _PREPARING + count * costs[order]
+        before = np.cumsum(weights) - weights
+        even = np.arange(len(book)) // size if size else before * shards // weights.sum()
+        shard[order] = np.unique(even, return_inverse=True)[1]
+        return shard
+
+    def overhead(shard: Ints) -> float:
+        signals = len(np.unique(shard * (signal.max() + 1) + signal))
+        sums = rows_by_shard(groups, shard).sum()
+        return signals * (_SIGNAL_PREPARING + count * _SIGNAL_COST) + sums * count * _PASSING
+
+    return min(cut(np.lexsort((signal, group))), cut(np.lexsort((group, signal))), key=overhead)
+
+
+def _shard_count(job: Job) -> int:
+    """A power of two, as GPUs usually come."""
+    instruments, tiles = len(job.portfolio.book), -(-job.scenarios.count // _WIDTH_STEP)
+    to_share = max(min(_FEWEST_TASKS // tiles, instruments // _SMALLEST_SHARD), 1)
+    # A large cube is bound by the disk, and would only be copied once more.
+    to_fit = -(-instruments // _LARGEST_SHARD) if 10 * len(job.cube) < instruments else 1
+    return max(1 << to_share.bit_length() - 1, 1 << (to_fit - 1).bit_length())
+
+
+def _main_signals(book: Book) -> Ints:
+    """For each instrument, a signal of its last leg: like products on like curves sort together."""
+    main = np.zeros(len(book), np.int64)
+    for number, legs in enumerate(book.legs):
+        instruments, signals = legs.signals_used()[-1]
+        main[instruments[::-1]] = number * len(book.signals) + signals[::-1]
+    return main
+
+
+def _finest_groups(groups: Groups) -> Ints:
+    """Each instrument's innermost group, in the hierarchy that has the most."""
+    innermost = np.zeros(groups.leaves.max() + 1, np.int64)
+    if len(groups):
+        row = owners(groups.starts[:-1])
+        is_own = groups.hierarchy[row] == np.bincount(groups.hierarchy).argmax()
+        np.maximum.at(innermost, groups.leaves[: len(row)][is_own], row[is_own])
+    return innermost[groups.leaf]
+
+
+def _merged_rows(groups: Groups, shard: Ints, keeps_all: bool) -> int:
+    """The most partial sums of one scenario that a merge takes in, roughly."""
+    rows, shared = rows_by_shard(groups, shard), len(shared_rows(groups, shard)) + 1
+    return max(int(np.sort(rows if keeps_all else np.minimum(rows, shared))[-FAN_IN:].sum()), shared)

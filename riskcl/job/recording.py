@@ -4,40 +4,33 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from riskcl import __version__
-from riskcl.arrays import Array, Floats, Ints
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.io.results.datasets import attach, put, put_axis
 from riskcl.io.results.integrity import write_manifest
 from riskcl.io.results.model import Model, write_model
 from riskcl.io.results.skeleton import editing
+from riskcl.io.results.tiled import GROUP_SUMS, PART_CHECKSUMS, ROW_CHECKSUMS, TILE_CHECKSUMS
 from riskcl.job.loading import Job
+from riskcl.job.outcome import Outcome
+from riskcl.job.plan import Plan
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What is known only once every tile is in. Measures have a row for each group, and then the total."""
-
-    value_at_risk: Floats
-    expected_shortfall: Floats
-    warnings: list[str]
-    kept_scenarios: Ints  # whose shocks the file holds, ascending
-    kept_shocks: Array | None
-
-
-def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[str, str]) -> None:
+def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> None:
     """What is known before pricing. Workers may write tiles meanwhile."""
     book, groups, scenarios, config = job.portfolio.book, job.groups, job.scenarios, job.config
     generator = scenarios.generator if isinstance(scenarios, DrawnScenarios) else None
     model = Model(book, job.portfolio.labels, job.market, scenarios.columns, job.coverage.layout, generator)
+    output = config.output
+    # A reader of format 1 would look for group_pnl, sum the wrong groups, or take another rank.
+    is_new = (output.keep == "measures" and len(groups)) or bool(output.also_by) or output.tail_rule == "ore"
     with editing(checkpoint.path) as file:
         file.attrs.update(
-            format_version=model.format_version,
+            format_version=max(model.format_version, 2 if is_new else 1),
             riskcl_version=__version__,
             config=config.text,
             config_path=str(config.path.absolute()),
@@ -46,8 +39,10 @@ def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[st
             currency=config.currency,
             precision=config.compute.precision,
             shared_nodes=int(config.compute.shared_nodes),
-            tail_rule=config.output.tail_rule,
-            group_by=json.dumps(config.output.group_by),
+            tail_rule=output.tail_rule,
+            group_by=json.dumps(output.group_by),
+            also_by=json.dumps(output.also_by),
+            keep=output.keep,
             ignored=json.dumps(job.coverage.ignored),
             unshocked=json.dumps(job.coverage.unshocked),
             lent=json.dumps(job.coverage.layout.lent),
@@ -65,7 +60,10 @@ def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[st
             put(file, "group_parent", groups.parents, ["group"])
             put(file, "group_label", groups.labels, ["group"])
             put(file, "group_base_value", groups.sums(base_values)[:-1], ["group"])
-            attach(file["group_pnl"], ["group", "scenario"])
+            if output.keep == "pnl":
+                attach(file["group_pnl"], ["group", "scenario"])
+            elif scenarios.is_stress:
+                file.move(*GROUP_SUMS)
         if 0 < len(job.cube) < len(book):
             put_axis(file, "cube_instrument", [book.ids[index] for index in job.cube.tolist()])
         if len(job.cube):
@@ -73,10 +71,12 @@ def write_description(checkpoint: Checkpoint, job: Job, input_hashes: Mapping[st
                 file["pnl"], ["cube_instrument" if "cube_instrument" in file else "instrument", "scenario"]
             )
         write_model(file, model)
+        if plan.shards > 1:
+            put(file, "model/shard", plan.shard)
 
 
 def write_outcome(checkpoint: Checkpoint, job: Job, outcome: Outcome) -> None:
-    tiling = checkpoint.blocks.places.tiling
+    tiling = checkpoint.blocks.contents.tiling
     with editing(checkpoint.path) as file:
         file.attrs.update(
             devices=json.dumps(sorted(checkpoint.devices)), warnings=json.dumps(outcome.warnings)
@@ -84,12 +84,14 @@ def write_outcome(checkpoint: Checkpoint, job: Job, outcome: Outcome) -> None:
         put(file, "worst_pnl", checkpoint.worst, ["instrument"])
         if not job.scenarios.is_stress:
             put_axis(file, "confidence", np.array(job.config.output.confidence))
-            for name in ("value_at_risk", "expected_shortfall"):
-                put(file, name, getattr(outcome, name)[-1], ["confidence"])
+            for name, figures in outcome.measures.items():
+                put(file, name, figures[-1], ["confidence"])
                 if len(job.groups):
-                    put(file, f"group_{name}", getattr(outcome, name)[:-1], ["group", "confidence"])
+                    put(file, f"group_{name}", figures[:-1], ["group", "confidence"])
         checksums = np.array([checkpoint.checksums[tile] for tile in range(len(tiling))], np.uint64)
-        put(file, "model/tile_checksums", checksums).attrs["tile_width"] = tiling.width
+        put(file, TILE_CHECKSUMS, checksums[:, 0]).attrs["tile_width"] = tiling.width
+        put(file, PART_CHECKSUMS, checksums[:, 1:])
+        put(file, ROW_CHECKSUMS, outcome.row_checksums)
         if outcome.kept_shocks is not None:
             put(file, "model/kept_scenarios", outcome.kept_scenarios)
             put(file, "model/kept_shocks", outcome.kept_shocks)

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Floats, Ints
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.errors import InputError, listing
 from riskcl.kernels.device.description import Device
+from riskcl.kernels.tails import DeviceTally, gather_sums, likely_room
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.launcher import Launcher, Shocks
+from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
+from riskcl.risk.windows import INSIDE, Tally, Windows
 
-_NOTHING = np.zeros(0, np.int64)
-
-
-@dataclass(frozen=True)
-class Priced:
-    sums: Floats  # (each group, then the total) x scenario
-    worst: Floats  # by instrument
-    cube: Array  # kept instrument x scenario, in the run's precision
-    warnings: dict[str, Ints]  # the instruments that each applies to
-    device_seconds: float  # drawing, launches and copies
-    prepare_seconds: float  # building kernels and laying out the book, on first use
+_HOST_TALLY_SCENARIOS = 4096  # at a time, on a device without float64
 
 
 class NotFinite(InputError):
@@ -58,15 +51,28 @@ class Pricer:
         groups = Groups.of([], len(book)) if groups is None else groups
         self._launcher = Launcher(device, book, layout, groups, self._settings)
 
-    def price(self, shocks: Shocks, kept: Ints = _NOTHING, *, reuse: bool = False) -> Priced:
-        """Sums and worst P&L, with the P&L of the `kept` instruments, which must be distinct.
+    def price(self, shocks: Shocks, kept: Ints = NOTHING, *, reuse: bool = False) -> Priced:
+        """Every sum, with the P&L of the `kept` instruments."""
+        return self.reduce(shocks, Wanted(kept), reuse=reuse)
 
-        With `reuse` the arrays may be pinned memory, which this thread's next such call overwrites.
-        """
-        priced = self._launcher.within_memory(lambda: self._price(shocks, kept, reuse))
+    def reduce(self, shocks: Shocks, wanted: Wanted, *, reuse: bool = False) -> Priced:
+        """With `reuse` the arrays may be pinned memory, which this thread's next such call overwrites."""
+        windows, launcher = wanted.windows, self._launcher
+        if windows is not None and not launcher.runtime.device.has_double:
+            priced = self.reduce(shocks, replace(wanted, windows=None))
+            return replace(priced, tally=self._tallied_on_host(shocks, windows))
+        room = likely_room(windows, len(shocks)) if windows else None
+        priced, tally = launcher.within_memory(lambda: self._price(shocks, wanted, room, reuse))
         if not (finite := np.isfinite(priced.sums[-1])).all():
             raise self._not_finite(shocks, int(np.argmin(finite)))
-        return priced
+        return replace(priced, tally=tally.result() if tally else None)
+
+    def _tallied_on_host(self, shocks: Shocks, windows: Windows) -> Tally:
+        parts = (
+            shocks[at : at + _HOST_TALLY_SCENARIOS] for at in range(0, len(shocks), _HOST_TALLY_SCENARIOS)
+        )
+        wanted = Wanted(groups=windows.rows)
+        return Tally.added([Tally.of(self.reduce(part, wanted).sums[:-1], windows) for part in parts])
 
     def weighted(self, shocks: Shocks, weights: Floats) -> Floats:
         """Each instrument's weighted sums of P&L over the scenarios: a row for each row of weights."""
@@ -83,15 +89,22 @@ class Pricer:
             self.price(shocks)  # raises, naming the scenario
         return total
 
-    def _price(self, shocks: Shocks, kept: Ints, reuse: bool) -> Priced:
+    def _price(
+        self, shocks: Shocks, wanted: Wanted, room: Ints | None, reuse: bool
+    ) -> tuple[Priced, DeviceTally | None]:
         launcher, runtime, started = self._launcher, self._launcher.runtime, time.perf_counter()
-        prepared_before = launcher.layout_seconds + runtime.build_seconds
-        sums, cube = np.zeros((launcher.sum_count, 0)), np.zeros((len(kept), 0), launcher.dtype)
-        worst = launcher.worst_start
-        for part, block in self._launcher.blocks(shocks, kept):
+        prepared_before, kept = launcher.layout_seconds + runtime.build_seconds, wanted.kept
+        rows = None if wanted.groups is None else np.append(wanted.groups, launcher.sum_count - 1)
+        sums = np.zeros((launcher.sum_count if rows is None else len(rows), 0))
+        worst, cube = launcher.worst_start, np.zeros((len(kept), 0), launcher.dtype)
+        tally = None if wanted.windows is None or room is None else DeviceTally(runtime, wanted.windows, room)
+        for part, block in launcher.blocks(shocks, kept):
             whole = block.length == len(shocks)
             names = ("sums", "cube") if whole and reuse else ("", "")
-            block_sums = runtime.download_sums(block.sums, launcher.sum_count, block.length, names[0])
+            if tally:
+                tally.add(block.sums, block.length)
+            listed = block.sums if rows is None else gather_sums(runtime, block.sums, rows, block.length)
+            block_sums = runtime.download_sums(listed, len(sums), block.length, names[0])
             block_cube = runtime.download(block.cube, (len(kept), block.length), launcher.dtype, names[1])
             worst = np.minimum(worst, runtime.download(block.worst, worst.shape, launcher.dtype))
             if whole:
@@ -103,16 +116,21 @@ class Pricer:
                     np.empty((len(kept), len(shocks)), launcher.dtype),
                 )
             sums[:, part], cube[:, part] = block_sums, block_cube
+        if tally and not tally.download():  # as where the scenarios come sorted
+            return self._price(shocks, wanted, tally.counts[..., INSIDE].ravel(), reuse)
         warnings = launcher.take_warnings()
         preparing = launcher.layout_seconds + runtime.build_seconds - prepared_before
+        seconds = {"device": time.perf_counter() - started - preparing, "prepare": preparing}
         worst = worst.astype(np.float64) + 0.0  # a zero's sign would depend on the order of comparison
-        return Priced(sums, worst, cube, warnings, time.perf_counter() - started - preparing, preparing)
+        return Priced(sums, worst, cube, None, warnings, seconds, frozenset([self._device.kind])), tally
 
     def _not_finite(self, shocks: Shocks, scenario: int) -> NotFinite:
         # Point by point, since on shared nodes a row that is not finite spoils its neighbours too.
         settings = replace(self._settings, shared_nodes=False)
         pointwise = Pricer(self._device, self._book, self._layout, None, settings)
         everything, one = np.arange(len(self._book)), shocks[scenario : scenario + 1]
-        pnl = pointwise._launcher.within_memory(lambda: pointwise._price(one, everything, False)).cube[:, 0]
-        guilty = np.flatnonzero(~np.isfinite(pnl)).tolist()
+        priced, _ = pointwise._launcher.within_memory(
+            lambda: pointwise._price(one, Wanted(everything), None, False)
+        )
+        guilty = np.flatnonzero(~np.isfinite(priced.cube[:, 0])).tolist()
         return NotFinite([self._book.ids[index] for index in guilty] or ["the book"], scenario)

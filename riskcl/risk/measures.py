@@ -10,19 +10,24 @@ import numpy as np
 
 from riskcl.arrays import Floats, Ints
 
+# The rule "ore" in a file of format 1: the rank of "exact", with the plain mean of the tail.
+FORMAT_1_ORE = "ore, format 1"
+
 
 def tail_mass(scenarios: int, confidence: float) -> Fraction:
     """n x (1 - c), exactly: in floating point 2,000,000 at 0.995 would need 10,001 scenarios."""
     return scenarios * (1 - Fraction(str(float(confidence))))
 
 
-def tail_length(scenarios: int, confidence: float) -> int:
-    return math.ceil(tail_mass(scenarios, confidence))
+def tail_length(scenarios: int, confidence: float, tail_rule: str = "exact") -> int:
+    """The VaR's rank, where 1 is the worst. The rules differ only where the tail's mass is whole."""
+    mass = tail_mass(scenarios, confidence)
+    return math.floor(mass) + 1 if tail_rule == "ore" else math.ceil(mass)
 
 
 def shortfall_weights(scenarios: int, confidence: float, tail_rule: str) -> Floats:
     """The weight of each of the worst scenarios, worst first. They sum to one."""
-    mass, length = tail_mass(scenarios, confidence), tail_length(scenarios, confidence)
+    mass, length = tail_mass(scenarios, confidence), tail_length(scenarios, confidence, tail_rule)
     weights = np.ones(length)
     if tail_rule == "exact":
         weights[-1] = float(mass - (length - 1))
@@ -31,7 +36,7 @@ def shortfall_weights(scenarios: int, confidence: float, tail_rule: str) -> Floa
 
 def tail_measures(pnl: Floats, confidences: Sequence[float], tail_rule: str) -> tuple[Floats, Floats]:
     """VaR and expected shortfall at each confidence. A loss is positive."""
-    longest = max((tail_length(len(pnl), confidence) for confidence in confidences), default=1)
+    longest = max((tail_length(len(pnl), confidence, tail_rule) for confidence in confidences), default=1)
     worst = np.sort(np.partition(pnl, longest - 1)[:longest])
     all_weights = [shortfall_weights(len(pnl), confidence, tail_rule) for confidence in confidences]
     value_at_risk = [0.0 - worst[len(weights) - 1] for weights in all_weights]

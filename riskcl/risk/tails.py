@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from riskcl.arrays import Floats, Ints
-from riskcl.risk.measures import shortfall_weights, tail_length, worst_scenarios
+from riskcl.risk.measures import shortfall_weights, tail_length, tail_measures, worst_scenarios
+
+STORED_LEVEL = 0.95  # of the bounds that a run stores
 
 
 def tail_weights(
@@ -18,7 +23,7 @@ def tail_weights(
 
     A row's weighted sum of the P&L is that measure, so that of a part of the book is its contribution.
     """
-    lengths = [tail_length(len(pnl), confidence) for confidence in confidences]
+    lengths = [tail_length(len(pnl), confidence, tail_rule) for confidence in confidences]
     ranked = worst_scenarios(pnl, max(lengths) + window)
     weights = np.zeros((len(confidences), 2, len(ranked)))
     for (value_at_risk, shortfall), confidence, length in zip(weights, confidences, lengths, strict=True):
@@ -61,3 +66,51 @@ def value_at_risk_bounds(pnl: Floats, confidences: Sequence[float], level: float
     longest = min(int(ranks.max()), len(pnl))
     worst = np.sort(np.partition(pnl, longest - 1)[:longest])
     return 0.0 - np.concatenate([[-np.inf], worst, [np.inf]])[ranks]
+
+
+class Measures(NamedTuple):
+    """Each has the confidences on its last axis. The names are those of the results file."""
+
+    value_at_risk: Floats
+    expected_shortfall: Floats
+    value_at_risk_low: Floats
+    value_at_risk_high: Floats
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The ranks that `Measures` are read at."""
+
+    scenarios: int
+    confidences: Sequence[float]
+    tail_rule: str
+    level: float = STORED_LEVEL
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """For each confidence: the VaR's, its low bound's and its high bound's."""
+        count = self.scenarios
+        return np.array(
+            [
+                (
+                    tail_length(count, confidence, self.tail_rule),
+                    *interval_ranks(count, confidence, self.level)[::-1],
+                )
+                for confidence in self.confidences
+            ]
+        )
+
+    def measures(self, at_ranks: Floats, worse_sums: Floats) -> Measures:
+        """From the P&L at each of `ranks`, and the sum of all that is ranked before each VaR."""
+        weights = [
+            shortfall_weights(self.scenarios, each, self.tail_rule)[[0, -1]] for each in self.confidences
+        ]
+        each_worse, own = np.array(weights).T
+        losses = np.select([self.ranks < 1, self.ranks > self.scenarios], [np.inf, -np.inf], 0.0 - at_ranks)
+        value_at_risk, low, high = np.moveaxis(losses, -1, 0)
+        return Measures(value_at_risk, own * value_at_risk - each_worse * worse_sums, low, high)
+
+    def of(self, pnl: Floats) -> Measures:
+        """Of P&L that is held whole."""
+        bounds = value_at_risk_bounds(pnl, self.confidences, self.level)
+        return Measures(*tail_measures(pnl, self.confidences, self.tail_rule), *bounds.T)

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from distributed import Client
 
-from riskcl import __version__
 from riskcl.config.root import Config
-from riskcl.config.toml import parse_toml
 from riskcl.errors import InputError, RunError, refuse_warnings
 from riskcl.io.hashes import InputFiles
 from riskcl.io.results.checkpoint import Checkpoint
+from riskcl.job.destinations import check_destinations, free_disk
+from riskcl.job.fingerprint import fingerprint
 from riskcl.job.loading import Job, load_job
 from riskcl.job.outcome import outcome_of, warnings_of
-from riskcl.job.plan import Plan, check_destinations, free_disk, plan_job
+from riskcl.job.plan import Plan, plan_job
 from riskcl.job.recording import write_description, write_outcome
-from riskcl.scheduler.connection import connected, on_loop
-from riskcl.scheduler.crew import Crew
-from riskcl.scheduler.dashboard import reported
+from riskcl.risk.tails import Measures
+from riskcl.scheduler.calls import Caller
+from riskcl.scheduler.connection import connected, reported
 from riskcl.scheduler.driver import Driver
+from riskcl.scheduler.graph import PackedJob
 from riskcl.scheduler.processes import OwnCluster, result_of
 from riskcl.scheduler.progress import Progress
+from riskcl.scheduler.roster import Roster
+from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings
 
@@ -58,14 +58,14 @@ def run_batch(request: Request, timings: Timings) -> None:
             refuse_warnings(warnings_of(job, {}))
         plan = plan_job(job)
         checkpoint = stack.enter_context(closing(_claim(output, len(job.portfolio.book))))
-        free_disk(output, plan)
+        free_disk(output, plan.disk)
         try:
             with timings.stage("read"):
                 hashes = result_of(hashing)
-            _price(request, job, plan, checkpoint, hashes, timings)
+            measures = _price(request, job, plan, checkpoint, hashes, timings)
             syncing = background.submit(checkpoint.sync)
             with timings.stage("merge"):
-                outcome = outcome_of(job, checkpoint)
+                outcome = outcome_of(job, checkpoint, measures)
             if request.strict:
                 refuse_warnings(outcome.warnings)
             with timings.stage("write"):
@@ -103,21 +103,30 @@ def _claim(output: Path, instruments: int) -> Checkpoint:
 
 def _price(
     request: Request, job: Job, plan: Plan, checkpoint: Checkpoint, hashes: dict[str, str], timings: Timings
-) -> None:
+) -> Measures | None:
+    """When it returns, no worker is writing. Gives the groups' measures, where their P&L is not stored."""
     compute, pool = job.config.compute, request.cluster.workers if request.cluster else None
     with ExitStack() as stack:
-        progress = stack.enter_context(closing(Progress()))
+        progress, own = stack.enter_context(closing(Progress())), fingerprint(job, plan, hashes)
+        for line in plan.advice:
+            progress.say(line)
+        if checkpoint.lock_problem:
+            progress.say(
+                f"warning: {checkpoint.output} cannot be locked ({checkpoint.lock_problem});"
+                " make sure that no other run writes it"
+            )
         with timings.stage("cluster"):
             client = stack.enter_context(connected(request.client, request.cluster, compute.scheduler))
             with suppress(KeyError):  # a scheduler without one
                 progress.say(f"Dashboard: {client.dashboard_link}")
-            crew = Crew(client, pool, compute, progress)
-            stack.callback(lambda: on_loop(client, crew.close()))
-            devices = on_loop(client, crew.assemble(checkpoint.earlier_devices))
+            roster = stack.enter_context(closing(Roster(Caller(client, not pool), pool, compute, progress)))
+            devices = checkpoint.earlier_devices
+            if devices and not (request.fresh or checkpoint.changes(own)):
+                devices = roster.device_kinds(devices)
         with timings.stage("write"):
-            if reason := checkpoint.start(_fingerprint(job, plan, hashes), devices, request.fresh):
+            if reason := checkpoint.start(own, devices, request.fresh):
                 progress.say(f"Starting afresh, {reason}")
-            damaged = checkpoint.lay_out(plan.tiling, len(job.groups), len(job.cube), plan.cube_dtype)
+            damaged = checkpoint.lay_out(plan.contents)
         if kept := len(checkpoint.checksums):
             progress.say(
                 f"Resuming: kept {kept:,} of {len(plan.tiling):,} tiles ({100 * kept // len(plan.tiling)}%)"
@@ -125,34 +134,26 @@ def _price(
         if damaged:
             progress.say(f"Saved tiles that were damaged, and will be priced again: {damaged:,}")
 
-        async def drive(driver: Driver) -> None:
-            async with reported(client, request.performance_report, progress):
-                await driver.run()
-                await crew.close()
-
-        with ThreadPoolExecutor(1) as background:
-            describing = background.submit(write_description, checkpoint, job, hashes)
-            with timings.stage("price"), closing(Driver(job, crew, checkpoint, progress, timings)) as driver:
-                on_loop(client, drive(driver))
-            if pool:
-                pool.kill()  # now, so that they release their devices while the file is finished
-            with timings.stage("write"):
-                describing.result()
-
-
-def _fingerprint(job: Job, plan: Plan, hashes: dict[str, str]) -> dict[str, Any]:
-    """All that a tile's numbers depend on, but the device. Each key can follow the word 'another'."""
-    keys, compute = parse_toml(job.config.text), job.config.compute
-    keys["compute"] = [compute.precision, compute.shared_nodes]
-    keys["output"] = [job.config.output.group_by, job.config.output.cube]
-    return {
-        "riskcl version": __version__,
-        "config": _digest(json.dumps(keys, sort_keys=True, default=str).encode()),
-        **{f"content of {name}": digest for name, digest in hashes.items()},
-        "resolved book": _digest(job.portfolio.book.base_values().tobytes()),
-        "tiling": [plan.tiling.scenarios, plan.tiling.width],
-    }
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+        with timings.stage("price"):
+            output = (checkpoint.path, checkpoint.blocks.places) if pool else None
+            packed = stack.enter_context(closing(PackedJob(job, plan, output)))
+        background = stack.enter_context(ThreadPoolExecutor(1))
+        describing = background.submit(write_description, checkpoint, job, plan, hashes)
+        with timings.stage("cluster"):
+            roster.wait_for_own_workers(everyone=plan.shards > 1)
+        with (
+            timings.stage("price"),
+            closing(Driver(packed, roster, progress)) as driver,
+            reported(client, request.performance_report, progress),
+        ):
+            measures = Rounds(job, plan, checkpoint, driver, progress, timings).run()
+        if pool:
+            pool.kill()  # now, so that they release their devices while the file is finished
+        with timings.stage("write"):
+            describing.result()
+            # A task may run twice, and only devices of one kind are sure to write the same bytes.
+            if pool and len(checkpoint.devices | roster.kinds_seen) > 1:
+                pool.close()
+                if checkpoint.drop_damaged():
+                    raise RunError("a tile was written twice, by different kinds of device")
+        return measures

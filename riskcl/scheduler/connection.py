@@ -1,19 +1,19 @@
-"""The Dask client of a run."""
+"""The Dask client of a run, and Dask's performance report."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
-from distributed import Client
+from distributed import Client, Security, performance_report
 from distributed.comm import get_address_host
 
 from riskcl.errors import InputError, RunError
-from riskcl.scheduler.processes import OwnCluster, result_of
-
-Result = TypeVar("Result")
+from riskcl.scheduler.processes import OwnCluster
+from riskcl.scheduler.progress import Progress
 
 
 @contextmanager
@@ -26,10 +26,11 @@ def connected(given: Client | None, cluster: OwnCluster | None, scheduler: str |
             )
         yield given
         return
-    address = cluster.address if cluster else scheduler
+    address, credentials = cluster.contact if cluster else (scheduler, {})
     try:
         get_address_host(address or "")  # a client that fails on a bad address hangs its process at exit
-        client = Client(address, set_as_default=False, direct_to_workers=bool(cluster))
+        security = Security(**credentials) if credentials else None
+        client = Client(address, set_as_default=False, direct_to_workers=bool(cluster), security=security)
     except OSError as error:
         raise RunError(
             f"cannot reach the Dask scheduler at {address}: {error.__cause__ or error}\n"
@@ -37,16 +38,12 @@ def connected(given: Client | None, cluster: OwnCluster | None, scheduler: str |
         ) from None
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"the scheduler address {address!r} cannot be used: {error}") from None
-    _loop_of(client).set_exception_handler(_unless_a_lost_connection)
+    client.loop.asyncio_loop.set_exception_handler(_unless_a_lost_connection)  # type: ignore[union-attr]
     try:
         yield client
     finally:
         with suppress(Exception):  # the scheduler has gone, or does not answer
             client.close(timeout=1)
-
-
-def _loop_of(client: Client) -> asyncio.AbstractEventLoop:
-    return client.loop.asyncio_loop  # type: ignore[union-attr]
 
 
 def _unless_a_lost_connection(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -55,10 +52,18 @@ def _unless_a_lost_connection(loop: asyncio.AbstractEventLoop, context: dict[str
         loop.default_exception_handler(context)
 
 
-def on_loop(client: Client, work: Coroutine[Any, Any, Result]) -> Result:
-    """Run it on the client's own thread, and wait. An interruption cancels it."""
-    future = asyncio.run_coroutine_threadsafe(work, _loop_of(client))
+@contextmanager
+def reported(client: Client, path: Path | None, progress: Progress) -> Iterator[None]:
+    """Save Dask's report of what runs inside. The results matter more, so failing to is only a warning."""
+    report = ExitStack()
+    if path is not None:
+        with client.as_current():
+            report.enter_context(
+                performance_report(str(path), mode="inline")
+            )  # with its scripts, for offline
+    yield
     try:
-        return result_of(future)
-    finally:
-        future.cancel()
+        with client.as_current():
+            report.close()
+    except Exception as error:
+        progress.say(f"warning: the performance report {path} was not saved: {error!r}")

@@ -9,28 +9,29 @@ from __future__ import annotations
 
 import os
 import pickle
+import socket
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from riskcl.arrays import Ints
-from riskcl.book.legs import Book, Formulas
+from riskcl.book.legs import Book, Formulas, LegKind, Payments
 from riskcl.errors import InputError, RunError, listing
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import Device
-from riskcl.kernels.device.runtime import DeviceMemoryError, runtime_of
-from riskcl.pricing.pricer import Pricer, Shocks
+from riskcl.kernels.device.runtime import DeviceMemoryError
+from riskcl.market.shocks import ShockLayout
+from riskcl.market.signals import Signal
+from riskcl.pricing.pricer import NotFinite, Pricer, Shocks
+from riskcl.pricing.settings import Settings
 from riskcl.scheduler.child import Child
+from riskcl.scheduler.tasks import test_device
 
-if TYPE_CHECKING:
-    from riskcl.scheduler.tasks import Inputs
-
+_PLAIN = "(plain)"
 _PARTS = 32
 _MOST_CULPRITS = 10
 _SEARCH_SECONDS = 300  # after which no more trials start
@@ -41,45 +42,56 @@ _START_SECONDS = 200  # of the subprocess, with any self-test
 class Case:
     """The tile that fails."""
 
-    inputs: Inputs
+    book: Book
+    layout: ShockLayout
     shocks: Shocks
+    settings: Settings
+    device: str  # as the job asks for it
+    tile_timeout: float
     hangs: bool
 
     @property
     def trial_limit(self) -> float:
         """Seconds. A part is far smaller than a tile, so a search for a hang need not wait as long."""
-        limit = self.inputs.tile_timeout
+        limit = self.tile_timeout
         return min(limit, max(limit / 8, 10)) if self.hangs else limit
 
     @property
     def longest_search(self) -> float:
-        return _SEARCH_SECONDS + _START_SECONDS + 2 * self.inputs.tile_timeout
+        return _SEARCH_SECONDS + _START_SECONDS + 2 * self.tile_timeout
 
 
-class _NoVerdict(Exception):
-    """The search was stopped, or its process cannot use a device."""
+class Finding(NamedTuple):
+    text: str  # empty if nothing failed
+    blames_instruments: bool = True
+
+
+class _PlainFails(Exception):
+    """The search's process cannot price even a plain instrument."""
 
 
 class _Trials:
-    def __init__(self, file: IO[bytes], limit: float, stopped: threading.Event) -> None:
-        self._descriptor, self._limit, self._stopped = file.fileno(), limit, stopped
+    def __init__(self, file: IO[bytes], limit: float) -> None:
+        self._descriptor, self._limit = file.fileno(), limit
         self._child: Child | None = None
+
+    def start(self) -> Child:
+        """Each process prices a plain instrument first, or its failures would say nothing of the others."""
+        if self._child is None:
+            self._child = Child("trials", {"descriptor": self._descriptor}, descriptors=[self._descriptor])
+            if failure := self._failure(_START_SECONDS):
+                raise _PlainFails(failure)
+        return self._child
 
     def failure_of(self, instruments: Ints) -> str:
         """How pricing them fails, or nothing."""
-        if self._child is None:
-            self._child = Child("trials", {"descriptor": self._descriptor}, descriptors=[self._descriptor])
-            if self._failure(_START_SECONDS):
-                raise _NoVerdict
-        self._child.tell(instruments.tolist())
+        self.start().tell(instruments.tolist())
         return self._failure(self._limit)
 
     def _failure(self, limit: float) -> str:
         child, deadline = self._child, time.monotonic() + limit
         assert child
         while not child.has_answered(0.1):
-            if self._stopped.is_set():
-                raise _NoVerdict
             if time.monotonic() > deadline:
                 self.close()
                 return f"does not finish in {limit:g} s"
@@ -94,18 +106,21 @@ class _Trials:
         return child.close() if child else ""
 
 
-def search(device: Device | None, stopped: threading.Event | None, case: Case) -> str:
-    """A message that names the failing instruments, or nothing. The default device is this machine's."""
-    book, deadline = case.inputs.book, time.monotonic() + _SEARCH_SECONDS
+def search_on_worker(case: Case) -> Finding:
+    return search(case, test_device(case.device, case.settings.precision))
+
+
+def search(case: Case, device: Device | None) -> Finding:
+    """The default device is this machine's."""
+    book, deadline = case.book, time.monotonic() + _SEARCH_SECONDS
     untried = [part for kind in _by_kind(book) for part in _cut(kind)]
     guilty: dict[int, str] = {}
     narrowest = None  # the smallest part that has failed
     with tempfile.TemporaryFile() as file:
-        pickle.dump((device, book, case.inputs.layout, case.inputs.settings), file)
-        pickle.dump(case.shocks, file)
+        pickle.dump((case, device), file)
         file.flush()
-        trials = _Trials(file, case.trial_limit, stopped or threading.Event())
-        with closing(trials), suppress(_NoVerdict):
+        trials = _Trials(file, case.trial_limit)
+        try:
             while untried and len(guilty) < _MOST_CULPRITS and time.monotonic() < deadline:
                 part = untried.pop()
                 if not (failure := trials.failure_of(part)):
@@ -115,14 +130,24 @@ def search(device: Device | None, stopped: threading.Event | None, case: Case) -
                 else:
                     narrowest = part, failure
                     untried += _cut(part)
+        except _PlainFails as error:
+            return Finding(
+                f"No instrument is at fault: on {socket.gethostname()} even a plain one {error}."
+                " Check that machine's free memory and its OpenCL driver.",
+                blames_instruments=False,
+            )
+        finally:
+            trials.close()
     if guilty:
         lines = [f"\n  {_described(book, instrument)} {failure}" for instrument, failure in guilty.items()]
         rest = f"\n  {sum(map(len, untried)):,} other instruments were not tried" if untried else ""
-        return f"These instruments fail even when priced alone; correct or remove them:{''.join(lines)}{rest}"
+        return Finding(
+            f"These instruments fail even when priced alone; correct or remove them:{''.join(lines)}{rest}"
+        )
     if narrowest and untried:
         ids = listing((book.ids[instrument] for instrument in narrowest[0]), _PARTS)
-        return f"There was no time to tell which, but one of these instruments {narrowest[1]}: {ids}"
-    return ""
+        return Finding(f"There was no time to tell which, but one of these instruments {narrowest[1]}: {ids}")
+    return Finding("")
 
 
 def none_found(book: Book) -> str:
@@ -157,10 +182,27 @@ def serve_trials(
     """The subprocess. It answers when it is ready, and after each trial that passes."""
     with os.fdopen(descriptor, "rb") as file:
         file.seek(0)
-        (device, book, layout, settings), shocks = pickle.load(file), pickle.load(file)
-    device = device or choose_devices("auto", settings.precision)[0]
-    runtime_of(device)
+        case, device = pickle.load(file)
+    device, trial = device or choose_devices(case.device, case.settings.precision)[0], _plain(case.book)
     while True:
+        try:
+            Pricer(device, trial, case.layout, None, case.settings).price(case.shocks)
+        except (DeviceMemoryError, MemoryError, NotFinite) as error:  # no sign of what brings a worker down
+            if trial.ids == [_PLAIN] and not isinstance(error, NotFinite):
+                raise RunError("out of memory") from None
+        except Exception as error:
+            raise RunError(f"{type(error).__name__}: {error}") from None
         answer({"ready": True})
-        with suppress(DeviceMemoryError):  # says nothing about these instruments
-            Pricer(device, book.take(np.array(listen())), layout, None, settings).price(shocks)
+        trial = case.book.take(np.array(listen()))
+
+
+def _plain(book: Book) -> Book:
+    """One payment and one constant, which between them need what every kind of leg does."""
+    signals = [
+        Signal.of("ratio", []),
+        next((each for each in book.signals if each.form == "curve"), Signal.of("curve", [])),
+    ]
+    first, one, ends = np.zeros(1, np.int64), np.ones(1), np.arange(2)
+    kind = LegKind("plain", "static vreal leg_value(const Leg leg) { return 1; }")
+    constant = Formulas(first, first, kind, one, one, ends, one, 0 * ends, first[:0], one[:0], one[:0])
+    return Book([_PLAIN], signals, [Payments(first, first, first + 1, ends, one, one), constant])

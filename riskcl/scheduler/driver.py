@@ -1,242 +1,199 @@
-"""The driver's loop: every tile priced once, on whichever workers there are. It runs on the client's loop."""
+"""The driver's loop: it gives Dask the tiles, takes in their results, and steps in where Dask cannot.
+
+Dask runs again what a dead worker held. A failure that gets past that withdraws every task. A few *suspect*
+tiles are then priced one at a time, so that a second failure shows which is at fault, and then the rest.
+"""
 
 from __future__ import annotations
 
-import asyncio
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
 
 from distributed import Future
 
 from riskcl.errors import InputError, RunError
-from riskcl.io.results.checkpoint import Checkpoint
-from riskcl.job.loading import Job
 from riskcl.kernels.device.runtime import DeviceError
+from riskcl.pricing.outputs import Wanted
 from riskcl.pricing.pricer import NotFinite
-from riskcl.scheduler import culprits, tasks
-from riskcl.scheduler.board import Attempt, Board
-from riskcl.scheduler.crew import POLL_SECONDS, Crew
-from riskcl.scheduler.dashboard import ProgressMarks
-from riskcl.scheduler.member import Key, Member, task_key
+from riskcl.scheduler import culprits
+from riskcl.scheduler.calls import Call
+from riskcl.scheduler.graph import PackedJob, TaskGraph
+from riskcl.scheduler.processes import WORKER_THREADS
 from riskcl.scheduler.progress import Progress
-from riskcl.timing import Timings
+from riskcl.scheduler.roster import POLL_SECONDS, Roster
+from riskcl.scheduler.tasks import PricedTile, Tile, result_bytes
+from riskcl.scheduler.watchdog import OVERDUE
 
-Result = TypeVar("Result")
+_SUSPECTS = WORKER_THREADS + 1  # the earliest unfinished tiles: what one worker holds
 _MOST_STRIKES = 6  # against a tile whose instruments all pass their trials
-_TILES_IN_MEMORY = 6  # on their way to or from workers
 _SEARCHER_SECONDS = 15  # to wait for an outside worker on which to look for failing instruments
-
-
-class _Final(Exception):
-    """Its cause ends the run, since it is no worker's fault."""
-
-
-@dataclass(frozen=True)
-class _Session:
-    key: Key
-    access: tasks.Access
-    lease: Future  # the worker keeps the book while this is held, and so never after the driver has gone
+_BYTES_AHEAD, _TASKS_AHEAD = 1e9, 50_000  # submitted, and not yet taken in
+_FEWEST_AHEAD = 2 * WORKER_THREADS  # tiles
+_BYTES_SHOWN = 250e6  # of finished results that stay on the workers, where the dashboard counts them as done
 
 
 class Driver:
-    """Each worker is kept supplied with a few tiles, so a faster worker simply takes more."""
+    def __init__(self, packed: PackedJob, roster: Roster, progress: Progress) -> None:
+        self._packed, self._roster, self._progress = packed, roster, progress
+        self._graph: TaskGraph | None = None
+        self._unfinished: dict[int, Tile] = {}
+        self._submitted: dict[int, Future] = {}
+        self._tasks_done: Counter[int] = Counter()  # in each submitted tile of a cut book
+        self._shown: list[Future] = []
+        self._shown_bytes = self._departures = 0
+        self._suspects: list[int] = []
+        self._strikes: Counter[Tile] = Counter()
+        self._most_ahead = 0  # tiles
+        self._failure: tuple[int, BaseException] | None = None
 
-    def __init__(
-        self, job: Job, crew: Crew, checkpoint: Checkpoint, progress: Progress, timings: Timings
+    def price(
+        self, tiles: Sequence[Tile], wanted: Wanted, accept: Callable[[Tile, PricedTile], None]
     ) -> None:
-        self._job, self._crew, self._checkpoint = job, crew, checkpoint
-        self._progress, self._timings = progress, timings
-        self._tiling = checkpoint.blocks.places.tiling
-        book, compute = job.portfolio.book, job.config.compute
-        self._inputs = tasks.Inputs(
-            book,
-            job.coverage.layout,
-            job.groups,
-            job.cube,
-            compute.settings,
-            self._tiling,
-            compute.tile_timeout,
+        """`accept` is called once for each tile, on this thread."""
+        self._unfinished, self._suspects, self._accept = {tile.number: tile for tile in tiles}, [], accept
+        shards, width = len(self._packed.shards), max(map(len, tiles), default=1)
+        ahead = min(
+            max(_BYTES_AHEAD / (1 + width * self._packed.scenario_bytes), _FEWEST_AHEAD),
+            _TASKS_AHEAD / shards,
         )
-        self._subject = f"{len(book):,} instruments of {job.config.path.stem}"
-        self._board = Board(tile for tile in range(len(self._tiling)) if tile not in checkpoint.checksums)
-        self._done = sum(stop - start for start, stop in map(self._tiling.bounds, checkpoint.checksums))
-        self._sessions: dict[Member, _Session] = {}
-        self._accused: dict[int, Member] = {}  # tiles with a new strike, and the worker that failed
-        self._searched: set[int] = set()
-        self._memory = asyncio.Semaphore(_TILES_IN_MEMORY)
-        self._threads = ThreadPoolExecutor(_TILES_IN_MEMORY + 2)
-        self._closed = threading.Event()
+        self._most_ahead = max(int(ahead), 2)
+        while self._unfinished:
+            has_submitted = self._submit(wanted)
+            self._roster.wait(0 if has_submitted else POLL_SECONDS)
+            self._recover()
+            self._progress.show(
+                sum(len(self._unfinished[n]) * done // shards for n, done in self._tasks_done.items())
+            )
 
-    async def run(self) -> None:
-        """When it returns, no worker is writing: each that could has either delivered, or been killed."""
-        crew, total = self._crew, self._tiling.scenarios
-        self._progress.begin(total, self._done, len(self._inputs.book))
-        marks = ProgressMarks(crew, self._job.config.path.stem)
-        employed: set[Member] = set()
-        try:
-            while self._done < total:
-                while self._accused:
-                    await self._investigate(*self._accused.popitem())
-                for member in set(crew.admitted) - employed:
-                    employed.add(member)
-                    crew.spawn(self._employ(member))
-                ready, size = self._ready(), len(crew.admitted)
-                for member in ready:
-                    while attempt := self._board.assign(member, ready, size):
-                        crew.spawn(self._attempt(attempt, self._sessions[member]))
-                self._progress.show(self._done)
-                marks.show(self._done / total)
-                await crew.pause()
-        except _Final as final:
-            assert final.__cause__
-            raise final.__cause__ from None
-        finally:
-            marks.close()
-            for session in self._sessions.values():
-                session.lease.release()
-        self._progress.show(total)
+    def _open(self) -> TaskGraph | None:
+        """Send the book, unless no worker may be used."""
+        roster = self._roster
+        if self._graph is None and roster.only != []:
+            at_once = 1 if self._packed.sends_shocks else min(self._most_ahead, len(self._packed.plan.tiling))
+            self._graph = TaskGraph(self._packed, roster.caller, roster.usable, roster.only, at_once)
+        return self._graph
 
     def close(self) -> None:
-        """After this the driver writes nothing more."""
-        self._closed.set()
-        self._threads.shutdown(cancel_futures=True)
+        """Withdraw every task."""
+        if self._graph:
+            self._graph.close()
+        self._graph, self._submitted, self._shown, self._shown_bytes = None, {}, [], 0
+        self._tasks_done.clear()
 
-    def _ready(self) -> list[Member]:
-        for member in [member for member in self._sessions if member.is_gone]:
-            self._sessions.pop(member).lease.release()
-        return list(self._sessions)
-
-    async def _in_thread(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
-        except Exception as error:
-            raise _Final from error
-
-    def _access(self, member: Member) -> tasks.Access:
-        source = self._job.scenarios
-        can_read = source.readable_by == "anyone" or (source.readable_by == "host" and member.is_local)
-        output = self._checkpoint.path, self._checkpoint.blocks.places
-        return tasks.Access(
-            replace(source, labels=None) if can_read else None, output if member.is_local else None
+    def _submit(self, wanted: Wanted) -> bool:
+        room = 1 if self._suspects else self._most_ahead
+        if len(self._submitted) >= min(room, len(self._unfinished)) or not (graph := self._open()):
+            return False
+        waiting = self._suspects[:1] or (
+            number for number in self._unfinished if number not in self._submitted
         )
+        count = 1 if self._packed.sends_shocks else room - len(self._submitted)
+        tiles = [self._unfinished[number] for number in islice(waiting, count)]
+        caller = self._roster.caller
+        futures = graph.submit(
+            tiles, wanted, lambda tile: caller.post(partial(self._count_task, graph, tile))
+        )
+        for tile, future in zip(tiles, futures, strict=True):
+            self._submitted[tile.number] = future
+            caller.fetch(future, partial(self._receive, graph, tile))
+        return True
 
-    async def _employ(self, member: Member) -> None:
-        key, access, failures = task_key(f"load {self._subject}"), self._access(member), self._board.failures
-        try:
-            sent = await member.send(self._inputs)
-            try:
-                lease = await member.compute(key, tasks.load_book, key, member.device, access, sent=sent)
-            finally:
-                sent.release()
-            self._sessions[member] = _Session(key, access, lease)
-            self._crew.wake()
-            self._add_seconds({"prepare": await member.fetch(lease)})
-        except Exception as error:
-            await self._give_up(member, error)
-            if self._board.failures == failures:  # workers that fail together count once
-                self._accuse(self._board.fail_loading(member, self._ready()), member)
+    def _count_task(self, graph: TaskGraph, tile: Tile) -> None:
+        if graph is self._graph and self._unfinished.get(tile.number) is tile:
+            self._tasks_done[tile.number] += 1
 
-    async def _attempt(self, attempt: Attempt, session: _Session) -> None:
-        try:
-            future = await self._price(attempt, session)
+    def _receive(self, graph: TaskGraph, tile: Tile, result: PricedTile | BaseException) -> None:
+        if graph is not self._graph:
+            return
+        if isinstance(result, BaseException):
+            self._failure = self._failure or (tile.number, result)
+            return
+        future = self._submitted.pop(tile.number)
+        self._shown_bytes += result_bytes(result) + len(tile) * self._packed.scenario_bytes
+        if self._shown_bytes < _BYTES_SHOWN:
+            self._shown.append(future)
+        else:
+            graph.release(future)
+        self._accept(tile, result)
+        self._progress.advance(len(tile))
+        del self._unfinished[tile.number], self._tasks_done[tile.number]
+        self._suspects = [number for number in self._suspects if number != tile.number]
+
+    def _recover(self) -> None:
+        roster, failure, self._failure = self._roster, self._failure, None
+        faults, roster.faults, tiles = roster.faults, [], list(islice(self._unfinished, _SUSPECTS))
+        if self._graph and roster.departures > self._departures:
+            while self._shown:  # or Dask would price those that were lost again
+                self._graph.release(self._shown.pop())
+        self._departures = roster.departures
+        if failure:
+            number, error = failure
+            is_refusal = getattr(error, "is_refusal", False)
+            if isinstance(error, NotFinite):
+                raise NotFinite(error.ids, error.scenario, self._packed.job.scenarios.label(error.scenario))
+            if isinstance(error, InputError | RunError) and not (
+                is_refusal or isinstance(error, DeviceError)
+            ):
+                raise error  # any worker would meet it
+            described, tiles = roster.blame(error), sorted({number, *tiles})
+            faults = faults if is_refusal else [*faults, described]
+        if failure or faults or (self._graph and self._graph.only != roster.only):
+            was_alone = bool(self._suspects and self._submitted)
+            self.close()
+            if faults and was_alone:
+                self._investigate(self._unfinished[self._suspects[0]], faults[0])
+            elif faults:
+                self._suspects = self._suspects or tiles
+
+    def _investigate(self, tile: Tile, fault: str) -> None:
+        """No task runs meanwhile, since the same instruments may bring down every worker."""
+        job = self._packed.job
+        first, last = (job.scenarios.label(scenario) for scenario in tile.scenarios[[0, -1]])
+        what, book = f"scenarios {first} to {last}", job.portfolio.book
+        failure = f"{what} keep failing: worker {fault}."
+        self._strikes[tile] += 1
+        if self._strikes[tile] >= _MOST_STRIKES:
+            raise RunError(f"{failure}\n{culprits.none_found(book)}")
+        if self._strikes[tile] == 1:
+            self._progress.say(f"The tile of {what} has failed twice; trying its instruments in turn")
+            shocks, compute = tile.shocks(job.scenarios), job.config.compute
+            case = culprits.Case(
+                book,
+                job.coverage.layout,
+                shocks,
+                compute.settings,
+                compute.device,
+                compute.tile_timeout,
+                OVERDUE in fault,
+            )
+            finding = self._search(case)
+            # An outside worker that cannot price at all says nothing of the others.
+            if finding.text and (finding.blames_instruments or self._roster.pool):
+                raise RunError(f"{failure}\n{finding.text}")
+            if finding.text:
+                self._progress.say(finding.text)
+
+    def _search(self, case: culprits.Case) -> culprits.Finding:
+        """On an outside worker's machine if there is one, since the fault may need its kind of device."""
+        roster, results = self._roster, list[object]()
+        deadline = time.monotonic() + _SEARCHER_SECONDS
+        while not roster.pool and not roster.usable and time.monotonic() < deadline:
+            roster.wait()
+        if not roster.pool and roster.usable:
+            call = Call((f"try {self._packed.subject}",), culprits.search_on_worker, (case,))
+            [future] = roster.caller.submit([call], workers=roster.only)
+            roster.caller.fetch(future, results.append)
+            deadline = time.monotonic() + case.longest_search
             try:
-                if attempt.writes:
-                    await self._accept(attempt, await attempt.member.fetch(future))
-                else:
-                    async with self._memory:
-                        await self._accept(attempt, await attempt.member.fetch(future))
+                while not results and time.monotonic() < deadline:
+                    roster.wait()
             finally:
                 future.release()
-        except Exception as error:
-            await self._give_up(attempt.member, error)
-            self._accuse(self._board.fail(attempt), attempt.member)
-        else:
-            self._board.finish(attempt)
-            self._crew.credit(attempt.member)
-
-    async def _price(self, attempt: Attempt, session: _Session) -> Future:
-        member, (start, stop), sent = attempt.member, self._tiling.bounds(attempt.tile), None
-        if session.access.scenarios is None:
-            async with self._memory:
-                sent = await member.send(await self._in_thread(self._job.scenarios.block, start, stop))
-        key = task_key(f"price {self._subject}", f"scenarios {start:,} to {stop - 1:,}")
-        try:
-            return await member.compute(
-                key, tasks.price_tile, session.key, attempt.tile, attempt.writes, sent=sent
-            )
-        finally:
-            if sent:
-                sent.release()
-
-    async def _accept(self, attempt: Attempt, priced: tasks.PricedTile) -> None:
-        if not self._board.claim(attempt):
-            return
-        for rival in self._board.attempts_at(attempt.tile):
-            if rival.writes and rival is not attempt:
-                self._crew.dismiss(rival.member, "was overtaken by another")
-                await rival.member.silenced.wait()
-        await self._in_thread(self._store, attempt, priced)
-        start, stop = self._tiling.bounds(attempt.tile)
-        self._done += stop - start
-        self._add_seconds(priced.seconds)
-
-    def _store(self, attempt: Attempt, priced: tasks.PricedTile) -> None:
-        checksum, kind = priced.checksum, attempt.member.device.kind
-        if checksum is None:
-            assert priced.sums is not None and priced.cube is not None
-            checksum = self._checkpoint.blocks.write(attempt.tile, priced.sums, priced.cube)
-        self._checkpoint.record(attempt.tile, checksum, kind, priced.worst, priced.warnings)
-
-    async def _give_up(self, member: Member, error: Exception) -> None:
-        """Raises an error that any worker would meet. Otherwise returns once the worker cannot write."""
-        if isinstance(error, NotFinite):
-            raise NotFinite(error.ids, error.scenario, self._job.scenarios.label(error.scenario))
-        if isinstance(error, _Final | InputError | RunError) and not isinstance(error, DeviceError):
-            raise error
-        self._crew.blame(member, error)
-        await member.silenced.wait()
-
-    def _accuse(self, tile: int | None, member: Member) -> None:
-        if tile is not None:
-            self._accused[tile] = member
-
-    async def _investigate(self, tile: int, failed: Member) -> None:
-        """No tile is handed out meanwhile, since the same instruments may bring down every worker."""
-        start, stop = self._tiling.bounds(tile)
-        strikes, scenarios = self._board.strikes[tile], self._job.scenarios
-        what = f"scenarios {scenarios.label(start)} to {scenarios.label(stop - 1)}"
-        failure = f"{what} keep failing: worker {failed} {failed.fault}."
-        if strikes >= _MOST_STRIKES:
-            raise RunError(f"{failure}\n{culprits.none_found(self._inputs.book)}")
-        if tile not in self._searched:
-            self._searched.add(tile)
-            self._progress.say(f"The tile of {what} has failed twice; trying its instruments in turn")
-            shocks = await self._in_thread(scenarios.block, start, stop)
-            case = culprits.Case(self._inputs, shocks, failed.is_overdue)
-            if finding := await self._search(case, failed):
-                raise RunError(f"{failure}\n{finding}")
-
-    async def _search(self, case: culprits.Case, failed: Member) -> str:
-        """On an outside worker's machine if there is one, since the fault may need its kind of device."""
-        deadline = time.monotonic() + _SEARCHER_SECONDS
-        while not failed.is_local and not self._crew.admitted and time.monotonic() < deadline:
-            await asyncio.sleep(POLL_SECONDS)
-        for member in [] if failed.is_local else self._crew.admitted[:1]:
-            try:
-                options: dict[str, Any] = {"sent": await member.send(case), "limit": case.longest_search}
-                return await member.call(
-                    f"try {self._subject}", culprits.search, member.device, None, **options
-                )
-            except Exception as error:
-                self._crew.blame(member, error)
-        return await self._in_thread(
-            culprits.search, failed.device if failed.is_local else None, self._closed, case
+        return (
+            results[0]
+            if results and isinstance(results[0], culprits.Finding)
+            else culprits.search(case, None)
         )
-
-    def _add_seconds(self, seconds: dict[str, float]) -> None:
-        for stage, spent in seconds.items():
-            self._timings.seconds[stage] += spent

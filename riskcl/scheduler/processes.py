@@ -22,6 +22,7 @@ _MOST_FALSE_STARTS = 10  # of one worker, in a row
 _SIGNAL_SECONDS = 0.2
 
 Result = TypeVar("Result")
+Contact = tuple[str, dict[str, Any]]  # a scheduler's address, and any arguments of Dask's Security for it
 
 
 def result_of(future: Future[Result]) -> Result:
@@ -40,7 +41,7 @@ class WorkerPool:
     def __init__(self, device: str, precision: str, count: int | None, wait: float | None = None) -> None:
         self._settings = {"device": device, "precision": precision, "wait": wait}
         self._count = count
-        self._address: Future[str] = Future()
+        self._contact: Future[Contact] = Future()
         self._lock = threading.Lock()
         self._children: dict[int, Child] = {}
         self._endings: dict[str, tuple[Child, Future[str]]] = {}  # by the worker's name
@@ -59,10 +60,15 @@ class WorkerPool:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def join(self, address: str) -> None:
+    @property
+    def size(self) -> int:
+        """Known once the first worker has started."""
+        return len(self._supervisors)
+
+    def join(self, address: str, credentials: dict[str, Any] | None = None) -> None:
         with self._lock:
-            if not self._address.done():
-                self._address.set_result(address)
+            if not self._contact.done():
+                self._contact.set_result((address, credentials or {}))
 
     def _add(self, number: int) -> None:
         supervisor = threading.Thread(target=self._supervise, args=(number,), daemon=True)
@@ -87,7 +93,7 @@ class WorkerPool:
                     if number == 0 and not self._count:
                         for other in range(max(len(self._supervisors), 1), ready["devices"]):
                             self._add(other)
-                    child.tell(self._address.result())
+                    child.tell(self._contact.result())
                     if child.answer():  # its scheduler has sent it home
                         return
             except (InputError, RunError) as error:
@@ -131,12 +137,12 @@ class WorkerPool:
 
 
 class OwnCluster:
-    """A scheduler and its workers, all on loopback."""
+    """A scheduler and its workers, on loopback, which only this run can connect to."""
 
     def __init__(self, device: str, precision: str, workers: int | None, dashboard: str) -> None:
         self._scheduler = Child("scheduler", {"dashboard": dashboard})
         self.workers = WorkerPool(device, precision, workers)
-        self._address: Future[str] = Future()
+        self._contact: Future[Contact] = Future()
         self._introducing = threading.Thread(target=self._introduce, daemon=True)
         self._introducing.start()
 
@@ -146,14 +152,14 @@ class OwnCluster:
             if not answer:
                 raise RunError("the local Dask scheduler did not start")
         except (InputError, RunError) as error:
-            self._address.set_exception(error)
+            self._contact.set_exception(error)
             return
-        self.workers.join(answer["address"])
-        self._address.set_result(answer["address"])
+        self.workers.join(*answer["contact"])
+        self._contact.set_result(answer["contact"])
 
     @property
-    def address(self) -> str:
-        return result_of(self._address)
+    def contact(self) -> Contact:
+        return result_of(self._contact)
 
     def close(self) -> None:
         self.workers.kill()

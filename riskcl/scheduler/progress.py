@@ -18,7 +18,7 @@ class Progress:
         self._is_terminal = sys.stderr.isatty()
         self._bar_is_open = False
         self._started = self._shown = time.monotonic()
-        self._total = self._kept = self._instruments = 0
+        self._total = self._kept = self._done = self._instruments = 0
 
     def say(self, message: str) -> None:
         _write("\r\033[K" * self._bar_is_open + message + "\n")
@@ -26,11 +26,15 @@ class Progress:
 
     def begin(self, total: int, kept: int, instruments: int) -> None:
         """`total` and `kept` count scenarios."""
-        self._total, self._kept, self._instruments = total, kept, instruments
+        self._total, self._kept, self._done, self._instruments = total, kept, kept, instruments
         self._started = self._shown = time.monotonic()
 
-    def show(self, done: int) -> None:
-        now, finished = time.monotonic(), done == self._total
+    def advance(self, scenarios: int) -> None:
+        self._done += scenarios
+
+    def show(self, under_way: int) -> None:
+        """`under_way` is the scenarios' worth of work that is done in unfinished tiles."""
+        now, done, finished = time.monotonic(), self._done + under_way, self._done == self._total
         if not finished and now - self._shown < (_DRAW_INTERVAL if self._is_terminal else _LOG_INTERVAL):
             return
         self._shown = now

@@ -15,13 +15,10 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from riskcl.errors import InputError, RunError
 from riskcl.scheduler.processes import LOOPBACK, WORKER_THREADS
-
-if TYPE_CHECKING:
-    from distributed import Security
 
 Answer = Callable[[dict[str, Any]], None]
 Listen = Callable[[], Any]
@@ -41,38 +38,40 @@ def _slow_dasks_timers() -> None:
     dask.config.update_defaults({"distributed": timers})
 
 
-def _local_security() -> Security:
-    """A user's machine often has only a client's certificate, which then serves the local cluster too."""
+def _local_credentials() -> dict[str, Any]:
+    """Dask's temporary ones, unless its config names a certificate and requires encryption.
+
+    A user's machine often has only a client's certificate, which then serves the local cluster too.
+    """
     from distributed import Security
 
     security: Any = Security()
-    if security.require_encryption and not (security.tls_ca_file and security.tls_client_cert):
-        raise InputError(
-            "Dask's config requires encryption, and names no certificate; under distributed.comm.tls,"
-            " set ca-file, client.cert and client.key"
-        )
-    if not security.tls_scheduler_cert:
-        security.tls_scheduler_cert, security.tls_scheduler_key = (
-            security.tls_client_cert,
-            security.tls_client_key,
-        )
-    if not security.tls_worker_cert:
-        security.tls_worker_cert, security.tls_worker_key = security.tls_client_cert, security.tls_client_key
-    return security
+    if not (security.require_encryption and security.tls_ca_file and security.tls_client_cert):
+        security = Security.temporary()
+    credentials = {"require_encryption": True, "tls_ca_file": security.tls_ca_file}
+    for role in ("client", "scheduler", "worker"):
+        holder = role if getattr(security, f"tls_{role}_cert") else "client"
+        credentials |= {
+            f"tls_{role}_{part}": getattr(security, f"tls_{holder}_{part}") for part in ("cert", "key")
+        }
+    return credentials
 
 
 async def _scheduler(answer: Answer, listen: Listen, dashboard: str) -> None:
-    from distributed import Scheduler
+    import dask.config
+    from distributed import Scheduler, Security
 
     _quieten_dask()
     _slow_dasks_timers()
-    security = _local_security()
+    # The driver then finds the cause itself, which is quicker than more deaths.
+    dask.config.update_defaults({"distributed": {"scheduler": {"allowed-failures": 1}}})
+    credentials = _local_credentials()
     try:
         scheduler = await Scheduler(
             host=LOOPBACK,
             port=0,
-            protocol="tls" if security.require_encryption else "tcp",
-            security=security,
+            protocol="tls",
+            security=Security(**credentials),
             dashboard=True,
             dashboard_address=dashboard,
         )
@@ -80,7 +79,7 @@ async def _scheduler(answer: Answer, listen: Listen, dashboard: str) -> None:
         raise InputError(
             f"the local cluster cannot start, with its dashboard at {dashboard!r}: {error.__cause__ or error}"
         ) from None
-    answer({"address": scheduler.address})
+    answer({"contact": (scheduler.address, credentials)})
     await scheduler.finished()
 
 
@@ -102,10 +101,11 @@ async def _worker(
 
     with ThreadPoolExecutor(1) as pool:
         opening = pool.submit(_open_device, device, precision, number)
-        from distributed import Status, Worker
+        from distributed import Security, Status, Worker
 
         chosen, count = opening.result()
-    from riskcl.scheduler import tasks
+    from riskcl.identity import code_digest
+    from riskcl.scheduler import tasks, worker_device
 
     class ReplaceableWorker(Worker):
         async def close(self, *arguments: Any, reason: str = "", **options: Any) -> Any:
@@ -116,13 +116,15 @@ async def _worker(
                 _end()  # Dask would first wait for the tasks, which may never finish
 
     _slow_dasks_timers()
-    tasks.own_device, has_joined = chosen, False
+    worker_device.own_device, has_joined = chosen, False
     name = f"{chosen.name} #{number} on {socket.gethostname()}, pid {os.getpid()}"
     answer({"devices": count, "name": name})
-    local: dict[str, Any] = {} if wait else {"host": LOOPBACK, "security": _local_security()}
-    if local:
+    if wait:
+        code_digest()  # now, since the files may be upgraded while it serves
+    else:
         _quieten_dask()
-    address = listen()
+    address, credentials = listen()
+    local: dict[str, Any] = {} if wait else {"host": LOOPBACK, "security": Security(**credentials)}
     try:
         # No memory limit: Dask would pause a worker for memory that it does not manage and cannot spill.
         worker = ReplaceableWorker(
@@ -135,7 +137,7 @@ async def _worker(
             death_timeout=wait,
             **local,
         )
-        tasks.meter_of(worker, chosen)
+        tasks.resident_of(worker).watchdog.device_name = chosen.name
         await worker
     except TimeoutError:
         raise RunError(f"could not join the Dask scheduler at {address} in {wait:g} s") from None

@@ -1,37 +1,43 @@
-"""What runs on a Dask worker."""
+"""What runs on a Dask worker. Running any of it twice, even at once, is harmless.
+
+A task's inputs are dicts of *parcels*. Dask keeps and copies those; the worker unpacks and prepares each
+shard once, and keeps it while Dask keeps any of the run's parcels there.
+"""
 
 from __future__ import annotations
 
-import asyncio
-import os
-import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from distributed import Worker, get_worker
+import numpy as np
+from dask.sizeof import sizeof
+from distributed import Status, Worker, get_worker
 
-from riskcl.arrays import Array, Floats, Ints
-from riskcl.book.groups import Groups
-from riskcl.book.legs import Book
-from riskcl.errors import RunError
-from riskcl.io.results.blocks import BlockFile, Places, Tiling
-from riskcl.kernels.device.choice import choose_devices, is_wanted
+from riskcl.arrays import Array, Ints
+from riskcl.errors import InputError, RunError
+from riskcl.io.results.blocks import BlockFile, Places
 from riskcl.kernels.device.description import Device, Precision
-from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.pricer import NotFinite, Pricer, Shocks
+from riskcl.market.signals import Signal
+from riskcl.pricing.launcher import Shocks
+from riskcl.pricing.outputs import Priced, Wanted
+from riskcl.pricing.pricer import NotFinite, Pricer
 from riskcl.pricing.settings import Settings
+from riskcl.pricing.shards import Partial, Shard, completed, merged
+from riskcl.risk.windows import sampled
 from riskcl.scenarios.source import ScenarioSource
+from riskcl.scheduler.parcels import Parcels, unpacked
+from riskcl.scheduler.watchdog import Watchdog
+from riskcl.scheduler.worker_device import take_device
 
-WATCH_SECONDS = 0.5
-_IDLE_SECONDS = 30  # after its last tile, a worker's rate shows as zero
-
-own_device: Device | None = None  # set in the workers that riskcl starts; any other chooses for each run
+_WATCH_SECONDS = 0.25
+_GRACE_SECONDS = 3  # Dask may drop a copy between two rounds, or while the driver submits again
 
 
 class CannotWrite(RunError):
@@ -39,158 +45,188 @@ class CannotWrite(RunError):
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """What a worker is sent once for each run."""
+class Common:
+    """What all of a run's tasks need."""
 
-    book: Book
+    signals: Sequence[Signal]
     layout: ShockLayout
-    groups: Groups
-    cube: Ints
     settings: Settings
-    tiling: Tiling
+    device: str  # as the job asks for it
     tile_timeout: float
+    scenarios: ScenarioSource | None  # if workers can read them
+    output: tuple[Path, Places] | None  # if workers can write it
 
 
 @dataclass(frozen=True)
-class Access:
-    """What a worker can do for itself, so that it need not pass through Dask."""
+class Source:
+    """Where a task finds what its worker has unpacked."""
 
-    scenarios: ScenarioSource | None = None
-    output: tuple[Path, Places] | None = None
+    run: str
+    shard: int
+    held: object  # the key of a parcel that the task depends on
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A run of the scenarios, or with a `stride` above 1, of a pilot's sample of them."""
+
+    number: int
+    start: int
+    stop: int
+    stride: int = 1
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def scenarios(self) -> Ints:
+        return sampled(self.stride, self.start, self.stop)
+
+    def shocks(self, source: ScenarioSource) -> Shocks:
+        return source.block(self.start, self.stop) if self.stride == 1 else source.take(self.scenarios)
 
 
 @dataclass(frozen=True)
 class PricedTile:
-    worst: Floats
-    warnings: dict[str, Ints]
-    seconds: dict[str, float]
-    checksum: int | None = None  # where the worker has written the numbers itself
-    sums: Floats | None = None
-    cube: Array | None = None
+    priced: Priced
+    checksums: Array | None = None  # where the worker has written the sums and the cube itself
 
 
-class Meter:
-    """A worker's recent rate, which its heartbeats carry to the dashboard."""
-
-    def __init__(self) -> None:
-        self._recent: deque[tuple[int, float]] = deque(maxlen=12)  # each tile's valuations and seconds
-        self._last = 0.0
-
-    def add(self, valuations: int, started: float) -> None:
-        now = time.monotonic()
-        self._recent.append((valuations, now - max(started, self._last)))
-        self._last = now
-
-    def __call__(self, worker: Worker) -> int:
-        if not self._recent or (not worker.state.executing and time.monotonic() - self._last > _IDLE_SECONDS):
-            return 0
-        valuations, seconds = map(sum, zip(*self._recent.copy(), strict=True))
-        return int(float(f"{valuations / seconds:.3g}"))
+@sizeof.register(Partial)
+@sizeof.register(PricedTile)
+def result_bytes(result: Partial | PricedTile) -> int:
+    priced = result.priced
+    arrays = [priced.sums, priced.worst, priced.cube, *(vars(priced.tally).values() if priced.tally else ())]
+    return sum(array.nbytes for array in arrays)
 
 
-def meter_of(worker: Worker, device: Device) -> Meter:
-    meter = worker.metrics.get("valuations/s")
-    meter = meter if isinstance(meter, Meter) else Meter()
-    # A new dict, since a heartbeat may be reading the old one.
-    worker.metrics = {**worker.metrics, "valuations/s": meter, "device": lambda _: device.name}
-    return meter
+class _Run:
+    """One run on one worker."""
+
+    def __init__(self, common: Common) -> None:
+        self.common, self.keys, self.last_held = common, set[object](), time.monotonic()
+        self.blocks = BlockFile(*common.output) if common.output else None
+        self.prepared: dict[int, tuple[Shard, Pricer]] = {}
+        self.locks: dict[int, threading.Lock] = defaultdict(threading.Lock)
+        self.unreported: dict[int, float] = {}  # each shard's seconds of preparing
 
 
-class _Session:
-    """One run's book on one worker. It lasts while the driver holds the future of the task that loaded it."""
+class _Resident:
+    """What riskcl keeps on a worker. Several runs may share a worker, and several workers a process."""
 
-    pricer: Pricer
+    def __init__(self, worker: Worker) -> None:
+        self.watchdog, self.runs = Watchdog(worker), dict[str, _Run]()
+        self._devices: dict[tuple[str, Precision], Any] = {}
+        self._lock, self._choosing = threading.Lock(), threading.Lock()
+        threading.Thread(target=self._watch, args=(worker,), daemon=True).start()
 
-    def __init__(self, worker: Worker, device: Device, inputs: Inputs, access: Access) -> None:
-        self.inputs, self.scenarios, self.meter = inputs, access.scenarios, meter_of(worker, device)
-        self.blocks = BlockFile(*access.output) if access.output else None
-        self._worker = worker
-        self._busy: dict[int, float] = {}  # each thread at work, and since when
-        self._last_finish = 0.0
-        self._fault = ""
+    def device(self, wanted: str, precision: Precision) -> Device:
+        with self._choosing:
+            try:
+                if (wanted, precision) not in self._devices:
+                    self._devices.clear()  # so that its own claim does not turn it to another device
+                    self._devices[wanted, precision] = take_device(wanted, precision)
+            except (InputError, RunError) as error:
+                error.is_refusal = True  # type: ignore[union-attr]
+                raise
+            device = self._devices[wanted, precision][0]
+        self.watchdog.device_name = device.name
+        return device
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        self._busy[threading.get_ident()] = time.monotonic()
-        try:
-            yield
-        except DeviceError as error:
-            if not isinstance(error, DeviceMemoryError):
-                self._fault = f"has lost its device ({error})"
-            raise
-        finally:
-            self._last_finish = time.monotonic()
-            del self._busy[threading.get_ident()]
+    def run(self, source: Source, parcels: Parcels) -> _Run:
+        with self._lock:
+            if source.run not in self.runs:
+                self.runs[source.run] = _Run(unpacked(parcels["common"]))
+            run = self.runs[source.run]
+            run.keys.add(source.held)
+            run.last_held = time.monotonic()
+            return run
 
-    async def watch(self, key: tuple[str, ...]) -> None:
-        """Only a new process frees a hung or lost device, so a worker that will be replaced ends itself."""
-        is_replaceable, limit = own_device is not None or self._worker.nanny, self.inputs.tile_timeout
-        while key in self._worker.state.tasks or self._busy:
-            await asyncio.sleep(WATCH_SECONDS)
-            since = min(self._busy.copy().values(), default=None)
-            if since is not None and time.monotonic() - max(since, self._last_finish) > limit:
-                self._fault = f"has finished nothing for {limit:g} s"
-            # The driver's own workers are replaced by the driver.
-            if self._fault and is_replaceable and self.blocks is None:
-                await asyncio.sleep(WATCH_SECONDS)  # for the error to reach the driver
-                print(
-                    f"riskcl: worker {self._worker.name} {self._fault}; restarting",
-                    file=sys.stderr,
-                    flush=True,
+    def _watch(self, worker: Worker) -> None:
+        while worker.status not in (Status.closed, Status.failed):
+            time.sleep(_WATCH_SECONDS)
+            self.watchdog.check(worker)
+            with self._lock:
+                for name in list(self.runs):
+                    if any(key in worker.data for key in self.runs[name].keys):
+                        self.runs[name].last_held = time.monotonic()
+                    elif time.monotonic() - self.runs[name].last_held > _GRACE_SECONDS:
+                        del self.runs[name]
+        self.runs.clear()
+        self._devices.clear()
+
+
+_residents: WeakKeyDictionary[Worker, _Resident] = WeakKeyDictionary()
+_residents_lock = threading.Lock()
+
+
+def resident_of(worker: Worker) -> _Resident:
+    with _residents_lock:
+        if worker not in _residents:
+            _residents[worker] = _Resident(worker)
+        return _residents[worker]
+
+
+def test_device(wanted: str, precision: Precision) -> Device:
+    return resident_of(get_worker()).device(wanted, precision)
+
+
+def prepare(source: Source, parcels: Parcels) -> None:
+    _prepared(source, parcels)
+
+
+def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
+    resident = resident_of(get_worker())
+    run = resident.run(source, parcels)
+    common = run.common
+    with run.locks[source.shard]:
+        if source.shard not in run.prepared:
+            device, started = resident.device(common.device, common.settings.precision), time.perf_counter()
+            with resident.watchdog.working(common.tile_timeout):
+                shard: Shard = unpacked(parcels["shard"])
+                book = replace(shard.book, signals=common.signals)
+                run.prepared[source.shard] = (
+                    shard,
+                    Pricer(device, book, common.layout, shard.groups, common.settings),
                 )
-                os._exit(1)
-        _sessions.pop(key, None)
+            run.unreported[source.shard] = time.perf_counter() - started
+    return run, *run.prepared[source.shard]
 
 
-_sessions: dict[tuple[str, ...], _Session] = {}  # several runs may share a worker, or workers a process
-_choosing = threading.Lock()
-
-
-def choose_device(wanted: str, precision: Precision, number: int) -> Device:
-    """`number` counts the workers of one host, so that each takes another of its devices."""
-    if own_device is None:
-        with _choosing:
-            devices = choose_devices(wanted, precision)
-        device = devices[number % len(devices)]
-    elif not is_wanted(own_device, wanted.lower()):
-        raise RunError(f"it has {own_device}, and the job asks for the device {wanted!r}")
-    elif precision == "double" and not own_device.has_double:
-        raise RunError(f"{own_device} has no float64")
-    else:
-        device = own_device
-    meter_of(get_worker(), device)
-    return device
-
-
-def load_book(key: tuple[str, ...], device: Device, access: Access, inputs: Inputs) -> float:
-    """`key` is this task's own, and names the session. Gives the seconds that it took."""
-    started, worker = time.perf_counter(), get_worker()
-    session = _sessions[key] = _Session(worker, device, inputs, access)
-    with session.working():
-        worker.loop.add_callback(session.watch, key)
-        session.pricer = Pricer(device, inputs.book, inputs.layout, inputs.groups, inputs.settings)
-    return time.perf_counter() - started
-
-
-def price_tile(session: tuple[str, ...], tile: int, writes: bool, shocks: Shocks | None = None) -> PricedTile:
-    """Running it twice, even at once, is harmless: it writes the same bytes to the same places."""
-    own, started = _sessions[session], time.monotonic()
-    start, stop = own.inputs.tiling.bounds(tile)
-    with own.working():
-        if shocks is None:
-            assert own.scenarios is not None
-            shocks = own.scenarios.block(start, stop)
+def price(
+    source: Source, tile: Tile, share: Wanted, is_whole: bool, *inputs: Parcels
+) -> Partial | PricedTile:
+    """A shard that is the whole book finishes its tile."""
+    parcels = {name: parcel for each in inputs for name, parcel in each.items()}
+    run, shard, pricer = _prepared(source, parcels)
+    common, writes = run.common, is_whole and tile.stride == 1 and run.blocks is not None
+    with resident_of(get_worker()).watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
+        shocks = tile.shocks(common.scenarios) if common.scenarios else unpacked(parcels["shocks"])
         try:
-            priced = own.pricer.price(shocks, own.inputs.cube, reuse=writes)
+            priced = pricer.reduce(shocks, share, reuse=writes)
         except NotFinite as error:
-            raise NotFinite(error.ids, start + error.scenario) from None
-    own.meter.add(len(own.inputs.book) * (stop - start), started)
-    seconds = {"device": priced.device_seconds, "prepare": priced.prepare_seconds}
-    if not writes:
-        return PricedTile(priced.worst, priced.warnings, seconds, sums=priced.sums, cube=priced.cube)
-    assert own.blocks is not None
-    try:
-        checksum = own.blocks.write(tile, priced.sums, priced.cube)
-    except OSError as error:
-        raise CannotWrite(error.strerror) from None
-    return PricedTile(priced.worst, priced.warnings, seconds, checksum)
+            raise NotFinite(error.ids, int(tile.scenarios[error.scenario])) from None
+    priced.seconds["prepare"] += run.unreported.pop(source.shard, 0)
+    return _delivered(priced, tile, run.blocks) if is_whole else shard.partial(share, priced)
+
+
+def merge(*partials: Partial) -> Partial:
+    return merged(partials)
+
+
+def finish(source: Source, tile: Tile, wanted: Wanted, parcels: Parcels, *partials: Partial) -> PricedTile:
+    """`parcels` is empty unless workers write the results."""
+    blocks = resident_of(get_worker()).run(source, parcels).blocks if parcels else None
+    return _delivered(completed(merged(partials), wanted), tile, blocks)
+
+
+def _delivered(priced: Priced, tile: Tile, blocks: BlockFile | None) -> PricedTile:
+    checksums = None
+    if tile.stride == 1:
+        if blocks is None:
+            return PricedTile(priced)
+        try:
+            checksums = blocks.write(tile.number, priced.sums, priced.cube)
+        except OSError as error:
+            raise CannotWrite(error.strerror) from None
+    return PricedTile(replace(priced, sums=np.zeros(0), cube=np.zeros(0)), checksums)

@@ -64,7 +64,7 @@ def test_the_report_of_a_var_run(drawn, command, tmp_path):
     assert seen["title"] == "Market risk report, 2025-06-30"
     bars = list(zip(seen["bars"]["count"], seen["bars"]["right"], strict=True))
     assert sum(count for count, _ in bars) == 3000
-    assert sum(count for count, right in bars if right <= -drawn.value_at_risk[0] / 1e3) == 300
+    assert sum(count for count, right in bars if right <= -drawn.value_at_risk[0] / 1e3) == 301  # ORE's rank
     assert all(thousands(figure) in seen["tiles"] for figure in drawn.summary().loc["total"])
     assert all(thousands(figure) in seen["groups"] for figure in drawn.group_value_at_risk.ravel())
     assert "<b>" in seen["groups"] and "=1+1" in seen["groups"] and "Diversification" in seen["classes"]

@@ -11,7 +11,8 @@ import riskcl
 from riskcl.instruments import product
 from riskcl.io.results.blocks import checksum
 from riskcl.io.results.datasets import CHECKSUM, content_checksum
-from riskcl.io.results.integrity import tiling_of
+from riskcl.io.results.integrity import write_manifest
+from riskcl.io.results.tiled import TiledDatasets
 from tests.analysis_jobs import HEAD, TRADES, write
 
 GROUPED = {"group", "group_parent", "group_label", "group_base_value", "group_pnl"}
@@ -43,13 +44,13 @@ def copy(cubed, tmp_path):
     return shutil.copy(cubed.path, tmp_path / "copy.h5")
 
 
-def test_format_version_1_opens_whole(plain, drawn, stressed):
+def test_a_file_opens_whole_in_the_oldest_format_that_holds_it(plain, drawn, stressed):
     for results, more in (
         (plain, MEASURES),
         (drawn, {*MEASURES, "pnl", "cube_instrument"}),
         (stressed, set()),
     ):
-        assert results.facts["format_version"] == 1
+        assert results.facts["format_version"] == (2 if results.facts["tail_rule"] == "ore" else 1)
         with h5py.File(results.path) as file:
             assert set(file) == {*ALWAYS, *GROUPED, *more, "model"}
         assert all(len(getattr(results, name)[:]) for name in {*ALWAYS, *GROUPED, *more})
@@ -94,7 +95,7 @@ def test_everything_wrong_is_named_at_once(copy, command):
         "instrument",
         "worst_pnl",
     ]
-    assert "is damaged: instrument" in command("contributions", copy, status=2)
+    assert "is damaged: worst_pnl" in command("contributions", copy, status=2)
 
 
 def test_a_truncated_file_fails(copy, command):
@@ -102,16 +103,61 @@ def test_a_truncated_file_fails(copy, command):
     assert "damaged" in command("verify", copy, status=1)
 
 
+def renew_checksums(file):
+    """As the earliest files have them: one for each tile."""
+    sums = np.vstack([file[name] for name in ("group_pnl", "total_pnl") if name in file])
+    tiling, cube = TiledDatasets(file).tiling, file["pnl"][()] if "pnl" in file else sums[:0]
+    tiles = [slice(*tiling.bounds(tile)) for tile in range(len(tiling))]
+    stored = file["model/tile_checksums"]
+    stored[:] = np.array([checksum(sums[:, tile], cube[:, tile]) for tile in tiles], np.uint64)
+    stored.attrs[CHECKSUM] = content_checksum(stored[:])
+    for name in ("part_checksums", "row_checksums", "manifest"):
+        del file["model"][name]
+    write_manifest(file)
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("total_pnl", ["contributions"]),
+        ("total_pnl", ["tail"]),
+        ("total_pnl", ["whatif", "--remove", "put"]),
+        ("total_pnl", ["report", "--output", "{}.html"]),
+        ("group_pnl", ["intervals"]),
+        ("group_pnl", ["contributions", "--group", "<b>"]),
+        ("group_pnl", ["export", "--table", "scenarios", "--output", "{}.csv"]),
+        ("pnl", ["drill", "--instrument", "001"]),
+        ("pnl", ["export", "--table", "cube", "--output", "{}.csv"]),
+    ],
+)
+def test_every_command_checks_the_pnl_that_it_reads(copy, command, name, arguments, is_early):
+    with h5py.File(copy, "r+") as file:
+        if is_early:
+            renew_checksums(file)
+        file[name][..., 600:700] = 0
+    printed = command(arguments[0], copy, *(each.format(copy) for each in arguments[1:]), status=2)
+    assert "is damaged" in printed and "checksum" in printed
+    assert list(copy.parent.iterdir()) == [copy]
+
+
+def test_an_edited_attribute_stops_a_summary(copy, command):
+    with h5py.File(copy, "r+") as file:
+        file.attrs["currency"] = "EUR"
+    assert "is damaged: currency" in command("show", copy, status=2)
+
+
+def test_a_pnl_that_is_not_a_number_agrees_with_nothing(cubed):
+    with pytest.raises(riskcl.RunError, match="does not give its stored P&L"):
+        cubed._run.require_agreement(np.array([1.0, np.nan]), np.array([1.0, 2.0]))
+
+
 def test_wrong_numbers_with_right_checksums_are_found(copy, command):
     """As a faulty device would leave them."""
     with h5py.File(copy, "r+") as file:
         file["pnl"][3] *= 1.001
         file["total_pnl"][:] *= 1.001
-        sums, tiling = np.vstack([file["group_pnl"], file["total_pnl"]]), tiling_of(file)
-        tiles = [slice(*tiling.bounds(tile)) for tile in range(len(tiling))]
-        stored = file["model/tile_checksums"]
-        stored[:] = np.array([checksum(sums[:, tile], file["pnl"][:, tile]) for tile in tiles], np.uint64)
-        stored.attrs[CHECKSUM] = content_checksum(stored[:])
+        renew_checksums(file)
     printed = command("verify", copy, "--seed", 0, status=1)
     assert all(part in printed for part in ("shortfall of total", "the group total:", "the instrument put:"))
 
@@ -120,6 +166,7 @@ def test_answers_that_would_not_sum_to_the_stored_total_are_refused(copy, comman
     with h5py.File(copy, "r+") as file:
         file["total_pnl"][:] *= 1.1
         del file["pnl"]
+        renew_checksums(file)
     assert "riskcl verify" in command("contributions", copy, status=1)
     assert "riskcl verify" in command("drill", copy, "--instrument", "put", status=1)
 

@@ -17,6 +17,8 @@ def test_defaults_and_paths_beside_the_config(tmp_path, monkeypatch):
     assert config.output.model_dump() == {
         "file": Path("job/results.h5"),
         "group_by": (),
+        "also_by": (),
+        "keep": "pnl",
         "confidence": (0.975, 0.995),
         "tail_rule": "exact",
         "cube": False,

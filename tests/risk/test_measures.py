@@ -20,11 +20,19 @@ def test_var_is_the_kth_worst_in_exact_arithmetic(count, confidence, length):
     assert tail_measures(losses(count), [confidence], "exact")[0] == [count - length + 1]
 
 
-def test_the_tail_rules_differ_only_in_a_fractional_last_scenario():
+def test_the_tail_rules_weigh_a_fractional_last_scenario_differently():
     pnl = losses(250)
     assert tail_measures(pnl, [0.99], "exact")[1] == pytest.approx((250 + 249 + 0.5 * 248) / 2.5)
     assert tail_measures(pnl, [0.99], "ore")[1] == pytest.approx(249)
-    assert np.array_equal(measure_row(pnl, [0.98], "exact"), measure_row(pnl, [0.98], "ore"))
+
+
+@pytest.mark.parametrize(
+    ("count", "confidence", "rank"), [(500, 0.99, 6), (250, 0.98, 6), (250, 0.99, 3), (1, 0.5, 1)]
+)
+def test_ores_rank_is_one_further_where_the_tail_is_whole(count, confidence, rank):
+    """n - ceil(n x c) + 1, as ORE's historicalsimulationvar.cpp gets from Boost's tail_quantile."""
+    expected = [count - rank + 1, count - (rank - 1) / 2]
+    assert measure_row(losses(count), [confidence], "ore") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rule", ["exact", "ore"])

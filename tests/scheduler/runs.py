@@ -19,13 +19,21 @@ from tests.jobs import RISKCL, write_job
 DASK = [sys.executable, "-m", "dask"]
 TILES, TILE = 60, 64
 TRAPPED = 3 * TILE + 5  # the one scenario that springs a trap
+_QUICK = {
+    "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
+    "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING_INTERVAL": "100ms",
+}
 PATIENCE = 200  # seconds: only a failing test waits so long
 
 # Its stated cost makes tiles narrow, so that a run has many of them, and lasts a while on any device.
 PLUGIN = '''
+import os, time
 import numpy as np
 from riskcl.extend import LegKind, Number, Product, Text, add_formulas, register_product
 from riskcl.instruments.terms.factor_reads import factor_reads
+
+while os.path.exists(os.environ.get("GATE", "")):  # holds the driver back while its workers start
+    time.sleep(0.01)
 
 TRAP = LegKind("trap", """
 static vreal leg_value(const Leg leg) {
@@ -138,9 +146,17 @@ class Running:
         self.until(lambda: text in self.said())
 
     def freeze_at(self, output, tiles):
-        """Stop a run's driver once it has saved so many tiles."""
+        """Stop a run's driver and its own workers, once it has saved so many tiles."""
+        self.until(lambda: saved_tiles(output) >= 1)
+        workers = self.workers()
         self.until(lambda: saved_tiles(output) >= tiles)
-        self.process.suspend()
+        for process in [self.process, *workers]:
+            process.suspend()
+
+    def thaw(self, *, but=None):
+        for process in [*self.workers(), self.process]:
+            if process != but:
+                process.resume()
 
     def family(self):
         with suppress(psutil.NoSuchProcess):
@@ -183,7 +199,15 @@ class Processes:
         file = self._folder / f"scheduler{len(self._started)}.json"
         settings = ["--host", host, "--port", port, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         scheduler = self.start(
-            *prefix, *DASK, "scheduler", *settings, "--scheduler-file", file, *options, **environment
+            *prefix,
+            *DASK,
+            "scheduler",
+            *settings,
+            "--scheduler-file",
+            file,
+            *options,
+            **_QUICK,
+            **environment,
         )
         scheduler.until(lambda: file.exists() and file.read_text().endswith("}"))
         return scheduler, json.loads(file.read_text())["address"]

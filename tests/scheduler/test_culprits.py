@@ -46,3 +46,20 @@ def test_a_crash_as_the_book_loads_is_traced_on_an_outside_worker(tmp_path, proc
         riskcl.run(config, scheduler=address)
     assert named(error) == ["T2"]
     assert worker.process.poll() is None
+
+
+def test_no_instrument_is_blamed_where_a_plain_one_fails_too(tmp_path, cpu, monkeypatch):
+    """As on a machine that is out of memory, or whose driver is broken."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(
+        "import sys\n"
+        "if 'worker' in sys.orig_argv or 'trials' in sys.orig_argv:\n"
+        "    from riskcl.pricing.pricer import Pricer\n"
+        "    Pricer._price = lambda *arguments: bytearray(1 << 60)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    with pytest.raises(
+        riskcl.RunError, match=r"(?s)MemoryError.*No instrument is at fault.*out of memory"
+    ) as error:
+        riskcl.run(write_long_job(tmp_path), device="cpu")
+    assert "correct or remove" not in str(error.value)

@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, Security
 
 import riskcl
 from tests.jobs import assert_same_bits
@@ -28,23 +28,31 @@ def written_by(worker):
 
 def start_together(processes, job, output, count):
     """A frozen run, all of whose workers will be at work as soon as it goes on."""
-    run = processes.run(job, "--workers", count)
-    run.freeze_at(output, 1)
+    gate = job.with_name("gate")
+    gate.touch()
+    run = processes.run(job, "--workers", count, GATE=str(gate))
+
+    def has_joined(worker):
+        return {psutil.CONN_LISTEN, psutil.CONN_ESTABLISHED} <= {
+            each.status for each in worker.net_connections()
+        }
+
+    run.until(lambda: len(run.workers()) == count and all(map(has_joined, run.workers())))
     workers = run.workers()
-    assert len(workers) == count
-    wait_until(lambda: all(psutil.CONN_LISTEN in {c.status for c in w.net_connections()} for w in workers))
+    gate.unlink()
+    run.freeze_at(output, 1)
     return run, workers
 
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_any_number_of_workers_gives_the_same_bits(processes, job, output, reference, count):
     run, _ = start_together(processes, job, output, count)
-    run.process.resume()
+    run.thaw()
     assert "Worker" not in run.ends_with(0)
     assert_same_bits(output, reference)
 
 
-def test_it_listens_on_loopback_alone_and_replaces_a_killed_worker(processes, job, output, reference):
+def test_it_admits_no_stranger_and_replaces_a_killed_worker(processes, job, output, reference):
     run = processes.run(job, "--workers", 1)
     run.freeze_at(output, 5)
     sockets = [each for process in [run.process, *run.family()] for each in process.net_connections()]
@@ -52,14 +60,16 @@ def test_it_listens_on_loopback_alone_and_replaces_a_killed_worker(processes, jo
     dashboard = re.search(r"Dashboard: (http://127.0.0.1:\d+)/status", run.said())[1]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     about = direct.open(f"{dashboard}/info/main/workers.html").read().decode()
-    with Client(re.search(r"Scheduler (tcp://[\d.:]+)", about)[1], set_as_default=False) as client:
-        [worker] = client.scheduler_info()["workers"].values()
-    with riskcl.open_results(reference) as results:
-        assert worker["metrics"]["device"] in results.facts["devices"][0]
-    assert "valuations/s" in worker["metrics"]
+    address = re.search(r"Scheduler (tls://[\d.:]+)", about)[1]
+    for stranger in (
+        {"address": address.replace("tls", "tcp")},
+        {"address": address, "security": Security.temporary()},
+    ):
+        with pytest.raises(OSError):
+            Client(**stranger, set_as_default=False, timeout=0.3)
 
     run.workers()[0].kill()
-    run.process.resume()
+    run.thaw()
     said = run.ends_with(0)
     assert "starting another" in said
     assert "failed twice" not in said
@@ -67,11 +77,11 @@ def test_it_listens_on_loopback_alone_and_replaces_a_killed_worker(processes, jo
 
 
 def test_the_run_does_not_wait_for_a_stopped_worker(processes, job, output, reference):
+    set_compute(job, tile_timeout=10)
     run, workers = start_together(processes, job, output, 2)
     stopped = max(workers, key=written_by)
-    stopped.suspend()
-    run.process.resume()
-    assert re.search(rf"pid {stopped.pid} (was overtaken|sent no heartbeat)", run.ends_with(0))
+    run.thaw(but=stopped)
+    assert re.search(rf"pid {stopped.pid} sent no heartbeat", run.ends_with(0))
     assert not is_alive(stopped)
     assert_same_bits(output, reference)
 
@@ -81,7 +91,6 @@ def test_a_signal_keeps_the_work_and_leaves_no_process(processes, job, output, s
     run = processes.run(job, "--workers", 1)
     run.freeze_at(output, 5)
     family = run.family()
-    run.workers()[0].suspend()
     os.killpg(run.process.pid, stop)
     run.process.resume()
     said = run.ends_with(1)
@@ -129,7 +138,7 @@ def test_a_full_disk_ends_the_run_until_there_is_room(processes, job, reference,
             filler.write_bytes(bytes(shutil.disk_usage(small_disk).total))
     else:
         run.workers()[0].rlimit(resource.RLIMIT_FSIZE, (4096, 4096))
-    run.process.resume()
+    run.thaw()
     said = run.ends_with(1)
     assert f"cannot write {output}: {'No space left on device' if small_disk else 'File too large'}" in said
     assert "Traceback" not in said

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +10,10 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import riskcl
-from riskcl.scheduler import dashboard, tasks
+from riskcl.pricing.pricer import Pricer
+from riskcl.scheduler import tasks
 from tests.jobs import assert_same_bits
-from tests.scheduler.runs import DASK, PATIENCE, copy_job, saved_tiles, set_compute, wait_until
+from tests.scheduler.runs import DASK, PATIENCE, TILES, copy_job, saved_tiles, set_compute, wait_until
 
 
 def on_worker(client, address, code):
@@ -56,11 +58,12 @@ def slowed(client):
 def test_workers_get_the_book_once_and_tasks_say_what_they_price(client, job, reference):
     with get_task_stream(client) as stream:
         assert_same_bits(run_on(client, job), reference)
-    loads = Counter(task["worker"] for task in stream.data if task["key"][0] == "load 23 instruments of job")
-    assert set(loads.values()) == {1}
-    names = {task["key"][:2] for task in stream.data}
-    assert {("price 23 instruments of job", f"scenarios {s}") for s in ("0 to 63", "3,776 to 3,832")} <= names
-    count = "len(__import__('riskcl.scheduler.tasks').scheduler.tasks._sessions)"
+    names = {task["key"][:3] for task in stream.data}
+    spans = ("scenarios 0 to 63", "scenarios 3,776 to 3,832")
+    assert {("price 23 instruments of job", span, "instruments B0 to T2") for span in spans} <= names
+    assert sum(name[0].startswith("send") for name in names) == 2  # the book, and what all tasks share
+    residents = "__import__('riskcl.scheduler.tasks').scheduler.tasks._residents.values()"
+    count = f"sum(len(each.runs) for each in {residents})"
     wait_until(lambda: not any(client.run(eval, count).values()) and not client.who_has())
     assert client.status == "running"
 
@@ -82,13 +85,17 @@ def test_unequal_workers_all_work_and_the_dashboard_shows_it(client, job, refere
     slowed(slow, 0.4)
 
     def bar(dask_scheduler):
-        prefix = dask_scheduler.task_prefixes.get("job, % done")
-        return prefix and (prefix.states["memory"], prefix.states["no-worker"])
+        """What the dashboard draws."""
+        bars = {name: dict(prefix.states) for name, prefix in dask_scheduler.task_prefixes.items()}
+        assert not any(states["no-worker"] or states["erred"] for states in bars.values())
+        return bars.get("price 23 instruments of job", {})
 
     with get_task_stream(client) as stream:
         running = in_background(client, job)
-        wait_until(lambda: sum(client.run_on_scheduler(bar) or [0]) == 100 or running.done())
-        assert not running.done()
+        wait_until(lambda: saved_tiles(job.with_name("results.h5")) >= 20 or running.done())
+        states = client.run_on_scheduler(bar)
+        assert states["memory"] >= 20 and states["queued"] > 0
+        assert states["memory"] + states["queued"] + states["processing"] == TILES
         assert_same_bits(running.result(), reference)
     tiles = tiles_by_worker(stream)
     assert tiles[fast] > tiles[slow] > 0
@@ -97,29 +104,39 @@ def test_unequal_workers_all_work_and_the_dashboard_shows_it(client, job, refere
         assert worker["name"].startswith(worker["metrics"]["device"])
 
 
-@pytest.mark.parametrize("interval", [0.0005, 0.005])
-def test_an_update_of_the_bar_that_is_cut_short_leaves_no_marks(client, job, monkeypatch, interval):
-    # So short that updates time out, or that one is under way when the run ends.
-    monkeypatch.setattr(dashboard, "_INTERVAL", interval)
-    run_on(client, job)
-
-    def marks(dask_scheduler):
-        return sum(task.prefix.name == "job, % done" for task in dask_scheduler.tasks.values())
-
-    wait_until(lambda: not client.run_on_scheduler(marks), lambda: client.run_on_scheduler(marks))
-
-
-def test_one_exception_does_not_cost_a_worker(client, job, output, reference, slowed, capsys):
-    workers = set(client.nthreads())
+@pytest.mark.parametrize("failures", [1, 2])
+def test_an_exception_does_not_cost_a_worker(client, job, reference, slowed, capsys, failures):
+    """Dask tries a task once more. Past that the driver does, and says so."""
+    workers, tokens = set(client.nthreads()), [job.with_name(f"token{n}") for n in range(failures)]
+    for token in tokens:
+        token.touch()
     for address in workers:
-        slowed(address, 0.02)
+        slowed(address, 0)
+        on_worker(
+            client,
+            address,
+            "import pathlib; from riskcl.pricing.pricer import Pricer\n"
+            "def flaky(self, shocks, *rest):\n"
+            f"    tokens = pathlib.Path({str(job.parent)!r}).glob('token*')\n"
+            "    for token in tokens if shocks.max() > 5 else ():\n"
+            "        raise KeyError(token.unlink())\n"
+            "    return Pricer.plain(self, shocks, *rest)\n"
+            "Pricer._price = flaky",
+        )
+    assert_same_bits(run_on(client, job), reference)
+    assert not any(token.exists() for token in tokens)
+    assert ("failed (KeyError" in capsys.readouterr().err) == (failures == 2)
+    assert set(client.nthreads()) == workers
+
+
+def test_an_input_that_is_only_touched_in_mid_run_changes_nothing(client, job, output, reference, slowed):
+    for address in client.nthreads():
+        slowed(address, 0.01)
     running = in_background(client, job)
     wait_until(lambda: saved_tiles(output) or running.done())
-    for address in workers:
-        on_worker(client, address, "from riskcl.scheduler import tasks; tasks._sessions.clear()")
+    job.with_name("scenarios.h5").touch()
+    assert not running.done()
     assert_same_bits(running.result(), reference)
-    assert "failed (KeyError" in capsys.readouterr().err
-    assert set(client.nthreads()) == workers
 
 
 def test_an_input_that_changes_in_mid_run_gives_no_result(client, job, output, slowed):
@@ -140,7 +157,7 @@ def test_a_worker_that_loses_its_device_is_restarted(client, job, reference, cap
         client,
         broken,
         "import pyopencl as cl; from riskcl.kernels.device.runtime import runtime_of\n"
-        "from riskcl.scheduler.tasks import own_device\n"
+        "from riskcl.scheduler.worker_device import own_device\n"
         "runtime = runtime_of(own_device); runtime._queue = cl.CommandQueue(cl.Context([runtime._device]))",
     )
     assert_same_bits(run_on(client, job), reference)
@@ -177,6 +194,37 @@ def test_other_versions_and_other_devices_are_refused_by_name(client, job, outpu
     assert re.search(rf"{re.escape(second['name'])}.* refused: .*device 'abacus'", str(error.value))
     assert "There is no usable worker; waiting up to 3 s" in capsys.readouterr().err
     assert not list(job.parent.glob("results*"))
+
+
+def test_a_worker_with_other_code_is_refused_and_the_rest_do_its_share(client, job, reference, capsys):
+    odd = next(iter(client.nthreads()))
+    on_worker(
+        client,
+        odd,
+        "from riskcl import identity as m; m.true, m.code_digest = m.code_digest, lambda: 'edited'",
+    )
+    try:
+        with get_task_stream(client) as stream:
+            assert_same_bits(run_on(client, job), reference)
+    finally:
+        on_worker(client, odd, "from riskcl import identity as m; m.code_digest = m.true")
+    assert re.search(rf"{odd} was refused: it has riskcl \S+ with other code", capsys.readouterr().err)
+    assert not [
+        task
+        for task in stream.data
+        if task["worker"] == odd and task["status"] == "OK" and "price" in task["key"][0]
+    ]
+
+
+def test_an_adaptive_cluster_grows_from_no_workers(job, reference, monkeypatch):
+    plain = Pricer._price
+    monkeypatch.setattr(Pricer, "_price", lambda *arguments: (time.sleep(0.05), plain(*arguments))[1])
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster) as client:
+        cluster.adapt(minimum=0, maximum=3, interval="100ms", target_duration="200ms")
+        with get_task_stream(client) as stream:
+            assert_same_bits(run_on(client, job), reference)
+        assert len(tiles_by_worker(stream)) >= 2
 
 
 def test_a_failed_self_test_is_refused_by_name(processes, job, tmp_path, cpu):

@@ -1,12 +1,11 @@
-import json
 import re
 from contextlib import closing
 
 import h5py
 import pytest
-import xxhash
 
 import riskcl
+from riskcl.io.results.journal import Journal, Record
 from tests.jobs import assert_same_bits
 from tests.scheduler.runs import TILE, TILES, Processes, copy_job, is_alive, saved_tiles, wait_until
 
@@ -26,8 +25,7 @@ def killed(reference, tmp_path_factory):
         with pytest.raises(riskcl.RunError) as refusal:
             riskcl.run(config, fresh=True)
         family = run.family()
-        run.workers()[0].suspend()  # even so, it must not outlive the driver
-        run.process.kill()
+        run.process.kill()  # its worker is stopped, and must still not outlive it
         run.process.wait()
     return config, str(refusal.value), family
 
@@ -87,9 +85,8 @@ def test_damaged_blocks_and_lines_are_priced_again(resume, output, reference):
         for offset in (0, in_total, in_cube):  # HDF5's own header too
             file.seek(offset)
             file.write(b"damage")
-    lines = journal.read_bytes().split(b"\n")
-    lines = [line.replace(b'"tile": 0,', b'"tile": 59,') for line in lines]  # which holds most worst P&Ls
-    journal.write_bytes(b"\n".join(lines)[:-9])
+    # The first tile holds most worst P&Ls.
+    journal.write_bytes(journal.read_bytes().replace(b'"tile": 0,', b'"tile": 59,')[:-9])
     said = resume()
     assert kept(said) == saved - 4
     assert "damaged, and will be priced again: 2" in said
@@ -105,29 +102,30 @@ def test_a_file_cut_short_loses_only_the_tiles_that_were_cut(resume, output, ref
 
 def rewrite_journal(output, change):
     """As an earlier run elsewhere would have written it."""
-    journal = output.with_suffix(".h5.journal")
-    texts = [
-        json.dumps(change(json.loads(line[17:]))).encode() for line in journal.read_bytes().split(b"\n")[1:]
-    ]
-    journal.write_bytes(
-        b"".join(b"\n%s %s" % (xxhash.xxh3_64_hexdigest(text).encode(), text) for text in texts)
-    )
+    with closing(Journal(output.with_suffix(".h5.journal"), output)) as journal:
+        records = journal.read()
+        journal.clear()
+        for record in records:
+            journal.add(Record(change(record.facts), record.arrays))
 
 
 def test_another_input_and_version_start_afresh(resume, job, monkeypatch):
     market = job.with_name("market.csv")
     market.write_text(market.read_text() + "spot/UNUSED,1\n")
-    monkeypatch.setattr("riskcl.scheduler.batch.__version__", "9.9")
+    monkeypatch.setattr("riskcl.job.fingerprint.__version__", "9.9")
     said = resume()
     assert (
-        "Starting afresh, since the interrupted run had another riskcl version, content of market.csv" in said
+        "Starting afresh, since the interrupted run differs in: riskcl's version, the content of market.csv"
+        in said
     )
     assert "Resuming" not in said
 
 
 def test_another_device_starts_afresh(resume, output):
-    rewrite_journal(output, lambda record: record | {"device": "Abacus"} if "device" in record else record)
-    assert "Starting afresh, since the interrupted run had another device" in resume()
+    rewrite_journal(
+        output, lambda record: record | {"devices": ["Abacus"]} if "devices" in record else record
+    )
+    assert "Starting afresh, since the interrupted run differs in: device" in resume()
     with riskcl.open_results(output) as results:
         assert "Abacus" not in results.facts["devices"]
 

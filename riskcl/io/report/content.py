@@ -17,7 +17,7 @@ _UNITS = ((1e10, "billions", "bn"), (1e7, "millions", "m"), (1e4, "thousands", "
 class Content:
     facts: Mapping[str, Any]
     summary: pd.DataFrame  # by group, with the total last
-    tree: list[tuple[str, str]]  # each group's parent and label
+    tree: list[tuple[str, str, int]]  # each group's parent, label and hierarchy
     pnl: Floats  # the total's
     focus: str  # the measure or stress that the contributors explain
     contributors: pd.DataFrame  # by instrument: labels, base_value, share; largest loss first

@@ -40,7 +40,7 @@ def render(content: Content) -> str:
             stress_bars(names, content.pnl, unit),
         )
     children = defaultdict(list)
-    for row, (parent, _) in enumerate(content.tree):
+    for row, (parent, _, _) in sorted(enumerate(content.tree), key=lambda item: item[1][2]):
         children[parent].append(row)
     ranked = content.contributors
     others = ranked.iloc[_LISTED:]

@@ -13,6 +13,8 @@ import xxhash
 
 from riskcl.arrays import Array, Floats, Ints
 
+_CHUNK_BYTES = 1 << 18  # reading a row of the cube fetches one such chunk from each tile
+
 
 @dataclass(frozen=True)
 class Tiling:
@@ -29,21 +31,38 @@ class Tiling:
 
 
 @dataclass(frozen=True)
-class Places:
-    """Byte offsets of the datasets that tiles fill."""
+class Contents:
+    """The datasets that tiles fill: the total's P&L, with any groups' and any cube."""
 
     tiling: Tiling
-    sum_rows: Ints  # each group's row, and then the total's
-    cube_chunks: Ints  # tile x chunk; a chunk is `chunk_rows` instruments by the tile's width
-    chunk_rows: int
+    groups: int
     cube_rows: int
     cube_dtype: str
 
+    @property
+    def scenario_bytes(self) -> int:
+        return 8 * (self.groups + 1) + np.dtype(self.cube_dtype).itemsize * self.cube_rows
 
-def checksum(sums: Floats, cube: Array) -> int:
-    digest = xxhash.xxh3_64(np.ascontiguousarray(sums).data)
-    if cube.size:
-        digest.update(np.ascontiguousarray(cube).data)
+    @property
+    def chunk_rows(self) -> int:
+        """A chunk of the cube is this many instruments by a tile's width."""
+        row_bytes = self.tiling.width * np.dtype(self.cube_dtype).itemsize
+        return max(min(_CHUNK_BYTES // row_bytes, self.cube_rows), 1)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Byte offsets of those datasets."""
+
+    contents: Contents
+    sum_rows: Ints  # each group's row, and then the total's
+    cube_chunks: Ints  # tile x chunk
+
+
+def checksum(*arrays: Array) -> int:
+    digest = xxhash.xxh3_64()
+    for array in arrays:
+        digest.update(array.ravel().view(np.uint8).data)
     return digest.intdigest()
 
 
@@ -51,26 +70,26 @@ class BlockFile:
     """Several processes may write at once, since no two tiles share a byte."""
 
     def __init__(self, path: Path, places: Places) -> None:
-        self.places = places
+        self.places, self.contents = places, places.contents
         self._file = os.open(path, os.O_RDWR)
         weakref.finalize(self, os.close, self._file)
 
     def _pieces(self, tile: int, sums: Floats, full_width_cube: Array) -> Iterator[tuple[int, memoryview]]:
-        places = self.places
-        for offset, row in zip(places.sum_rows + 8 * places.tiling.bounds(tile)[0], sums, strict=True):
+        places, chunk_rows = self.places, self.contents.chunk_rows
+        for offset, row in zip(places.sum_rows + 8 * self.contents.tiling.bounds(tile)[0], sums, strict=True):
             yield int(offset), row.data.cast("B")
-        if not places.cube_rows:
+        if not self.contents.cube_rows:
             return
         # Chunks that follow each other in the file are one piece.
-        offsets, chunk_bytes = places.cube_chunks[tile], places.chunk_rows * full_width_cube[0].nbytes
+        offsets, chunk_bytes = places.cube_chunks[tile], chunk_rows * full_width_cube[0].nbytes
         breaks = [0, *(np.flatnonzero(np.diff(offsets) != chunk_bytes) + 1), len(offsets)]
         for first, stop in zip(breaks, breaks[1:], strict=False):  # noqa: RUF007
-            rows = full_width_cube[first * places.chunk_rows : stop * places.chunk_rows]
+            rows = full_width_cube[first * chunk_rows : stop * chunk_rows]
             yield int(offsets[first]), rows.data.cast("B")
 
-    def write(self, tile: int, sums: Floats, cube: Array) -> int:
-        """Gives the tile's checksum."""
-        short = self.places.tiling.width - cube.shape[1]
+    def write(self, tile: int, sums: Floats, cube: Array) -> Array:
+        """Gives the checksums of the whole tile, of its sums, and of each chunk of its cube."""
+        short = self.contents.tiling.width - cube.shape[1]
         padded = np.pad(cube, ((0, 0), (0, short))) if short else np.ascontiguousarray(cube)
         for offset, piece in self._pieces(tile, np.ascontiguousarray(sums), padded):
             written = 0
@@ -79,18 +98,22 @@ class BlockFile:
             if len(piece) >= 1 << 18 and hasattr(os, "posix_fadvise"):
                 # Starts the write to disk now, beside the pricing, and not all at the end.
                 os.posix_fadvise(self._file, offset, len(piece), os.POSIX_FADV_DONTNEED)
-        return checksum(sums, cube)
+        chunks = (
+            cube[row : row + self.contents.chunk_rows]
+            for row in range(0, len(cube), self.contents.chunk_rows)
+        )
+        return np.array([checksum(sums, cube), checksum(sums), *map(checksum, chunks)], np.uint64)
 
     def stored_checksum(self, tile: int) -> int:
-        places, (start, stop) = self.places, self.places.tiling.bounds(tile)
-        sums = np.zeros((len(places.sum_rows), stop - start))
-        cube = np.zeros((places.cube_rows, places.tiling.width), places.cube_dtype)
+        contents, (start, stop) = self.contents, self.contents.tiling.bounds(tile)
+        sums = np.zeros((contents.groups + 1, stop - start))
+        cube = np.zeros((contents.cube_rows, contents.tiling.width), contents.cube_dtype)
         for offset, piece in self._pieces(tile, sums, cube):
             self._read(offset, piece)
         return checksum(sums, cube[:, : stop - start])
 
     def sum_row(self, row: int) -> Floats:
-        values = np.zeros(self.places.tiling.scenarios)
+        values = np.zeros(self.contents.tiling.scenarios)
         self._read(int(self.places.sum_rows[row]), values.data.cast("B"))
         return values
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import h5py
-import numpy as np
 import xxhash
 
 from riskcl.errors import listing
-from riskcl.io.results.blocks import Tiling, checksum
 from riskcl.io.results.datasets import HDF5_ERRORS, Damaged, get, get_json, put_json
+from riskcl.io.results.tiled import TILED, TiledDatasets
 
 _MANIFEST = "model/manifest"
-_TILED = ("group_pnl", "total_pnl", "pnl")
 
 
 def _attribute_checksums(file: h5py.File) -> dict[str, str]:
@@ -27,24 +25,36 @@ def write_manifest(file: h5py.File) -> None:
     put_json(file, _MANIFEST, {"datasets": names, "attributes": _attribute_checksums(file)})
 
 
-def tiling_of(file: h5py.File) -> Tiling:
-    return Tiling(len(file["scenario"]), int(file["model/tile_checksums"].attrs["tile_width"]))
+def _edited_attributes(file: h5py.File) -> list[str]:
+    found = _attribute_checksums(file)
+    return [
+        name
+        for name, written in get_json(file, _MANIFEST)["attributes"].items()
+        if found.get(name) != written
+    ]
+
+
+def require_described(file: h5py.File) -> None:
+    """Raises `Damaged` for an edited attribute or a missing dataset. P&L that is gone can be priced again."""
+    for name in get_json(file, _MANIFEST)["datasets"]:
+        if name not in TILED and name not in file:
+            raise Damaged(file, name, "is missing")
+    for name in _edited_attributes(file):
+        raise Damaged(file, name, "is an attribute that does not match its checksum")
 
 
 def damage(file: h5py.File) -> Iterator[str]:
     """Reads the whole file, and describes each part that differs from what the run wrote."""
     try:
-        manifest, found = get_json(file, _MANIFEST), _attribute_checksums(file)
-        for name, written in manifest["attributes"].items():
-            if found.get(name) != written:
-                yield f"the attribute {name} does not match its checksum"
+        manifest = get_json(file, _MANIFEST)
+        yield from (f"the attribute {name} does not match its checksum" for name in _edited_attributes(file))
         for name in manifest["datasets"]:
             try:
-                if name not in _TILED or name not in file:
+                if name not in TILED or name not in file:
                     get(file, name)
             except Damaged as error:
                 yield error.problem
-        yield from _damaged_tiles(file, [name for name in _TILED if name in manifest["datasets"]])
+        yield from _damaged_tiles(file, [name for name in TILED if name in manifest["datasets"]])
     except Damaged as error:
         yield error.problem
     except (KeyError, *HDF5_ERRORS) as error:
@@ -54,12 +64,8 @@ def damage(file: h5py.File) -> Iterator[str]:
 def _damaged_tiles(file: h5py.File, names: list[str]) -> Iterator[str]:
     if not all(name in file for name in names):
         return
-    tiling, damaged = tiling_of(file), []
-    for tile, written in enumerate(get(file, "model/tile_checksums").tolist()):
-        start, stop = tiling.bounds(tile)
-        parts = {name: file[name][..., start:stop] for name in names}
-        cube = parts.pop("pnl", np.zeros(0))
-        if checksum(np.vstack(list(parts.values())), cube) != written:
-            damaged.append(f"{start} to {stop - 1}")
+    tiled = TiledDatasets(file)
+    spans = (tiled.tiling.bounds(tile) for tile in range(len(tiled.tiling)) if not tiled.is_sound(tile))
+    damaged = [f"{start} to {stop - 1}" for start, stop in spans]
     if damaged:
         yield f"{' or '.join(names)} does not match its checksum in the scenarios {listing(damaged)}"

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from riskcl.errors import InputError, RunError
+from riskcl.errors import InputError
 from riskcl.io.results.reader import ResultsFile
-from riskcl.io.spool import Spool
+from riskcl.io.spool import drafting
 
 
 @contextmanager
@@ -26,13 +26,5 @@ def writing(output: Path, results: ResultsFile) -> Iterator[BinaryIO]:
     ]
     if output.exists() and any(os.path.exists(path) and output.samefile(path) for path in own):
         raise InputError(f"{output}: is the results file or one of the run's inputs; choose another output")
-    draft = Spool(output.parent)
-    try:
+    with drafting(output) as draft:
         yield draft.file
-        draft.file.flush()
-        os.fsync(draft.file.fileno())
-        draft.path.replace(output)
-    except OSError as error:
-        raise RunError(f"{output}: cannot be written: {error.strerror or error}") from None
-    finally:
-        draft.remove()

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import h5py
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Array, Ints
 from riskcl.errors import InputError
 from riskcl.io.results import FORMAT_VERSION
 from riskcl.io.results.datasets import HDF5_ERRORS, get
-from riskcl.io.results.integrity import damage, tiling_of
+from riskcl.io.results.integrity import damage, require_described
+from riskcl.io.results.tiled import GROUP_SUMS, TiledDatasets
 
 if TYPE_CHECKING:
     from riskcl.io.results.model import Model
@@ -24,6 +25,7 @@ _JSON_ATTRIBUTES = (
     "input_hashes",
     "devices",
     "group_by",
+    "also_by",
     "ignored",
     "unshocked",
     "lent",
@@ -42,7 +44,7 @@ class ResultsFile:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        self.path, self._arrays = path, dict[str, Array]()
+        self.path, self._arrays, self._is_checked = path, dict[str, Array](), False
         try:
             # No chunk cache: a row of the cube is then read alone, and not with all its chunks.
             # Not the usual driver, or HDF5 would hold these settings against a user's own h5py or xarray.
@@ -58,6 +60,14 @@ class ResultsFile:
         if not self._open_file:
             raise InputError(f"{self.path}: these results are closed; open them again")
         return self._open_file
+
+    @property
+    def _checked_file(self) -> h5py.File:
+        """Any answer rests on the attributes, and on which datasets there are."""
+        if not self._is_checked:
+            require_described(self._file)
+            self._is_checked = True
+        return self._file
 
     def close(self) -> None:
         self._open_file.close()
@@ -76,7 +86,14 @@ class ResultsFile:
 
     def read(self, name: str) -> Array:
         """A copy of the caller's own, so that sorting it cannot change later answers."""
-        return get(self._file, name)
+        if name == "total_pnl":
+            return self.tiled.sum_row(-1)
+        if name == "group_pnl":
+            pnl = np.empty(self._file[name].shape)
+            for row in range(len(pnl)):
+                pnl[row] = self.tiled.sum_row(row)
+            return pnl
+        return get(self._checked_file, name)
 
     @property
     def cube(self) -> h5py.Dataset:
@@ -89,30 +106,32 @@ class ResultsFile:
     def model(self) -> Model:
         from riskcl.io.results.model import read_model
 
-        return read_model(self._file)
+        return read_model(self._checked_file)
 
     def kept_shocks(self) -> tuple[Ints, Array]:
         """The scenarios whose shocks the file holds, in ascending order, and those shocks."""
         return self["model/kept_scenarios"], self["model/kept_shocks"]
 
-    def sum_row(self, row: int) -> Floats:
-        """A group's P&L in every scenario. The row after the last group is the total."""
-        is_group = "group" in self and row < len(self["group"])
-        return self._file["group_pnl"][row] if is_group else self["total_pnl"]
+    def shard(self) -> Ints:
+        """Each instrument's, from zero."""
+        return (
+            self["model/shard"]
+            if "model/shard" in self._file
+            else np.zeros(self.facts["instruments"], np.int64)
+        )
 
-    def total_in(self, scenarios: Ints) -> Floats:
-        """The total's P&L in some scenarios, in ascending order. Only their span is read."""
-        return self._file["total_pnl"][scenarios[0] : scenarios[-1] + 1][scenarios - scenarios[0]]
+    @cached_property
+    def _tiled(self) -> TiledDatasets:
+        return TiledDatasets(self._checked_file)
 
-    def sums(self, scenarios: slice | Ints) -> Floats:
-        """(Each group, and then the total) x scenario. Scenarios are in ascending order."""
-        rows = [self._file["group_pnl"][:, scenarios]] if "group" in self else []
-        return np.vstack([*rows, self["total_pnl"][scenarios]])
+    @property
+    def tiled(self) -> TiledDatasets:
+        self._file  # noqa: B018 (which raises once the file is closed)
+        return self._tiled
 
-    def tiles(self) -> list[slice]:
-        """Runs of scenarios whose part of the cube fits in memory, and is quick to read."""
-        tiling = tiling_of(self._file)
-        return [slice(*tiling.bounds(tile)) for tile in range(len(tiling))]
+    @property
+    def holds_group_sums(self) -> bool:
+        return any(name in self._file for name in GROUP_SUMS)
 
     def damage(self) -> Iterator[str]:
         return damage(self._file)
@@ -125,6 +144,7 @@ def _read_facts(file: h5py.File, path: Path) -> dict[str, Any]:
     if file.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path}: was written by riskcl {file.attrs['riskcl_version']}; upgrade to read it")
     facts = {name: value.item() if hasattr(value, "item") else value for name, value in file.attrs.items()}
+    facts = {"also_by": "[]", "keep": "pnl", **facts}  # which early files lack
     facts |= {name: json.loads(facts[name]) for name in _JSON_ATTRIBUTES}
     counts = {"instruments": len(file["instrument"]), "scenarios": len(file["scenario"])}
     return {**counts, "is_drawn": "model/generator" in file, **facts}

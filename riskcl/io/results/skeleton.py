@@ -16,10 +16,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from riskcl.io.results.blocks import Places, Tiling
+from riskcl.io.results.blocks import Contents, Places, Tiling
 
 _LIBRARY_VERSIONS = ("earliest", "v110")  # so that HDF5 1.10 reads the file
-_CHUNK_BYTES = 1 << 18  # reading a row of the cube fetches one such chunk from each tile
 
 
 class _Storage(io.FileIO):
@@ -62,20 +61,19 @@ def editing(path: Path, *, afresh: bool = False) -> Iterator[h5py.File]:
         os.ftruncate(storage.fileno(), storage.length)
 
 
-def lay_out(path: Path, tiling: Tiling, groups: int, cube_rows: int, cube_dtype: str) -> Places:
-    scenarios, chunk_rows = tiling.scenarios, 0
+def lay_out(path: Path, contents: Contents) -> Places:
+    tiling, groups, scenarios = contents.tiling, contents.groups, contents.tiling.scenarios
     chunks = np.zeros((len(tiling), 0), np.int64)
     with editing(path, afresh=True) as file:
         rows = [_allocate(file, "total_pnl", (scenarios,), "<f8").id.get_offset()]
         if groups:
             first = _allocate(file, "group_pnl", (groups, scenarios), "<f8").id.get_offset()
             rows = [*range(first, first + 8 * groups * scenarios, 8 * scenarios), *rows]
-        if cube_rows:
-            chunk_rows = min(
-                max(_CHUNK_BYTES // (tiling.width * np.dtype(cube_dtype).itemsize), 1), cube_rows
+        if contents.cube_rows:
+            chunks = _allocate_cube(
+                file, tiling, contents.cube_rows, contents.chunk_rows, contents.cube_dtype
             )
-            chunks = _allocate_cube(file, tiling, cube_rows, chunk_rows, cube_dtype)
-    return Places(tiling, np.array(rows), chunks, chunk_rows, cube_rows, cube_dtype)
+    return Places(contents, np.array(rows), chunks)
 
 
 def _allocate(

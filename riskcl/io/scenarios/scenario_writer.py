@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import errno
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -18,9 +16,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from riskcl.arrays import Array
-from riskcl.errors import RunError
 from riskcl.io.scenarios.scenario_files import FORMULA_START
-from riskcl.io.spool import Spool
+from riskcl.io.spool import Spool, drafting
 from riskcl.scenarios.tabular import LABEL_COLUMN
 
 
@@ -34,17 +31,8 @@ class ScenarioTable:
 
 def write_scenario_file(output: Path, contents: ScenarioTable) -> None:
     """The format is that of its suffix, which is one of `WRITERS`."""
-    draft = Spool(output.parent)
-    try:
+    with drafting(output) as draft:
         WRITERS[output.suffix.lower()](draft, contents)
-        draft.file.flush()
-        os.fsync(draft.file.fileno())
-        draft.path.replace(output)
-    except OSError as error:
-        cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or error
-        raise RunError(f"{output}: cannot be written: {cause}") from None
-    finally:
-        draft.remove()
 
 
 def _write_hdf5(draft: Spool, contents: ScenarioTable) -> None:

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from riskcl.io.results.blocks import BlockFile, Tiling
+from riskcl.io.results.blocks import BlockFile, Contents, Tiling
 from riskcl.io.results.skeleton import lay_out
 
 
@@ -16,14 +16,14 @@ def test_tiles_in_any_order_read_back_through_hdf5(tmp_path, scenarios, width, g
     random, tiling, path = np.random.default_rng(1), Tiling(scenarios, width), tmp_path / "partial"
     sums, cube = random.random((groups + 1, scenarios)), random.random((rows, scenarios), np.float32)
     path.touch()
-    blocks, written = BlockFile(path, lay_out(path, tiling, groups, rows, "<f4")), {}
+    blocks, written = BlockFile(path, lay_out(path, Contents(tiling, groups, rows, "<f4"))), {}
     for tile in random.permutation(len(tiling)):
         part = slice(*tiling.bounds(tile))
-        written[tile] = blocks.write(tile, sums[:, part], cube[:, part])
+        written[tile] = blocks.write(tile, sums[:, part], cube[:, part])[0]
 
     with path.open("r+b") as file:
         file.write(bytes(100))  # HDF5's header, which a resumed run writes again around the data
-    blocks = BlockFile(path, lay_out(path, tiling, groups, rows, "<f4"))
+    blocks = BlockFile(path, lay_out(path, Contents(tiling, groups, rows, "<f4")))
     assert {tile: blocks.stored_checksum(tile) for tile in written} == written
     assert np.array_equal(blocks.sum_row(groups), sums[-1])
     with h5py.File(path) as file:

@@ -1,0 +1,58 @@
+"""The P&L of a run's groups: read where the file holds it, and otherwise priced again.
+
+A row is a group's position, and the one after the last group is the total's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskcl.analysis.run import Run
+from riskcl.arrays import Floats, Ints, in_threads
+from riskcl.pricing.outputs import NOTHING, Wanted
+from riskcl.risk.tails import Measures, Ranking
+from riskcl.risk.windows import Tally, Windows, sampled, windowed_measures
+
+
+def holds_sums(run: Run) -> bool:
+    return run.file.holds_group_sums or not run.group_count
+
+
+def sum_row(run: Run, row: int) -> Floats:
+    return run.file["total_pnl"] if row == run.group_count else sum_rows(run, np.array([row]))[0]
+
+
+def sum_rows(run: Run, groups: Ints) -> Floats:
+    """Group x every scenario. The groups ascend."""
+    pnl = np.empty((len(groups), run.count))
+    if holds_sums(run):
+        for at, row in enumerate(groups.tolist()):
+            pnl[at] = run.file.tiled.sum_row(row)
+    elif len(groups):
+        for part, priced in run.repriced(np.arange(run.count), Wanted(groups=groups)):
+            pnl[:, part] = priced.sums[:-1]
+    return pnl
+
+
+def sums_in(run: Run, scenarios: Ints) -> Floats:
+    """Every row x some scenarios, which ascend."""
+    if holds_sums(run):
+        return run.file.tiled.sums(scenarios)
+    return np.hstack([priced.sums for _, priced in run.repriced(scenarios, Wanted())])
+
+
+def measured(run: Run, confidences: Sequence[float], level: float) -> Measures:
+    """Of every row, afresh."""
+    ranking = Ranking(run.count, confidences, run.tail_rule, level)
+
+    def tally(stride: int, windows: Windows) -> Tally:
+        priced = run.repriced(sampled(stride, 0, run.count // stride), Wanted(NOTHING, NOTHING, windows))
+        return Tally.added([each.tally for _, each in priced if each.tally])
+
+    if holds_sums(run):
+        rows = in_threads(lambda row: ranking.of(sum_row(run, row)), range(run.group_count + 1))
+    else:
+        rows = [windowed_measures(run.group_count, ranking, tally), ranking.of(run.file["total_pnl"])]
+    return Measures(*map(np.vstack, zip(*rows, strict=True)))

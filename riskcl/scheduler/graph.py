@@ -1,0 +1,204 @@
+"""A job as Dask tasks: one for each shard in each tile, and a tree of merges for each tile."""
+
+from __future__ import annotations
+
+import operator
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from distributed import Future
+
+from riskcl.io.results.blocks import Places
+from riskcl.job.loading import Job
+from riskcl.job.plan import Plan
+from riskcl.pricing.outputs import Wanted
+from riskcl.pricing.shards import FAN_IN, Shard, cut_book, in_batches, shared_rows
+from riskcl.scheduler import tasks
+from riskcl.scheduler.calls import Call, Caller
+from riskcl.scheduler.parcels import Packer, Parcel
+from riskcl.scheduler.tasks import Source, Tile
+
+_MOST_DEALT_SHARDS = 256  # more are so small that it matters little where they are
+_RETRIES = 1  # of a task that raises; Dask has its own count for workers that die
+_AHEAD = 1  # the priority of what frees memory or feeds other tasks
+
+
+class PackedJob:
+    """What workers are sent, packed once for the whole run."""
+
+    def __init__(self, job: Job, plan: Plan, output: tuple[Path, Places] | None) -> None:
+        """Workers that can write the `output` can read the driver's other files too."""
+        self.job, self.plan, self.run, self.is_local = job, plan, uuid.uuid4().hex, output is not None
+        self._packer = Packer(output[0].parent if output else None)
+        book, source, compute = job.portfolio.book, job.scenarios, job.config.compute
+        self.sends_shocks = source.readable_by == "driver" or (source.readable_by == "host" and not output)
+        # Bytes that pass between a worker and the driver, through Dask.
+        self.scenario_bytes = (
+            0 if output else plan.contents.scenario_bytes + 8 * len(source.columns) * self.sends_shocks
+        )
+        scenarios = None if self.sends_shocks else replace(source, labels=None)
+        settings = compute.settings, compute.device, compute.tile_timeout
+        self.common = self._packer.packed(
+            tasks.Common(book.signals, job.coverage.layout, *settings, scenarios, output)
+        )
+        self.shared_rows = shared_rows(job.groups, plan.shard)
+        self.shards: list[Shard] = []
+        self.parcels: list[Parcel] = []
+        for shard in cut_book(book, job.groups, plan.shard):
+            self.parcels.append(self._packer.packed(replace(shard, book=replace(shard.book, signals=()))))
+            self.shards.append(replace(shard, book=replace(shard.book, legs=())))
+        self.subject = f"{len(book):,} instruments of {job.config.path.stem}"
+        self.holdings = [_holdings(shard) for shard in self.shards]
+
+    def shocks(self, tile: Tile) -> Parcel:
+        return self._packer.packed(tile.shocks(self.job.scenarios))
+
+    def close(self) -> None:
+        self._packer.close()
+
+
+def _holdings(shard: Shard) -> str:
+    """Which instruments it has, for its tasks' names."""
+    ids, groups = shard.book.ids, shard.groups
+    if len(ids) < 2:
+        return f"instrument {''.join(ids)}"
+    if len(ids) <= 4:
+        return f"instruments {', '.join(ids)}"
+    if shard.instruments[-1] - shard.instruments[0] == len(ids) - 1:
+        return f"instruments {ids[0]} to {ids[-1]}"
+    whole = [groups.names[row] for row in np.flatnonzero(shard.is_whole).tolist()] or groups.names
+    within = f", in {' to '.join(dict.fromkeys([whole[0], whole[-1]]))}" if whole else ""
+    return f"{len(ids):,} instruments from {ids[0]} to {ids[-1]}{within}"
+
+
+class TaskGraph:
+    """The tasks that Dask has been given. Closing it withdraws them all.
+
+    Dask runs a task where its inputs are, and does not know that a worker must first prepare a shard. So
+    the shards are dealt round the workers that are there, as hints. Dask places and steals from there.
+    """
+
+    def __init__(
+        self,
+        packed: PackedJob,
+        caller: Caller,
+        threads: Mapping[str, int],
+        only: list[str] | None,
+        tiles: int,
+    ) -> None:
+        """`threads` are each usable worker's. `only` keeps tasks from the rest. `tiles` come at once."""
+        self._packed, self._caller, self.only = packed, caller, only
+        self._options: dict[str, Any] = {"workers": only, "retries": _RETRIES}
+        self._futures: set[Future] = set()
+        self._shares: tuple[Wanted, list[Wanted]] | None = None
+        [self._common] = self._held(self._send("common", ["market"], [packed.common]))
+        shards = self._held(self._send("shard", packed.holdings, packed.parcels))
+        # For each shard, the inputs of each of its copies.
+        self._copies = [[[self._common, shard]] for shard in shards]
+        if len(shards) <= _MOST_DEALT_SHARDS:
+            # Tasks with one input wait in Dask's queue for any worker, if they are over twice the threads.
+            self._deal(shards, list(threads), len(shards) == 1 and tiles > 2 * sum(threads.values()))
+
+    def _send(self, what: str, details: Sequence[str], parcels: list[Parcel]) -> list[Future]:
+        names = [(f"send {self._packed.subject}", detail) for detail in details]
+        return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], workers=self.only)
+
+    def _deal(self, shards: list[Future], workers: list[str], is_queued: bool) -> None:
+        packed, self._copies = self._packed, [[] for _ in shards]
+        for seat in range(max(len(shards), len(workers))):
+            number, worker = seat % len(shards), workers[seat % len(workers)] if workers else None
+            hint = {
+                "workers": worker,
+                "allow_other_workers": bool(worker) and not self.only,
+                "priority": _AHEAD,
+            }
+            copies, holdings = self._copies[number], packed.holdings[number]
+            if not (copies and is_queued):
+                name = (f"copy {packed.subject}", holdings)
+                copies.append(
+                    self._held(
+                        self._caller.map(operator.or_, [name], [self._common], [shards[number]], **hint)
+                    )
+                )
+            if len(workers) > 1 and seat < len(
+                workers
+            ):  # so that none waits for a pilot to end before it starts
+                source = Source(packed.run, number, copies[-1][0].key)
+                call = Call((f"prepare {packed.subject}", holdings), tasks.prepare, (source,), copies[-1])
+                self._held(self._caller.submit([call], **hint))
+
+    def _held(self, futures: list[Future]) -> list[Future]:
+        self._futures.update(futures)
+        return futures
+
+    def submit(self, tiles: Sequence[Tile], wanted: Wanted, on_task: Callable[[Tile], None]) -> list[Future]:
+        """Gives each tile's future. In a cut book `on_task` hears of each task, on another thread."""
+        packed, is_whole = self._packed, len(self._packed.shards) == 1
+        if self._shares is None or self._shares[0] is not wanted:
+            self._shares = wanted, [shard.share_of(wanted) for shard in packed.shards]
+        calls, verb = [], "price" if tiles[0].stride == 1 else "pilot"
+        for tile in tiles:
+            shocks: list[Any] = []
+            if packed.sends_shocks:
+                parcel = packed.shocks(tile)
+                shocks = [{"shocks": parcel}] if is_whole else self._send("shocks", [_span(tile)], [parcel])
+            for number, (copies, share) in enumerate(zip(self._copies, self._shares[1], strict=True)):
+                inputs, name = copies[tile.number % len(copies)], (f"{verb} {packed.subject}", _span(tile))
+                arguments = Source(packed.run, number, inputs[0].key), tile, share, is_whole
+                calls.append(
+                    Call((*name, packed.holdings[number]), tasks.price, arguments, [*inputs, *shocks])
+                )
+        priced = self._held(self._caller.submit(calls, **self._options))
+        if is_whole:
+            return priced
+        by_tile = [priced[at : at + len(packed.shards)] for at in range(0, len(priced), len(packed.shards))]
+        finished = self._held(self._merges(tiles, wanted, by_tile))
+
+        def let_go(tile: Tile, done: Future) -> None:
+            self.release(done)  # so that a partial result lasts only until it is merged
+            on_task(tile)
+
+        for tile, futures in zip(tiles, by_tile, strict=True):
+            for future in futures:
+                future.add_done_callback(partial(let_go, tile))
+        return finished
+
+    def _merges(self, tiles: Sequence[Tile], wanted: Wanted, by_tile: list[list[Future]]) -> list[Future]:
+        packed, options = self._packed, {**self._options, "priority": _AHEAD}
+        names = [(f"merge {packed.subject}", _span(tile)) for tile in tiles]
+        while len(by_tile[0]) > FAN_IN:
+            calls = [
+                Call(name, tasks.merge, (), batch)
+                for name, own in zip(names, by_tile, strict=True)
+                for batch in in_batches(own)
+            ]
+            merged, each = self._caller.submit(calls, **options), len(calls) // len(tiles)
+            by_tile = [merged[at : at + each] for at in range(0, len(merged), each)]
+        wanted = Wanted(
+            groups=wanted.groups, windows=wanted.windows and wanted.windows.among(packed.shared_rows)
+        )
+        source = Source(packed.run, 0, self._common.key)
+        common: object = self._common if packed.is_local else {}
+        calls = [
+            Call(name, tasks.finish, (source, tile, wanted), [common, *own])
+            for name, tile, own in zip(names, tiles, by_tile, strict=True)
+        ]
+        return self._caller.submit(calls, **options)
+
+    def release(self, future: Future) -> None:
+        self._futures.discard(future)
+        future.release()
+
+    def close(self) -> None:
+        for future in self._futures.copy():
+            self.release(future)
+
+
+def _span(tile: Tile) -> str:
+    sample = f"1 in {tile.stride:,} of " if tile.stride > 1 else ""
+    return f"{sample}scenarios {tile.start * tile.stride:,} to {tile.stop * tile.stride - 1:,}"
