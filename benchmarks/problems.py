@@ -9,7 +9,7 @@ from riskcl.arrays import Array, members, owners
 from riskcl.book.legs import Formulas, Payments
 from riskcl.job.loading import Job
 from riskcl.kernels.nodes.payment_nodes import PaymentNodes
-from riskcl.kernels.passes.base import Binding
+from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.rows import Rows
 from riskcl.market.curves import bracket
 

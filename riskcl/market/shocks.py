@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from riskcl.arrays import Floats, Ints, Mask
-from riskcl.market.curves import Curve, Surface, bracket, evaluate_quadratics, sortable_pairs, upper_weight
+from riskcl.market.curves import (
+    Curve,
+    Surface,
+    bracket,
+    evaluate_quadratics,
+    segment_of,
+    sortable_pairs,
+    upper_weight,
+)
 from riskcl.market.factors import Factor, inverse_pair, kind_of
 from riskcl.market.market import Market
 from riskcl.market.signals import Signal
@@ -31,6 +39,9 @@ class ShockCurve:
     knots: Floats  # years, starting at zero
     columns: Ints
     coefficients: Floats  # knot x 3 x column
+
+    def segments(self, time: Floats) -> Ints:
+        return segment_of(self.knots, time)
 
     def exponents(self, segment: Ints, time: Floats) -> Loadings:
         """The signal at each time, by the quadratic of the given segment, even outside that segment."""
@@ -101,17 +112,30 @@ class ShockLayout:
                 powers += [(column, -power) for column in self._columns_by_name.get(inverse_pair(source), [])]
         return powers
 
+    def _points(self, name: str) -> list[tuple[tuple[int, float, float], int]]:
+        """A name's columns, in order, each after its number of axes, its time and its second."""
+        points = []
+        for column in self._columns_by_name.get(self.lent.get(name, name), []):
+            factor = self.factors[column]
+            assert factor is not None
+            axes = (factor.time is not None) + (factor.second is not None)
+            points.append(((axes, factor.time or 0.0, factor.second or 0.0), column))
+        return sorted(points)
+
+    def pillars(self, name: str) -> tuple[Hashable, list[int]]:
+        """A key that is equal for names that interpolate alike, and the name's columns, as in `curve`."""
+        points = self._points(name)
+        key = name in self.log_linear, name in self.flat_forward, *(point for point, _ in points)
+        return key, [column for _, column in points]
+
     def _parts(self, name: str) -> list[tuple[Ints, Curve | Surface]]:
         """A name's flat, by-tenor and by-strike columns. Each set interpolates on its own, and they add.
 
         A curve's values are the weights of its columns, and a surface's are its columns themselves.
         """
         by_axes = defaultdict(list)
-        for column in self._columns_by_name.get(self.lent.get(name, name), []):
-            factor = self.factors[column]
-            assert factor is not None
-            axes = (factor.time is not None) + (factor.second is not None)
-            by_axes[axes].append((factor.time or 0.0, factor.second or 0.0, column))
+        for (axes, *place), column in self._points(name):
+            by_axes[axes].append((*place, column))
         parts: list[tuple[Ints, Curve | Surface]] = []
         for axes, points in sorted(by_axes.items()):
             times, seconds, columns = (np.array(axis) for axis in zip(*sorted(points), strict=True))

@@ -15,9 +15,10 @@ from riskcl.kernels.device.description import DTYPES, Device
 from riskcl.kernels.device.runtime import DeviceMemoryError, runtime_of
 from riskcl.kernels.draws import Draws, draw
 from riskcl.kernels.nodes.ladder import rungs
-from riskcl.kernels.passes.base import Binding
+from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
-from riskcl.kernels.passes.program import BlockBuffers, Summing
+from riskcl.kernels.passes.program import BlockBuffers
+from riskcl.kernels.passes.summing import Summing
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.rungs import NodePlan, RungPrograms
 from riskcl.pricing.settings import Settings
@@ -44,9 +45,7 @@ class Launcher:
             self.worst_start[legs.instrument] = np.inf
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
         with self.runtime.in_use():
-            self._programs = RungPrograms(
-                self.kernels, plan, Summing(groups.leaf, groups.starts, groups.leaves)
-            )
+            self._programs = RungPrograms(self.kernels, plan, Summing.of(groups))
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
         while True:
@@ -63,7 +62,8 @@ class Launcher:
     def blocks(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, BlockBuffers]]:
         """Price as many scenarios at a time as fit the working memory."""
         runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
-        scenario_bytes = max(8 * self._columns, 8 * self.sum_count, cell * len(kept))
+        is_single = isinstance(shocks, Draws) or shocks.dtype == np.float32
+        scenario_bytes = max((4 if is_single else 8) * self._columns, 8 * self.sum_count, cell * len(kept))
         most = (
             max(min(2 * self._memory, _BLOCK_BYTES) // scenario_bytes // runtime.granule, 1) * runtime.granule
         )
@@ -83,8 +83,7 @@ class Launcher:
             yield part, block
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
-        everything = self.kernels.gather(shocks, np.arange(shocks.count))
-        on_rung = dict(rungs(self._programs.rungs(everything)))
+        on_rung, columns = dict(rungs(self._programs.rungs(shocks))), self._programs.columns
         if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
             started, built_before = time.perf_counter(), self.runtime.build_seconds
             self._programs.build(unbuilt)
@@ -93,11 +92,9 @@ class Launcher:
         for rung, scenarios in on_rung.items():
             program = self._programs.built[rung]
             program.keep(kept)
-            width = program.launch_width(self._memory)
+            width = program.launch_width(self._memory, columns[1])
             for start in range(0, len(scenarios), width):
-                positions = scenarios[start : start + width]
-                is_all = len(positions) == shocks.count
-                program.launch(everything if is_all else self.kernels.gather(shocks, positions), block)
+                program.launch(self.kernels.gather(shocks, scenarios[start : start + width], columns), block)
 
     def take_warnings(self) -> dict[str, Ints]:
         """The instruments that launches have flagged since the last call."""

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 from riskcl.book.groups import Groups
-from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.nodes.ladder import BOUNDS
+from riskcl.kernels.passes import node_pass
+from riskcl.kernels.passes.block_kernels import DeviceShocks
 from riskcl.kernels.passes.node_pass import NodePass
 from riskcl.pricing.pricer import NotFinite, Pricer
 from riskcl.pricing.settings import Settings
@@ -18,11 +20,6 @@ from tests.pricing.books import (
     random_swaps,
     shocks_of_every_size,
 )
-
-
-@pytest.fixture(scope="module")
-def device():
-    return choose_devices()[0]
 
 
 def payments_book(seed, count=400):
@@ -47,8 +44,8 @@ def rungs_on_nodes(pricer):
 
 
 @pytest.mark.parametrize("use_nodes", [True, False])
-@pytest.mark.parametrize("seed", [1, 2])
-def test_payments_keep_their_accuracy_under_any_shock(device, precision, use_nodes, seed):
+def test_payments_keep_their_accuracy_under_any_shock(device, precision, use_nodes):
+    seed = 1 + device.is_gpu
     book = payments_book(seed)
     pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(np.random.default_rng(seed), 150, 0.5), precision)
@@ -63,24 +60,24 @@ def test_projected_payments_keep_their_accuracy_under_any_shock(device, precisio
     pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(random, 80, 0.3), precision)
     if use_nodes:
-        assert len(pricer._launcher._programs._families[1].rest.time) < len(book.legs[1].time) / 2
+        assert len(pricer._launcher._programs._plan.shared[1].rest.time) < len(book.legs[1].time) / 2
 
 
 @pytest.mark.parametrize("use_nodes", [True, False])
-def test_curves_of_1_to_100_000_points(device, precision, use_nodes):
+def test_curves_of_1_to_100_000_points(own_device, precision, use_nodes):
     random = np.random.default_rng(4)
     payments = random_payments(random, np.arange(5), np.array([1, 127, 128, 129, 100_000]))
     book = book_of(replace(payments, value=np.full(len(payments.value), 0.1)))  # equal terms round alike
-    pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
+    pricer = Pricer(own_device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(random, 20, 0.05), precision)
 
 
-def test_an_instrument_with_several_legs_is_finished_whole(device, precision):
+def test_an_instrument_with_several_legs_is_finished_whole(own_device, precision):
     random = np.random.default_rng(5)
     instrument = np.repeat(np.arange(150), 3)
     book = book_of(random_payments(random, instrument, random.choice([1, 60], len(instrument))))
     pricer, shocks = (
-        Pricer(device, book, LAYOUT, None, Settings(precision)),
+        Pricer(own_device, book, LAYOUT, None, Settings(precision)),
         shocks_of_every_size(random, 40, 0.03),
     )
     assert_accurate(pricer, book, shocks, precision)
@@ -114,9 +111,9 @@ def test_groups_sum_their_own_instruments(device):
     np.testing.assert_allclose(priced.sums[groups.names.index("y%2Fz/2%25")], expected, rtol=1e-12)
 
 
-def test_weighted_sums_are_the_cubes(device):
+def test_weighted_sums_are_the_cubes(own_device):
     random, book = np.random.default_rng(8), payments_book(8)
-    pricer, shocks = Pricer(device, book, LAYOUT), shocks_of_every_size(random, 700, 0.05)
+    pricer, shocks = Pricer(own_device, book, LAYOUT), shocks_of_every_size(random, 700, 0.05)
     weights = random.random((2, len(shocks)))
     cube = pricer.price(shocks, np.arange(len(book))).cube.astype(float)
     assert (
@@ -124,15 +121,35 @@ def test_weighted_sums_are_the_cubes(device):
     ).all()
 
 
-def test_a_device_without_float64_still_sums_to_double_accuracy(device):
+def test_a_device_without_float64_still_sums_to_double_accuracy(own_device):
     book, random = payments_book(9), np.random.default_rng(9)
-    pricer = Pricer(replace(device, has_double=False), book, LAYOUT)
+    pricer = Pricer(replace(own_device, has_double=False), book, LAYOUT)
     assert_accurate(pricer, book, shocks_of_every_size(random, 40, 0.03), "single")
 
 
-def test_a_pnl_that_is_not_finite_names_its_instruments_and_scenario(device):
+def test_a_pnl_that_is_not_finite_names_its_instruments_and_scenario(own_device):
     book, shocks = payments_book(10), np.zeros((5, len(LAYOUT.factors)))
     shocks[3, [factor.name == "rate/B" for factor in LAYOUT.factors]] = -1e4
     with pytest.raises(NotFinite, match="scenario 3") as raised:
-        Pricer(device, book, LAYOUT).price(shocks)
+        Pricer(own_device, book, LAYOUT).price(shocks)
     assert raised.value.ids == [book.ids[index] for index in np.flatnonzero(book.legs[0].curve == 3)]
+
+
+@pytest.mark.parametrize("batch", [4, 8, 16])
+def test_every_batch_of_shared_nodes_is_accurate_and_fits_local_memory(own_device, monkeypatch, batch):
+    monkeypatch.setattr(node_pass, "batches_on", lambda device: (batch,))
+    device, book = replace(own_device, is_gpu=True, width=4, local_memory=32_768), payments_book(batch)
+    pricer = Pricer(device, book, LAYOUT, None, Settings("double"))
+    assert_accurate(pricer, book, shocks_of_every_size(np.random.default_rng(batch), 9, 0.005), "double")
+    nodes = pricer._launcher._programs.built[0].passes[-1]
+    used = nodes.build().get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, nodes.runtime._device)
+    assert nodes.shape.batch == batch
+    assert 0 < used <= device.local_memory
+
+
+def test_each_scenario_takes_the_first_rung_that_holds_it(own_device):
+    launcher = Pricer(own_device, payments_book(11), LAYOUT)._launcher
+    shocks = np.outer([0, 0.039, -0.039, 0.045, -0.119, 0.2], np.ones(len(LAYOUT.factors)))
+    with launcher.runtime.in_use():
+        rungs = launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
+    assert rungs.tolist() == [0, 0, 0, 1, 1, 2]

@@ -23,6 +23,8 @@ class Device:
     width: int  # float32 scenarios for each work-item
     problem: str = ""  # why its self-test set it aside, or narrowed it
     usable: bool = True
+    local_memory: int = 32_768  # bytes for each work-group; OpenCL promises this much
+    is_integrated: bool = False  # a GPU that shares the host's memory
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform}, driver {self.driver})"

@@ -59,6 +59,9 @@ class Runtime:
             self._device.max_compute_units * lanes * megahertz * 1e6
         )  # multiply-adds a second, roughly
         self.working_memory = min(self._device.max_mem_alloc_size, 2 << 30 if device.is_gpu else 128 << 20)
+        # What a launch should keep its P&L within, between writing it and summing it.
+        units = self._device.max_compute_units
+        self.cache_bytes = self.working_memory if device.is_gpu else max(16, 2 * units) << 20
         self.build_seconds = 0.0
         self._programs: dict[tuple[str, str], cl.Program] = {}
         self._kernels: dict[tuple[str, str, str], Kernel] = {}

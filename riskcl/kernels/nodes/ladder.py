@@ -1,8 +1,9 @@
 """The ladder of shock sizes, and the checks that put each scenario on a rung of it.
 
 A scenario's *severity* is the largest of its check rows. It is priced with the nodes of the first rung whose
-bound it does not exceed. Past the top, or past a *guard*, it is priced point by point, in double precision
-where the device has that. So a scenario's bits depend on it alone, never on those priced beside it.
+bound it does not exceed. Past the top, or past a *guard* of the nodes, it uses no shared nodes. Past a guard
+of the formulas, they are priced in double precision where the device has that. So a scenario's bits depend on
+it alone, never on those priced beside it.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, Mask
 from riskcl.kernels.device.description import Precision
 from riskcl.kernels.nodes.chebyshev import unit_sizes
 from riskcl.kernels.passes.rows import Rows
@@ -24,7 +25,9 @@ TOLERANCES: dict[Precision, float] = {"single": 1.5e-6, "double": 2e-11}
 # What a point costs beside a node, relative to single precision: float64 has no exponential units.
 POINT_PREMIUMS: dict[Precision, float] = {"single": 1.0, "double": 4.0}
 # Exponents beyond these lose too much in float32. A formula's gross size does not grow with its exponents.
-PAYMENT_GUARD, FORMULA_GUARD = 6.0, 2.0
+PAYMENT_GUARD, FORMULA_GUARD = 8.0, 2.0
+MOST_TERMS = 2048  # of one instrument: more would be summed too inexactly in float32
+_MOST_SHARED = 128  # sets of legs on shared nodes
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class NodeTerms:
     instrument: Ints
     first_row: Ints
     weights: Floats  # term x node
+
+
+def widely_shared(sizes: Ints, least: int) -> Mask:
+    """Which sets of legs, by their sizes, may go on shared nodes.
+
+    Their shocks decide every scenario's rung, and their rows are stored, so there are never thousands.
+    """
+    is_large = sizes >= least
+    return is_large if is_large.sum() <= _MOST_SHARED else is_large & (sizes * _MOST_SHARED >= sizes.sum())
 
 
 def add_checks(checks: Rows, columns: Ints, combinations: Floats) -> None:

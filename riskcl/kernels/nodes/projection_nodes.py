@@ -22,10 +22,12 @@ from riskcl.kernels.nodes.ladder import (
     TOLERANCES,
     NodeTerms,
     add_checks,
+    add_guards,
+    widely_shared,
 )
-from riskcl.kernels.nodes.payment_nodes import Pieces
-from riskcl.kernels.passes.base import Binding
-from riskcl.kernels.passes.formula_pass import PROJECTED
+from riskcl.kernels.nodes.pieces import Pieces
+from riskcl.kernels.passes.binding import Binding
+from riskcl.kernels.passes.reads import PROJECTED
 from riskcl.kernels.passes.rows import ROW_COST, Rows
 from riskcl.market.curves import segment_of
 from riskcl.market.shocks import Loadings, ShockCurve
@@ -34,6 +36,7 @@ _AXES = 3
 # Each axis's error is magnified by the Lebesgue constants of the axes before it, and the three add. Taking
 # the payment's time last, the constants are those of the two short axes: under 2.2 each, for up to 6 nodes.
 _MOST_SHORT_NODES, _MAGNIFICATION = 6, 1 + 2.2 + 2.2**2
+_LEAST_POINTS = 400  # of one group: fewer cannot repay their cells
 _SAME_TIME = 1e-12  # years: differences of equal day counts vary by rounding
 
 
@@ -122,7 +125,7 @@ class ProjectionNodes:
     """The payments for which nodes are cheaper than points. `rest` holds the others."""
 
     def __init__(
-        self, binding: Binding, projections: Projections, precision: Precision, checks: Rows
+        self, binding: Binding, projections: Projections, precision: Precision, checks: Rows, guards: Rows
     ) -> None:
         self._binding, self._projections = binding, projections
         self._leg = owners(projections.starts)
@@ -135,17 +138,27 @@ class ProjectionNodes:
         distinct, group_of_leg = np.unique(signals, axis=0, return_inverse=True)
         self._groups = []
         pointwise = np.ones(len(self._leg), bool)
-        for number, points in members(group_of_leg.ravel()[self._leg]):
+        group_of_point = group_of_leg.ravel()[self._leg]
+        shared = np.flatnonzero(widely_shared(np.bincount(group_of_point), _LEAST_POINTS)[group_of_point])
+        horizons: dict[int, float] = {}
+        for number, chosen in members(group_of_point[shared]):
+            points = shared[chosen]
             group = _cheaper_part(self._group(points, *distinct[number].tolist()), POINT_PREMIUMS[precision])
             if len(group.point):
                 self._groups.append(group)
                 pointwise[group.point] = False
+                for signal, times in zip(
+                    distinct[number].tolist(), (projections.time, projections.end), strict=False
+                ):
+                    horizons[signal] = max(horizons.get(signal, 0), times[group.point].max())
                 discount, constant, linear, quadratic = group.cells.polynomial()
                 upper = quadratic[:, *np.triu_indices(_AXES)]
                 add_checks(checks, group.cells.discount.columns, np.concatenate(list(discount)))
                 add_checks(
                     checks, group.cells.projection.columns, np.concatenate([constant, *linear, *upper])
                 )
+        for signal, horizon in horizons.items():  # the error bound assumes these
+            add_guards(guards, binding.curve(signal), horizon, FORMULA_GUARD)
         counts = np.bincount(self._leg[pointwise], minlength=len(projections))
         kept = {name: getattr(projections, name)[pointwise] for name in projections.RAGGED["starts"]}
         self.rest = replace(projections, starts=starts_of(counts), **kept).take(counts > 0)
@@ -202,7 +215,7 @@ class ProjectionNodes:
 
 def _cheaper_part(group: _Group, premium: float) -> _Group:
     points, typical, most = np.bincount(group.cell), group.counts[:, 0].prod(axis=1), group.counts[:, -1]
-    cheaper = typical * (2 * ROW_COST + points) < points * premium * 3 * PROJECTED.cost_per_read
+    cheaper = typical * (2 * ROW_COST + points) < points * premium * 2 * PROJECTED.cost_per_read
     return group.take(
         cheaper & (most[:, 0] <= chebyshev.MOST_NODES) & (most[:, 1:].max(axis=1) <= _MOST_SHORT_NODES)
     )

@@ -12,6 +12,7 @@ from riskcl.kernels.device.runtime import Buffer, Runtime
 from riskcl.kernels.source import kernel_source
 
 _WEIGHING_ITEMS = 32
+_COLUMNS_PER_ITEM = 4
 
 
 @dataclass(frozen=True)
@@ -40,38 +41,56 @@ class Chosen:
     count: int
     pitch: int
     columns: Buffer
+    column_count: int
+    is_double: bool
+
+    @property
+    def arguments(self) -> tuple[Buffer, int, int]:
+        return self.columns, self.column_count, int(self.is_double)
 
 
 class BlockKernels:
     def __init__(self, runtime: Runtime, precision: Precision) -> None:
         self.runtime, self.precision = runtime, precision
         self._wide = DTYPES[runtime.device.widest]
+        self.cell = np.dtype(DTYPES[precision]).itemsize  # bytes of one P&L
 
     def launch(self, name: str, size: tuple[int, ...], *arguments: object, group: int = 0) -> None:
         runtime = self.runtime
         kernel = runtime.kernel(
-            name, kernel_source("passes/block.cl"), runtime.device.widest, self.precision, 1
+            name,
+            kernel_source("passes/block.cl"),
+            runtime.device.widest,
+            self.precision,
+            1,
+            GRANULE=runtime.granule,
+            COLUMNS_PER_ITEM=_COLUMNS_PER_ITEM,
         )
         first = group or (runtime.group if runtime.device.is_gpu else runtime.granule)
         runtime.launch(kernel, size, (first, *(1 for _ in size[1:])), *arguments)
 
-    def gather(self, shocks: DeviceShocks, positions: Ints) -> Chosen:
-        runtime, pitch = self.runtime, self.runtime.padded(len(positions))
-        columns = runtime.scratch("columns", shocks.columns * pitch * 8)
-        chosen = Chosen(runtime.stage("chosen", positions, np.int32), len(positions), pitch, columns)
+    def gather(self, shocks: DeviceShocks, positions: Ints, wanted: tuple[Buffer, int]) -> Chosen:
+        """`wanted` is a list of columns on the device, and its length."""
+        runtime, pitch, count = self.runtime, self.runtime.padded(len(positions)), wanted[1]
+        columns = runtime.scratch("columns", count * pitch * (8 if shocks.is_double else 4))
+        staged = runtime.stage("chosen", positions, np.int32)
         strides = np.int64(shocks.scenario_stride), np.int64(shocks.column_stride)
         source = shocks.buffer, int(shocks.is_double), *strides
-        self.launch(
-            "gather_columns", (pitch, shocks.columns), *source, chosen.positions, chosen.count, columns
-        )
-        return chosen
+        size = pitch, -(-count // _COLUMNS_PER_ITEM)
+        self.launch("gather_columns", size, *source, staged, len(positions), *wanted, columns)
+        return Chosen(staged, len(positions), pitch, columns, count, shocks.is_double)
 
-    def choose_rungs(
-        self, chosen: Chosen, severities: tuple[Buffer, int], guards: tuple[Buffer, int], bounds: Floats
-    ) -> Array:
-        runtime = self.runtime
+    def sum_groups(self, pitch: int, count: int, *arguments: object) -> None:
+        runtime, precision = self.runtime, self.precision
+        width = runtime.device.width_in(precision)
+        kernel = runtime.kernel("sum_groups", kernel_source("passes/groups.cl"), precision, precision, width)
+        runtime.launch(kernel, (pitch // width, count), (runtime.group, 1), *arguments)
+
+    def choose_rungs(self, chosen: Chosen, largest: list[tuple[Buffer, int]], bounds: Floats) -> Array:
+        """From the largest severities, guards of nodes and guards of formulas."""
+        runtime, rows = self.runtime, [argument for each in largest for argument in each]
         rungs, limits = runtime.scratch("rungs", chosen.pitch), runtime.stage("bounds", bounds, self._wide)
-        self.launch("choose_rungs", (chosen.pitch,), *severities, *guards, limits, len(bounds), rungs)
+        self.launch("choose_rungs", (chosen.pitch,), *rows, limits, len(bounds), rungs)
         return runtime.download(rungs, (chosen.count,), np.uint8)
 
     def weigh(self, cube: Buffer, rows: int, weights: Floats) -> Floats:

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskcl.arrays import Ints, places, ranges, starts_of, starts_of_owners
+from riskcl.arrays import Ints, ranges, starts_of, starts_of_owners
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import NodeTerms
-from riskcl.kernels.passes.base import Binding, Pass, Shape, cut_chunks
+from riskcl.kernels.passes.base import BATCHES, Pass, Shape, batches_on, cut_chunks, slot_cost
+from riskcl.kernels.passes.binding import Binding
+from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.passes.rows import Rows
 from riskcl.kernels.source import kernel_source
 
-_STAGE = 128  # nodes
-_BATCHES = (16, 8, 4)  # instruments at once. On an H100, 32 was slower, as were 8 scenarios a work-item
 _GPU_UNROLL = 8  # nodes
 
 
@@ -34,22 +34,23 @@ class NodePass(Pass):
         last_row = np.full(len(binding.leaf), -1)
         np.maximum.at(last_row, instrument, first_row)
         users = np.flatnonzero(last_row >= 0)
-        users = users[np.lexsort((last_row[users], binding.leaf[users]))]
-        costs = np.bincount(instrument, length, len(last_row))[users] + 10
-        # Every batch size divides the chunks alike, so the choice of one leaves the sums as they are.
-        chunk_lengths = np.diff(cut_chunks(binding.leaf[users], costs, _BATCHES[0]))
-        place = np.zeros(len(last_row), np.int64)
-        place[users] = ranges(starts_of(_rounded_up(chunk_lengths, _BATCHES[0]))[:-1], chunk_lengths)
+        device, leaf, choices = runtime.device, binding.leaf[users], []
+        # Keeping each leaf together saves storing its instruments' P&L, but a small leaf shares few rows.
+        for keys in ((last_row[users], leaf), (leaf, last_row[users])):
+            order, place = np.lexsort(keys), np.zeros(len(last_row), np.int64)
+            place[users[order]] = np.arange(len(users))
+            cost, batch = _best_batch(device, place[instrument], first_row, length)
+            cost += slot_cost(device) * np.count_nonzero(np.diff(leaf[order]))
+            choices.append((cost, batch, place, users[order]))
+        _, batch, place, users = min(choices, key=lambda choice: choice[0])
 
-        device = runtime.device
-        batch = _best_batch(device, place[instrument], first_row, length)
         shape = Shape(precision, precision, device.width_in(precision), batch)
-        super().__init__(runtime, shape, STAGE=_STAGE, UNROLL=_GPU_UNROLL if device.is_gpu else 1)
+        unroll = _GPU_UNROLL if device.is_gpu else 1
+        super().__init__(runtime, shape, binding.columns, STAGE=shape.stage(runtime), UNROLL=unroll)
         self.rows = rows
-        self.chunk_starts = starts_of(_rounded_up(chunk_lengths, batch))
-        place[users] = np.repeat(self.chunk_starts[:-1], chunk_lengths) + places(chunk_lengths)
-        self.entries = np.full(self.chunk_starts[-1], -1)
-        self.entries[place[users]] = users
+        self.entries = np.append(users, np.full(-len(users) % batch, -1))
+        costs = np.bincount(place[instrument], length, len(self.entries)) + 10
+        self.chunk_starts = cut_chunks(costs, BATCHES[0])
 
         # Each block gets the runs of rows that any of its instruments uses.
         block, lane = np.divmod(place[instrument], batch)
@@ -61,27 +62,30 @@ class NodePass(Pass):
         )
         block_starts = run_starts[starts_of_owners(runs // len(rows), len(self.entries) // batch)]
         self.leg_cost = len(weights) + 10 * len(self.entries)
-        self.arguments = (
+        self._layout = (
             runtime.upload(block_starts, np.int32),
             runtime.upload(ranges(first_row[example], length[example]), np.int32),
             runtime.upload(weights, shape.dtype),
         )
 
+    def arguments(self, chosen: Chosen) -> tuple[object, ...]:
+        return self._layout
 
-def _rounded_up(counts: Ints, multiple: int) -> Ints:
-    return -(-counts // multiple) * multiple
 
-
-def _best_batch(device: Device, place: Ints, first_row: Ints, length: Ints) -> int:
-    """A large batch shares each row's load, but wastes work where neighbours use different rows."""
+def _best_batch(device: Device, place: Ints, first_row: Ints, length: Ints) -> tuple[float, int]:
+    """The least cost, and its batch. A large one shares rows' loads, but wastes work on unlike neighbours."""
     load_cost = 12 if device.is_gpu else 3  # multiply-adds
-    # A batch's sums must stay in registers, and a CPU with narrower vectors has half as many.
-    batches = _BATCHES if device.is_gpu or device.width == 16 else _BATCHES[1:]
-    sample = place // _BATCHES[0] % (1 + len(place) // 20_000) == 0  # of the blocks: enough for an estimate
-    place, first_row, length = place[sample], first_row[sample], length[sample]
+    step = 1 + len(place) // 15_000
+    sample = place // BATCHES[0] % step == 0  # of the blocks: enough for an estimate
+    place, first_row, length, scale = (
+        place[sample],
+        first_row[sample],
+        length[sample],
+        length.sum() / length[sample].sum(),
+    )
 
-    def cost(batch: int) -> int:
+    def cost(batch: int) -> float:
         _, loaded = np.unique(place // batch * (first_row.max() + 1) + first_row, return_index=True)
-        return (batch + load_cost) * length[loaded].sum()
+        return scale * (batch + load_cost) * length[loaded].sum()
 
-    return min(batches, key=cost)
+    return min((cost(batch), batch) for batch in batches_on(device))

@@ -1,81 +1,170 @@
-"""Discounted payments, point by point: the layout that payments.cl reads."""
+"""Discounted payments on their own nodes, or point by point: the layout that payments.cl reads."""
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, members, owners, places, ranges, search_lists, starts_of, sum_lists
+from riskcl.arrays import Floats, Ints, Mask, in_threads, ranges, starts_of, starts_of_owners
 from riskcl.book.legs import Payments
+from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.device.runtime import Runtime
-from riskcl.kernels.passes.base import Binding, Pass, Shape, cut_chunks, order_by_instrument
+from riskcl.kernels.nodes import chebyshev
+from riskcl.kernels.nodes.ladder import MOST_TERMS, POINT_PREMIUMS, TOLERANCES
+from riskcl.kernels.nodes.own_nodes import OwnPieces
+from riskcl.kernels.passes.base import MINIMA, Pass, Shape, batches_on, cut_chunks, slot_cost
+from riskcl.kernels.passes.binding import RECORD, Binding
+from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
-from riskcl.market.shocks import Loadings
 
 POINT_COST = 12  # multiply-adds
-_STAGE = 128  # points: summed plainly, so few enough for float32
-
-
-def cut_at_knots(payments: Payments, legs: Ints, knots: Floats) -> tuple[Ints, Ints, Ints, Ints]:
-    """Cut legs into runs of points between knots. Gives each run's leg, knot, first point and stop."""
-    leg = np.repeat(legs, len(knots))
-    knot = np.tile(np.arange(len(knots)), len(legs))
-    first = search_lists(payments.time, payments.starts[leg], payments.starts[leg + 1], knots[knot])
-    stop = np.where(knot == len(knots) - 1, payments.starts[leg + 1], np.roll(first, -1))
-    filled = first < stop
-    return leg[filled], knot[filled], first[filled], stop[filled]
+_RUN_COST, _ENTRY_COST = 40, 15
 
 
 class PaymentPass(Pass):
     kernel_name = "price_payments"
     source = kernel_source("passes/payments.cl")
 
-    def __init__(self, runtime: Runtime, shape: Shape, binding: Binding, payments: Payments) -> None:
-        super().__init__(runtime, shape, STAGE=_STAGE)
-        segment_first, segment_row, segment_knot = self._segments(binding, payments)
-        points = np.empty((len(payments.time), 2), shape.dtype)
-        # Subtracted in float64: a jagged shock would magnify the rounding of a float32 time.
-        points[:, 0] = payments.time - np.repeat(segment_knot, np.diff(segment_first, append=len(points)))
-        points[:, 1] = payments.value
+    def __init__(
+        self, runtime: Runtime, precision: Precision, binding: Binding, payments: Payments, use_nodes: bool
+    ) -> None:
+        pieces = OwnPieces.of(binding, payments, TOLERANCES[precision] if use_nodes else None)
+        spans, device = pieces.spans, runtime.device
+        # The legs of one curve and one scale are a *set*, and share their exponentials.
+        leg_set = np.unique(payments.curve * len(binding.book.signals) + payments.scale, return_inverse=True)[
+            1
+        ]
+        batch, self.entries = _arrange(runtime, precision, binding, payments, leg_set, pieces, use_nodes)
+        shape = Shape(precision, precision, device.width_in(precision), batch)
+        records = pieces.terms.columns.shape[1] // RECORD
+        super().__init__(runtime, shape, binding.columns, STAGE=shape.stage(runtime), RECORDS=records)
 
-        stage_counts = -(-np.diff(payments.starts) // _STAGE)
-        leg_stages = starts_of(stage_counts)
-        stage_leg = owners(leg_stages)
-        stage_starts = np.append(payments.starts[stage_leg] + _STAGE * places(stage_counts), len(points))
-        run_starts = np.union1d(segment_first, stage_starts)
-        run_stage = np.searchsorted(stage_starts, run_starts[:-1], side="right") - 1
-        run_row = segment_row[np.searchsorted(segment_first, run_starts[:-1], side="right") - 1]
-        runs = np.stack([run_row, run_starts[1:] - stage_starts[run_stage]], axis=1)
-        stage_runs = np.searchsorted(run_starts, stage_starts)
-        scale_row = binding.ratio_rows(self.rows, payments.scale)[stage_leg]
-        stages = np.stack([stage_starts[:-1], stage_runs[:-1], np.diff(stage_runs), scale_row], axis=1)
-
-        self.entries, legs, leg_starts = order_by_instrument(
-            payments.instrument, binding.leaf, payments.curve
+        place = np.zeros(len(binding.leaf) + 1, np.int64)
+        place[self.entries] = np.arange(len(self.entries))
+        entry = place[payments.instrument[spans.leg]]
+        key = (entry // batch * len(payments) + leg_set[spans.leg]) * len(pieces.half) + spans.piece
+        _, example, run = np.unique(key, return_index=True, return_inverse=True)
+        piece, leg = spans.piece[example], spans.leg[example]
+        point_counts = np.bincount(run, spans.lengths).astype(np.int64)
+        on_nodes = point_counts > pieces.counts[piece]
+        run_starts = starts_of(np.where(on_nodes, pieces.counts[piece], point_counts))
+        points = np.empty((len(payments.time), 2), DTYPES[device.widest])
+        nodes, weights = _fill(payments, pieces, run, on_nodes, run_starts, entry % batch, shape, points)
+        nodes[ranges(run_starts[:-1][on_nodes], pieces.counts[piece[on_nodes]])] = pieces.nodes(
+            piece[on_nodes]
         )
-        stage_order = ranges(leg_stages[legs], stage_counts[legs])
-        costs = POINT_COST * sum_lists(np.diff(payments.starts)[legs] + 3, leg_starts)
-        self.chunk_starts, self.leg_cost = cut_chunks(binding.leaf[self.entries], costs), costs.sum()
-        self.arguments = (
-            runtime.upload(starts_of(stage_counts[legs])[leg_starts], np.int32),
-            runtime.upload(stages[stage_order], np.int32),
-            runtime.upload(sum_lists(payments.value, stage_starts)[stage_order], shape.dtype),
-            runtime.upload(runs, np.int32),
+
+        block_runs = starts_of_owners(entry[example] // batch, len(self.entries) // batch)
+        node_cost = POINT_COST * POINT_PREMIUMS[precision] + batch
+        costs = (
+            node_cost * np.diff(run_starts[block_runs])
+            + _RUN_COST * np.diff(block_runs)
+            + _ENTRY_COST * batch
+        )
+        self.chunk_starts, self.leg_cost = batch * cut_chunks(costs, MINIMA // batch), costs.sum()
+        scale_row = np.append(binding.ratio_rows(self.rows, payments.scale[leg]), 0)
+        by_entry, loadings = np.argsort(entry, kind="stable"), pieces.terms.weights[piece]
+        self._layout = (
+            runtime.upload(block_runs, np.int32),
+            runtime.upload(np.stack([run_starts, scale_row], axis=1), np.int32),
+            runtime.upload(pieces.limits[piece] * on_nodes[:, None], shape.dtype),
+            runtime.upload(np.searchsorted(binding.columns, pieces.columns(leg, piece)), np.int32),
+            runtime.upload(loadings, shape.dtype),
+            runtime.upload(nodes),
+            runtime.upload(weights),
+            runtime.upload(loadings, points.dtype),
+            runtime.upload(starts_of_owners(entry[by_entry], len(self.entries)), np.int32),
+            runtime.upload(np.stack([run, spans.first, spans.stop, run], axis=1)[by_entry], np.int32),
             runtime.upload(points),
         )
+        self.node_count = int(np.diff(run_starts)[on_nodes].sum())
 
-    def _segments(self, binding: Binding, payments: Payments) -> tuple[Ints, Ints, Floats]:
-        """For each run of points on one quadratic, in order: its first point, first row and knot."""
-        parts = []
-        for signal, legs in members(payments.curve):
-            curve = binding.curve(signal)
-            _, knot, first, _ = cut_at_knots(payments, legs, curve.knots)
-            used, rank = np.unique(knot, return_inverse=True)
-            weights = curve.coefficients[used].reshape(3 * len(used), len(curve.columns)) / -math.log(2)
-            parts.append(
-                (first, self.rows.add_linear(Loadings(curve.columns, weights)) + 3 * rank, curve.knots[knot])
+    def arguments(self, chosen: Chosen) -> tuple[object, ...]:
+        return *chosen.arguments, *self._layout
+
+
+def _fill(
+    payments: Payments,
+    pieces: OwnPieces,
+    run: Ints,
+    on_nodes: Mask,
+    run_starts: Ints,
+    lane: Ints,
+    shape: Shape,
+    points: Floats,
+) -> tuple[Floats, Floats]:
+    """From each span's run and lane: the nodes that are payments, and all the weights. Fills `points`."""
+    spans, batch = pieces.spans, shape.batch
+    nodes, weights = np.zeros(run_starts[-1], shape.dtype), np.zeros((run_starts[-1], batch), shape.dtype)
+    # A run that is not on nodes holds its spans' payments one span after another.
+    by_run, first_node = np.argsort(run, kind="stable"), np.empty(len(run), np.int64)
+    before = starts_of(spans.lengths[by_run])
+    shift = run_starts - before[starts_of_owners(run[by_run], len(on_nodes))]
+    first_node[by_run] = before[:-1] + shift[run[by_run]]
+
+    def fill(part: tuple[Ints, int]) -> tuple[Ints, Floats]:
+        chosen, count = part
+        own, x = spans.points(payments, chosen, pieces.middle, pieces.half)
+        value = payments.value.take(own)
+        points[own, 0], points[own, 1] = x, value
+        if count:
+            at = (run_starts[run[chosen], None] + np.arange(count)) * batch + lane[chosen, None]
+            return at.ravel(), chebyshev.node_weights(spans.moments(chosen, x, value, count)).ravel()
+        lengths = spans.stop[chosen] - spans.first[chosen]
+        at = ranges(first_node[chosen], lengths)
+        nodes[at], weights[at, np.repeat(lane[chosen], lengths)] = x, value
+        return at[:0], x[:0]
+
+    parts = [
+        *spans.parts(np.flatnonzero(on_nodes[run]), pieces.counts),
+        *spans.parts(np.flatnonzero(~on_nodes[run]), np.zeros_like(pieces.counts)),
+    ]
+    filled = in_threads(fill, parts) if len(points) > 10_000 else [*map(fill, parts)]
+    at, on_node = (np.concatenate(part) for part in zip(*filled, strict=True))
+    if len(at):  # several legs of one instrument may share a node
+        weights += np.bincount(at, on_node, weights.size).reshape(weights.shape)
+    return nodes, weights
+
+
+def _arrange(
+    runtime: Runtime,
+    precision: Precision,
+    binding: Binding,
+    payments: Payments,
+    leg_set: Ints,
+    pieces: OwnPieces,
+    use_nodes: bool,
+) -> tuple[int, Ints]:
+    """The cheapest batch, and the entries: blocks of instruments of one set and of like maturities."""
+    spans = pieces.spans
+    users, first_leg, user_of_leg = np.unique(payments.instrument, return_index=True, return_inverse=True)
+    user, counts = user_of_leg[spans.leg], pieces.counts[spans.piece]
+    runs = np.bincount(user, minlength=len(users))
+    shared, alone = (
+        np.bincount(user, each, len(users)) for each in (counts, np.minimum(counts, spans.lengths))
+    )
+    own_set, leaf = leg_set[first_leg], binding.leaf[users]
+    # Only an instrument on its own is summed in a way that suits any number of terms.
+    may_share = use_nodes and alone.max() <= MOST_TERMS and len(users) > 1
+    exponential = POINT_COST * POINT_PREMIUMS[precision] * (0.6 if runtime.device.is_gpu else 1.3)
+    choices = []
+    for keys in ((leaf, runs, own_set), (runs, own_set, leaf)):
+        order = np.lexsort(keys)
+        begins = np.diff(own_set[order], prepend=-1) != 0
+        counts = np.diff(np.flatnonzero(begins), append=len(order))
+        scattered = slot_cost(runtime.device) * np.count_nonzero(np.diff(leaf[order]))
+        for batch in (1, *batches_on(runtime.device)) if may_share else (1,):
+            # The block of a set that is not full takes its shortest instruments.
+            padded = -(-counts // batch) * batch
+            place = ranges(np.cumsum(padded) - counts, counts)
+            first = np.flatnonzero(np.diff(place // batch, prepend=-1))
+            nodes = np.minimum(
+                np.maximum.reduceat(shared[order], first), np.add.reduceat(alone[order], first)
             )
-        first, row, time = (np.concatenate(part) for part in zip(*parts, strict=True))
-        order = np.argsort(first)
-        return first[order], row[order], time[order]
+            cost = (exponential + batch) * nodes.sum() + _RUN_COST * np.maximum.reduceat(
+                runs[order], first
+            ).sum()
+            choices.append((cost + _ENTRY_COST * padded.sum() + scattered, batch, place, users[order]))
+    _, batch, place, instruments = min(choices, key=lambda choice: choice[0])
+    entries = np.full(place[-1] + 1, -1)
+    entries[place] = instruments
+    return batch, entries

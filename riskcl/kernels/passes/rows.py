@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskcl.arrays import Array, starts_of_owners
+from riskcl.arrays import Array, Ints, Mask, starts_of_owners
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.source import kernel_source
 from riskcl.market.shocks import Loadings
 
 if TYPE_CHECKING:
     from riskcl.kernels.device.runtime import Buffer, Runtime
+    from riskcl.kernels.passes.block_kernels import Chosen
 
-LINEAR, EXPONENT, TIMES, OVER = range(4)  # as in rows.cl
+LINEAR, EXPONENT, TIMES, OVER, SIZE, FALL = range(6)  # as in rows.cl
+NO_COLUMN = -1  # reads as zero
 PLAIN, CHANGE, GROWTH = range(3)
 ROW_COST = 80  # multiply-adds, for one row in one scenario
 _ROWS_PER_ITEM = 8
@@ -37,9 +39,25 @@ class Rows:
     def add_linear(self, loadings: Loadings) -> int:
         return self._add(PLAIN, len(loadings.weights), (), {LINEAR: loadings})
 
-    def add_ratio(self, powers: Powers) -> int:
-        """The relative change in a product of prices."""
-        return self._add(CHANGE, 1, powers, {})
+    def add_sizes(self, loadings: Loadings, only_falls: Mask) -> None:
+        """Sums of the sizes of all the terms, or of the negative ones. Only `largest` reads them."""
+        for role, chosen in ((SIZE, ~only_falls), (FALL, only_falls)):
+            self._add(
+                PLAIN, chosen.sum(), (), {role: Loadings(loadings.columns[chosen], loadings.weights[chosen])}
+            )
+
+    def add_ratios(self, products: Sequence[Powers]) -> int:
+        """The relative changes in products of prices."""
+        first = self._add(CHANGE, len(products), (), {})
+        terms = [
+            (first + row, column, TIMES if power > 0 else OVER)
+            for row, powers in enumerate(products)
+            for column, power in powers
+            for _ in range(abs(power))
+        ]
+        rows, columns, roles = np.array(terms, np.int64).reshape(-1, 3).T
+        self._terms.append((rows, columns, roles, np.ones(len(terms))))
+        return first
 
     def add_discounts(self, powers: Powers, exponents: Loadings) -> int:
         """The relative changes in discounted payments."""
@@ -62,6 +80,9 @@ class Rows:
             self._terms.append((row, np.full(len(row), column), np.full(len(row), role), np.ones(len(row))))
         return first
 
+    def columns(self) -> Ints:
+        return np.concatenate([[NO_COLUMN], *(columns for _, columns, _, _ in self._terms)])
+
     def term_arrays(self) -> tuple[Array, Array, Array]:
         """Each row's first term; each term's column and role; and each term's weight."""
         nothing = (np.zeros(0, np.int64),) * 4
@@ -71,14 +92,15 @@ class Rows:
 
 
 class DeviceRows:
-    """Row definitions on a device. `columns` buffers are factor-major, and in its widest precision."""
+    """Row definitions on a device. `columns` are those that launches will gather, in ascending order."""
 
-    def __init__(self, runtime: Runtime, rows: Rows) -> None:
+    def __init__(self, runtime: Runtime, rows: Rows, columns: Ints) -> None:
         self._runtime = runtime
         self.count = len(rows)
         self._wide = runtime.device.widest
         self._width = runtime.device.width_in(self._wide)
         starts, terms, weights = rows.term_arrays()
+        terms[:, 0] = np.searchsorted(columns, terms[:, 0])
         self._definitions = (
             *(runtime.upload(np.asarray(array), np.int32) for array in (rows.modes, starts, terms)),
             runtime.upload(weights, DTYPES[self._wide]),
@@ -86,23 +108,40 @@ class DeviceRows:
 
     def _launch(self, name: str, stores: Precision, pitch: int, height: int, *arguments: object) -> None:
         runtime = self._runtime
-        source = kernel_source("passes/rows.cl")
-        kernel = runtime.kernel(name, source, self._wide, stores, self._width, ROWS_PER_ITEM=_ROWS_PER_ITEM)
+        source = kernel_source("passes/columns.cl", "passes/rows.cl")
+        kernel = runtime.kernel(
+            name,
+            source,
+            self._wide,
+            stores,
+            self._width,
+            ROWS_PER_ITEM=_ROWS_PER_ITEM,
+            GRANULE=runtime.granule,
+        )
         runtime.launch(kernel, (pitch // self._width, height), (runtime.group, 1), *arguments)
 
-    def make(self, columns: Buffer, pitch: int, precision: Precision, span: int) -> Buffer:
-        """The rows for `pitch` scenarios, in blocks of `span` scenarios."""
+    def make(self, chosen: Chosen, precision: Precision, span: int) -> Buffer:
+        """The rows for the chosen scenarios, in blocks of `span` scenarios."""
+        pitch = chosen.pitch
         made = self._runtime.scratch("rows", self.count * pitch * np.dtype(DTYPES[precision]).itemsize)
-        arguments = (columns, *self._definitions, self.count, span // self._width, made)
+        arguments = (*chosen.arguments, *self._definitions, self.count, span // self._width, made)
         self._launch("make_rows", precision, pitch, -(-self.count // _ROWS_PER_ITEM), *arguments)
         return made
 
-    def largest(self, name: str, columns: Buffer, pitch: int, stores: Precision) -> tuple[Buffer, int]:
+    def largest(self, name: str, chosen: Chosen, stores: Precision) -> tuple[Buffer, int]:
         """A few rows, and how many, whose maximum is each scenario's largest absolute row."""
         share = max(-(-self.count // _MOST_SHARES), 64)
         height = -(-self.count // share)
-        largest = self._runtime.scratch(name, height * pitch * 8)
+        largest = self._runtime.scratch(name, height * chosen.pitch * 8)
         self._launch(
-            "largest_rows", stores, pitch, height, columns, *self._definitions, self.count, share, largest
+            "largest_rows",
+            stores,
+            chosen.pitch,
+            height,
+            *chosen.arguments,
+            *self._definitions,
+            self.count,
+            share,
+            largest,
         )
         return largest, height

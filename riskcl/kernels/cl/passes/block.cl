@@ -2,43 +2,39 @@
 // `real` is the widest type that the device has, and `stored` is the run's precision.
 // A launch prices `count` chosen scenarios of a block, padded to a pitch by repeating the last of them.
 
+// Lays the `wanted` columns out as columns.cl reads them. A negative one is all zero.
 kernel void gather_columns(global const float *restrict shocks, const int is_double, const long scenario_stride,
                            const long column_stride, global const int *restrict chosen, const int count,
-                           global real *restrict columns) {
-    const size_t at = get_global_id(0), column = get_global_id(1);
-    const size_t from = chosen[LESSER(at, (size_t)count - 1)] * scenario_stride + column * column_stride;
-    columns[column * get_global_size(0) + at] = is_double ? ((global const real *)shocks)[from] : shocks[from];
-}
-
-// The rung of each scenario: how many bounds its severity exceeds, or past the top if a guard exceeds one.
-kernel void choose_rungs(global const real *restrict severities, const int severity_rows,
-                         global const real *restrict guards, const int guard_rows,
-                         global const real *restrict bounds, const int rung_count, global uchar *restrict rungs) {
-    const size_t at = get_global_id(0), pitch = get_global_size(0);
-    int rung = 0;
-    for (int row = 0; row < severity_rows; row++)
-        while (rung < rung_count && severities[row * pitch + at] > bounds[rung]) rung++;
-    for (int row = 0; row < guard_rows; row++)
-        if (guards[row * pitch + at] > 1) rung = rung_count;
-    rungs[at] = rung;
-}
-
-// Adds up each group's partial sums, always in the order listed.
-kernel void sum_groups(global const real *restrict partials, global const int *restrict starts,
-                       global const int *restrict members, global const int *restrict chosen, const int count,
-                       const int block_length, global Sum *restrict sums) {
-    const size_t at = get_global_id(0), pitch = get_global_size(0), group = get_global_id(1);
-    if (at >= count) return;
-    Sum sum = ZERO_SUM;
-    for (int i = starts[group]; i < starts[group + 1]; i++) {
-#if HAS_DOUBLE
-        sum += partials[members[i] * pitch + at];
-#else
-        add_to(&sum, partials[2 * members[i] * pitch + at]);
-        sum.low += partials[(2 * members[i] + 1) * pitch + at];
-#endif
+                           global const int *restrict wanted, const int column_count,
+                           global float *restrict columns) {
+    const size_t at = get_global_id(0), from = chosen[LESSER(at, (size_t)count - 1)] * scenario_stride;
+    const size_t to = at / GRANULE * column_count * GRANULE + at % GRANULE;
+#pragma unroll
+    for (int step = 0; step < COLUMNS_PER_ITEM; step++) {
+        const int place = min((int)get_global_id(1) * COLUMNS_PER_ITEM + step, column_count - 1);
+        const size_t source = from + max(wanted[place], 0) * column_stride, target = to + (size_t)place * GRANULE;
+        if (is_double) ((global real *)columns)[target] = wanted[place] < 0 ? 0 : ((global const real *)shocks)[source];
+        else columns[target] = wanted[place] < 0 ? 0 : shocks[source];
     }
-    store_sum(sums, group, block_length, chosen[at], sum);
+}
+
+static real most(global const real *restrict rows, const int count) {
+    real largest = 0;
+    for (int row = 0; row < count; row++) largest = fmax(largest, rows[row * get_global_size(0) + get_global_id(0)]);
+    return largest;
+}
+
+// The rung of each scenario is how many bounds its severity exceeds, or past the top if a node guard exceeds one.
+// Below the top, a formula guard above one adds `rung_count + 1`.
+kernel void choose_rungs(global const real *restrict severities, const int severity_rows,
+                         global const real *restrict node_guards, const int node_rows,
+                         global const real *restrict formula_guards, const int formula_rows,
+                         global const real *restrict bounds, const int rung_count, global uchar *restrict rungs) {
+    const real severity = most(severities, severity_rows);
+    int rung = most(node_guards, node_rows) > 1 ? rung_count : 0;
+    while (rung < rung_count && severity > bounds[rung]) rung++;
+    if (rung < rung_count && most(formula_guards, formula_rows) > 1) rung += rung_count + 1;
+    rungs[get_global_id(0)] = rung;
 }
 
 // `finished` gives the instrument that each entry of a pass finishes, or -1.
@@ -49,6 +45,13 @@ kernel void lower_worst(global const stored *restrict minima, const int entry_co
     stored low = worst[finished[entry]];
     for (int group = 0; group < work_groups; group++) low = LESSER(low, minima[group * (size_t)entry_count + entry]);
     worst[finished[entry]] = low;
+}
+
+// The sums come first among the partials.
+kernel void scatter_sums(global const real *restrict partials, global const int *restrict chosen, const int count,
+                         const int block_length, global real *restrict sums) {
+    const size_t at = get_global_id(0), row = get_global_id(1);
+    if (at < count) sums[row * block_length + chosen[at]] = partials[row * get_global_size(0) + at];
 }
 
 // The kept instruments' slots come first.

@@ -6,21 +6,22 @@
 
 PASS_KERNEL price_formulas(PASS_ARGUMENTS, global const int *restrict leg_starts, global const int4 *restrict legs,
                            global const real *restrict numbers, global const int4 *restrict read_rows,
-                           global const real2 *restrict read_weights, global real *restrict base_values,
+                           global const real4 *restrict read_weights, global real *restrict base_values,
                            global uchar *restrict flags, const int calibrating) {
-    local Minimum batch_minima[BATCH * MINIMA_PITCH];
+    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
     global const vreal *rows = OWN_ROWS;
     const int stop = chunk_starts[get_group_id(0) + 1];
     Sum sum = ZERO_SUM;
 
-    for (int first = chunk_starts[get_group_id(0)]; first < stop; first += BATCH) {
-        const int count = min(BATCH, stop - first);
+    for (int first = chunk_starts[get_group_id(0)]; first < stop; first += MINIMA) {
+        const int count = min(MINIMA, stop - first);
         for (int entry = first; entry < first + count; entry++) {
             vreal pnl = 0;
             for (int index = leg_starts[entry]; index < leg_starts[entry + 1]; index++) {
                 const int4 own = legs[index], next = legs[index + 1];
-                const Leg leg = {next.x - own.x - 1, next.y - own.y, numbers + own.x + 1, read_rows + own.y,
-                                 read_weights + own.y, rows, flags + entry};
+                const Leg leg = {next.x - own.x - 1, next.y - own.y, numbers + own.x + 1,
+                                 read_rows + (size_t)own.y * RECORDS, read_weights + (size_t)own.y * RECORDS,
+                                 rows, flags + entry};
                 const vreal value = leg_value(leg);
                 if (calibrating) {
                     if (get_local_id(0) == 0) base_values[index] = ((Lanes){value}).lane[0];
@@ -32,9 +33,8 @@ PASS_KERNEL price_formulas(PASS_ARGUMENTS, global const int *restrict leg_starts
                 const vreal change = value == base ? (vreal)(0) : value - base;
                 pnl += numbers[own.x] * (change * (1 + scale) + base * scale);
             }
-            OWN_MINIMUM(entry - first) = finish(pnl, routes[entry], slots, &sum);
+            OWN_MINIMUM(entry - first) = FINISH(pnl, entry);
         }
         FLUSH_MINIMA(first, count);
     }
-    STORE_PARTIAL(sum);
 }

@@ -4,7 +4,7 @@ typedef struct {
     int numbers, reads;  // how many the leg has
     global const real *number_;
     global const int4 *read_rows_;
-    global const real2 *read_weights_;
+    global const real4 *read_weights_;
     global const vreal *rows_;
     global uchar *flag_;
 } Leg;
@@ -13,18 +13,26 @@ static real number(const Leg leg, const int index) { return leg.number_[index]; 
 
 // The shock to a curve's rate, times the time at which it is read: discount factors move by exp(-this).
 static vreal curve_shock(const Leg leg, const int read) {
-    const int row = leg.read_rows_[read].x;
-    const real u = leg.read_weights_[read].x;
-    return ROW(leg.rows_, row) + u * (ROW(leg.rows_, row + 1) + u * ROW(leg.rows_, row + 2));
+    vreal shock = 0;
+#pragma unroll
+    for (int i = 0; i < RECORDS; i++) {
+        const int4 row = leg.read_rows_[read * RECORDS + i];
+        const real4 weight = leg.read_weights_[read * RECORDS + i];
+        shock += weight.x * ROW(leg.rows_, row.x) + weight.y * ROW(leg.rows_, row.y);
+        if (row.z >= 0) shock += weight.z * ROW(leg.rows_, row.z) + weight.w * ROW(leg.rows_, row.w);
+    }
+    return shock;
 }
 
 // The relative change in a spot price or an FX rate.
-static vreal scalar_shock(const Leg leg, const int read) { return ROW(leg.rows_, leg.read_rows_[read].x); }
+static vreal scalar_shock(const Leg leg, const int read) {
+    return ROW(leg.rows_, leg.read_rows_[read * RECORDS].x);
+}
 
 // A factor's own shock, interpolated in time and in strike. It reads scalars too.
 static vreal level_shock(const Leg leg, const int read) {
-    const int4 row = leg.read_rows_[read];
-    const real2 weight = leg.read_weights_[read];
+    const int4 row = leg.read_rows_[read * RECORDS];
+    const real4 weight = leg.read_weights_[read * RECORDS];
     const vreal early = ROW(leg.rows_, row.x), low = early + weight.x * (ROW(leg.rows_, row.y) - early);
     if (weight.y == 0) return low;
     const vreal above = ROW(leg.rows_, row.z), high = above + weight.x * (ROW(leg.rows_, row.w) - above);

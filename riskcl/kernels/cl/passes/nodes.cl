@@ -34,8 +34,7 @@ PASS_KERNEL price_nodes(PASS_ARGUMENTS, global const int *restrict block_starts,
             }
         }
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) OWN_MINIMUM(i) = finish(pnl[i], routes[first + i], slots, &sum);
+        for (int i = 0; i < BATCH; i++) OWN_MINIMUM(i) = FINISH(pnl[i], first + i);
         FLUSH_MINIMA(first, BATCH);
     }
-    STORE_PARTIAL(sum);
 }

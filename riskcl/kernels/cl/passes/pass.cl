@@ -4,11 +4,12 @@
 // GROUP x WIDTH scenarios. An instrument with legs of several kinds carries its P&L from pass to pass in a
 // slot, and its last pass finishes it: only whole instruments enter the sums and the worst P&L.
 
-// routes[entry]: the slot to add (x) and the slot to store (y), or -1; and whether this pass finishes it (z).
+// routes[entry]: the slot to add (x) and the slot to store (y), or -1; whether to add the P&L to the running
+// sum (z); and the row of `partials` that then takes that sum (w), or -1.
 #define PASS_ARGUMENTS                                                                              \
     global const vreal *restrict all_rows, const int row_count, global const int *restrict chunk_starts, \
     global const int4 *restrict routes, global vstored *restrict slots, global Sum *restrict partials,   \
-    const int first_partial, global stored *restrict minima, const int entry_count
+    global stored *restrict minima, const int entry_count
 
 #define PASS_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
@@ -31,11 +32,18 @@ typedef real Minimum;
 #endif
 
 // Routes an instrument's P&L, and gives its worst.
-static Minimum finish(const vreal pnl, const int4 route, global vstored *restrict slots, Sum *sum) {
+static Minimum finish(const vreal pnl, const int4 route, global vstored *restrict slots,
+                      global Sum *restrict partials, Sum *sum) {
     vstored whole = CONVERT(STORE, pnl);
     if (route.x >= 0) whole += slots[route.x * VECTOR_COUNT + OWN_VECTOR];
     if (route.y >= 0) slots[route.y * VECTOR_COUNT + OWN_VECTOR] = whole;
-    if (route.z) add_to(sum, whole);
+    if (route.z) {
+        add_to(sum, whole);
+        if (route.w >= 0) {
+            store_sum(partials, route.w, VECTOR_COUNT, OWN_VECTOR, *sum);
+            *sum = ZERO_SUM;
+        }
+    }
     return TO_MINIMUM(CONVERT(REAL, whole));
 }
 
@@ -52,4 +60,4 @@ static void flush_minima(local const Minimum *batch_minima, const int count, glo
 
 #define OWN_MINIMUM(entry) batch_minima[(entry) * MINIMA_PITCH + get_local_id(0)]
 #define FLUSH_MINIMA(first, count) flush_minima(batch_minima, count, minima + get_group_id(1) * entry_count + (first))
-#define STORE_PARTIAL(sum) store_sum(partials, first_partial + get_group_id(0), VECTOR_COUNT, OWN_VECTOR, sum)
+#define FINISH(pnl, entry) finish(pnl, routes[entry], slots, partials, &sum)

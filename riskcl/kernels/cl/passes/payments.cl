@@ -1,48 +1,167 @@
-// Discounted payments, point by point. Curves of any length pass through local memory a stage at a time.
+// Discounted payments on curves that few instruments share, such as an issuer's. Work-items form the
+// exponentials themselves, from the scenario columns, and a block of BATCH instruments shares them.
 //
-// stages[i]  first point (x), first run (y), runs (z) and scale row (w) of up to STAGE points of one leg
-// runs[i]    the points that share a quadratic: its first row (x), and where they stop within the stage (y)
-// points[i]  years since the run's knot (x), and present value (y)
-// The quadratic's three rows give the base-2 log of the discount factor's change.
+// A block has a run of nodes for each piece of each of its curves. On a piece, the base-2 log of the discount
+// factor's change is a + b x + c x^2, for x from -1 to 1. Where a run has fewer payments than it would have
+// nodes, its nodes are the payments themselves.
+//
+// runs[i]     its first node (x) and its scale row (y)
+// limits[i]   the reciprocals of the largest |b| (x) and |c| (y) for which its nodes are accurate
+// records     for each run, RECORDS x 4 columns
+// loadings    for each of those, its weights in a, b and c, and the share of float32's guard that it uses (w)
+//
+// A scenario past a block's limits prices that block's payments one by one instead, and past its guard in float64.
 
-PASS_KERNEL price_payments(PASS_ARGUMENTS, global const int *restrict stage_starts,
-                           global const int4 *restrict stages, global const real *restrict stage_values,
-                           global const int2 *restrict runs, global const real2 *restrict points) {
-    local real2 curve[STAGE];
-    local Minimum batch_minima[BATCH * MINIMA_PITCH];
-    global const vreal *rows = OWN_ROWS;
-    const int stop = chunk_starts[get_group_id(0) + 1];
+#if HAS_DOUBLE
+#define WIDE double
+#else
+#define WIDE float
+#endif
+typedef PASTE(WIDE, 2) wide2;
+typedef PASTE(WIDE, 4) wide4;
+
+typedef struct {
+    global const void *columns;
+    size_t first;  // this work-item's vector in the first column
+    int is_double;
+    global const vreal *rows;
+    global const int2 *runs;
+    global const int *records;
+    global const wide4 *loadings;
+    global const int *span_starts;  // by entry
+    global const int4 *spans;       // a run (x), and the first (y) and the stop (z) of an entry's payments in it
+    global const wide2 *points;     // x, and present value
+} Exact;
+
+#define COLUMN(type, exact, column) \
+    READ_COLUMN(type, exact.columns, exact.is_double, exact.first + (size_t)(column) * (GRANULE / WIDTH))
+
+// Kahan's sum, so that the error does not grow with the number of terms.
+#define ADD_EXACTLY(type, sum, lost, x)                            \
+    {                                                              \
+        const VECTOR(type) term = (x) - lost, total = sum + term; \
+        lost = (total - sum) - term;                               \
+        sum = total;                                               \
+    }
+
+#define ONE_BY_ONE(name, type, power_of_two)                                                          \
+    static vreal name(const Exact exact, const int entry) {                                           \
+        VECTOR(type) pnl = 0, lost = 0;                                                               \
+        for (int index = exact.span_starts[entry]; index < exact.span_starts[entry + 1]; index++) {   \
+            const int4 span = exact.spans[index];                                                     \
+            VECTOR(type) a = 0, b = 0, c = 0;                                                         \
+            for (int i = span.x * 4 * RECORDS; i < (span.x + 1) * 4 * RECORDS; i++) {                 \
+                const VECTOR(type) shock = COLUMN(type, exact, exact.records[i]);                     \
+                const wide4 loading = exact.loadings[i];                                              \
+                a += (type)loading.x * shock, b += (type)loading.y * shock, c += (type)loading.z * shock; \
+            }                                                                                         \
+            const VECTOR(type) scale = 1 + CONVERT(type, ROW(exact.rows, exact.runs[span.x].y));      \
+            for (int i = span.y; i < span.z; i++) {                                                   \
+                const type x = exact.points[i].x, value = exact.points[i].y;                          \
+                ADD_EXACTLY(type, pnl, lost, value * (scale * power_of_two(a + x * (b + x * c)) - 1)) \
+            }                                                                                         \
+        }                                                                                             \
+        return CONVERT(REAL, pnl);                                                                    \
+    }
+ONE_BY_ONE(one_by_one, REAL, fast_exp2)
+#define IS_GUARDED (HAS_DOUBLE && REAL_BITS == 32)
+#if IS_GUARDED
+ONE_BY_ONE(one_by_one_in_double, double, exp2)
+#endif
+
+PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, const int column_count,
+                           const int is_double, global const int *restrict block_runs,
+                           global const int2 *restrict runs, global const real2 *restrict limits,
+                           global const int *restrict records, global const real4 *restrict loadings,
+                           global const real *restrict nodes, global const real *restrict weights,
+                           global const wide4 *restrict wide_loadings, global const int *restrict span_starts,
+                           global const int4 *restrict spans, global const wide2 *restrict points) {
+    local real staged_weights[STAGE * BATCH] __attribute__((aligned(16)));
+    local real staged_nodes[STAGE];
+    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
+    const Exact exact = {columns, FIRST_COLUMN(OWN_VECTOR, column_count), is_double, OWN_ROWS, runs, records,
+                         wide_loadings, span_starts, spans, points};
+    const int chunk_stop = chunk_starts[get_group_id(0) + 1];
     Sum sum = ZERO_SUM;
 
-    for (int first = chunk_starts[get_group_id(0)]; first < stop; first += BATCH) {
-        const int count = min(BATCH, stop - first);
-        for (int entry = first; entry < first + count; entry++) {
-            vreal pnl = 0, lost = 0;
-            for (int index = stage_starts[entry]; index < stage_starts[entry + 1]; index++) {
-                const int4 stage = stages[index];
-                const int length = runs[stage.y + stage.z - 1].y;
+    for (int begin = chunk_starts[get_group_id(0)]; begin < chunk_stop; begin += MINIMA) {
+        const int count = min(MINIMA, chunk_stop - begin);
+        for (int first = begin; first < begin + count; first += BATCH) {
+            vreal pnl[BATCH], unevenness = 0, size = 0;
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) pnl[i] = 0;
+#if BATCH == 1
+            vreal earlier = 0, lost = 0;
+#endif
+            int run = block_runs[first / BATCH];
+            const int stop = runs[block_runs[first / BATCH + 1]].x;
+            for (int node = runs[run].x; node < stop; node += STAGE) {
+                const int length = min(STAGE, stop - node);
                 barrier(CLK_LOCAL_MEM_FENCE);
-                for (int i = get_local_id(0); i < length; i += GROUP) curve[i] = points[stage.x + i];
+                for (int i = get_local_id(0); i < length * BATCH; i += GROUP)
+                    staged_weights[i] = weights[(size_t)node * BATCH + i];
+                for (int i = get_local_id(0); i < length; i += GROUP) staged_nodes[i] = nodes[node + i];
                 barrier(CLK_LOCAL_MEM_FENCE);
 
-                vreal change = 0;
-                for (int r = stage.y, i = 0; r < stage.y + stage.z; r++) {
-                    const int2 run = runs[r];
-                    const vreal a = ROW(rows, run.x), b = ROW(rows, run.x + 1), c = ROW(rows, run.x + 2);
-                    for (; i < run.y; i++) {
-                        const real2 point = curve[i];
-                        change += point.y * (fast_exp2(a + point.x * (b + point.x * c)) - 1);
+                for (int n = 0; n < length;) {
+                    const int run_stop = runs[run + 1].x - node;
+                    const vreal scale = 1 + ROW(exact.rows, runs[run].y);
+                    vreal a = 0, b = 0, c = 0, own_size = 0;
+#pragma unroll
+                    for (int record = run * RECORDS; record < run * RECORDS + RECORDS; record++) {
+                        const int4 column = ((global const int4 *)records)[record];
+                        vreal shock[4];
+#define READ_ALL(type)                                                                   \
+    shock[0] = COLUMN_AS(type, column.x), shock[1] = COLUMN_AS(type, column.y), \
+    shock[2] = COLUMN_AS(type, column.z), shock[3] = COLUMN_AS(type, column.w)
+#define COLUMN_AS(type, column) \
+    CONVERT(REAL, ((global const VECTOR(type) *)columns)[exact.first + (size_t)(column) * (GRANULE / WIDTH)])
+                        if (is_double) READ_ALL(WIDE);
+                        else READ_ALL(float);
+#pragma unroll
+                        for (int i = 0; i < 4; i++) {
+                            const real4 loading = loadings[4 * record + i];
+                            a += loading.x * shock[i], b += loading.y * shock[i], c += loading.z * shock[i];
+                            own_size += loading.w * fabs(shock[i]);
+                        }
                     }
+                    const real2 limit = limits[run];
+                    const vreal slope = limit.x * fabs(b), bend = limit.y * fabs(c), worse = GREATER(slope, bend);
+                    unevenness = GREATER(unevenness, worse), size = GREATER(size, own_size);
+
+                    for (const int end = min(run_stop, length); n < end; n++) {
+                        const real x = staged_nodes[n];
+                        const vreal change = scale * fast_exp2(a + x * (b + x * c)) - 1;
+#pragma unroll
+                        for (int i = 0; i < BATCH; i++)
+                            pnl[i] = fma((vreal)(staged_weights[n * BATCH + i]), change, pnl[i]);
+                    }
+                    run += n == run_stop;
                 }
-                // Kahan's sum over stages, so that the error does not grow with the curve's length.
-                const vreal scale = ROW(rows, stage.w);
-                const vreal term = change * (1 + scale) + stage_values[index] * scale - lost, total = pnl + term;
-                lost = (total - pnl) - term;
-                pnl = total;
+#if BATCH == 1  // which alone may have very many stages
+                ADD_EXACTLY(REAL, earlier, lost, pnl[0])
+                pnl[0] = node + STAGE < stop ? (vreal)(0) : earlier;
+#endif
             }
-            OWN_MINIMUM(entry - first) = finish(pnl, routes[entry], slots, &sum);
+
+            const bool any_uneven = least(-unevenness) < -1, any_large = IS_GUARDED && least(-size) < -1;
+            if (any_uneven || any_large) {
+                vreal mended[BATCH];  // indexed at run time, so that `pnl` itself stays in registers
+#pragma unroll
+                for (int i = 0; i < BATCH; i++) mended[i] = pnl[i];
+#pragma unroll 1
+                for (int i = 0; i < BATCH; i++) {
+                    if (any_uneven) mended[i] = unevenness > 1 ? one_by_one(exact, first + i) : mended[i];
+#if IS_GUARDED
+                    if (any_large) mended[i] = size > 1 ? one_by_one_in_double(exact, first + i) : mended[i];
+#endif
+                }
+#pragma unroll
+                for (int i = 0; i < BATCH; i++) pnl[i] = mended[i];
+            }
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) OWN_MINIMUM(first - begin + i) = FINISH(pnl[i], first + i);
         }
-        FLUSH_MINIMA(first, count);
+        FLUSH_MINIMA(begin, count);
     }
-    STORE_PARTIAL(sum);
 }

@@ -3,13 +3,16 @@
 // A row's terms each name a column (x) and a role (y), with a weight. The row is the sum of its LINEAR terms,
 // or else it applies its mode to M = the product of its TIMES and OVER terms, and X = its EXPONENT terms.
 
-enum { LINEAR, EXPONENT, TIMES, OVER };
+enum { LINEAR, EXPONENT, TIMES, OVER, SIZE, FALL };
 enum { PLAIN, CHANGE, GROWTH };  // L;  M exp(-X) - 1;  M exp(-X) (exp(L) - 1)
 
 #define ROW_ARGUMENTS                                                                                   \
-    global const vreal *restrict columns, global const int *restrict modes, global const int *restrict starts, \
+    global const void *restrict columns, const int column_count, const int is_double,                    \
+    global const int *restrict modes, global const int *restrict starts,                                 \
     global const int2 *restrict terms, global const real *restrict weights
-#define COLUMN(column) columns[(column) * get_global_size(0) + get_global_id(0)]
+#define COLUMN(column)                     \
+    READ_COLUMN(REAL, columns, is_double, \
+                FIRST_COLUMN(get_global_id(0), column_count) + (size_t)(column) * (GRANULE / WIDTH))
 
 // `span` is the vectors in a pricing work-group's block of scenarios.
 kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global vstored *restrict rows) {
@@ -35,12 +38,17 @@ kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global
 }
 
 // Each scenario's largest absolute row, for each run of `share` rows. The rows must be PLAIN.
+// A SIZE term counts whatever its sign, and a FALL term only if it is negative.
 kernel void largest_rows(ROW_ARGUMENTS, const int row_count, const int share, global vreal *restrict largest) {
     const int first = get_global_id(1) * share;
     vreal most = 0;
     for (int row = first; row < min(first + share, row_count); row++) {
         vreal linear = 0;
-        for (int i = starts[row]; i < starts[row + 1]; i++) linear += weights[i] * COLUMN(terms[i].x);
+        for (int i = starts[row]; i < starts[row + 1]; i++) {
+            const vreal term = weights[i] * COLUMN(terms[i].x);
+            if (terms[i].y == LINEAR) linear += term;
+            else linear += terms[i].y == SIZE ? fabs(term) : fmax(-term, 0);
+        }
         most = fmax(most, fabs(linear));
     }
     largest[get_global_id(1) * get_global_size(0) + get_global_id(0)] = most;

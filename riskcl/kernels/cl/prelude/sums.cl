@@ -29,3 +29,13 @@ static void store_sum(global Sum *sums, const size_t row, const size_t row_lengt
     ((global vstored *)sums)[(2 * row + 1) * row_length + at] = sum.low;
 #endif
 }
+
+static void add_stored_sum(Sum *sum, global const Sum *sums, const size_t row, const size_t row_length,
+                           const size_t at) {
+#if HAS_DOUBLE
+    *sum += sums[row * row_length + at];
+#else
+    add_to(sum, ((global const vstored *)sums)[2 * row * row_length + at]);
+    sum->low += ((global const vstored *)sums)[(2 * row + 1) * row_length + at];
+#endif
+}

@@ -1,0 +1,94 @@
+"""What formulas read: rows and weights for leg.cl, and the guards on the exponents among them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from riskcl.arrays import Floats, Ints, Mask, owners
+from riskcl.book.legs import Formulas, LegKind, Projections
+from riskcl.kernels.nodes.ladder import FORMULA_GUARD
+from riskcl.kernels.passes.binding import Binding
+from riskcl.kernels.passes.rows import NO_COLUMN, Rows
+from riskcl.kernels.source import kernel_source
+from riskcl.market.shocks import Loadings
+
+PROJECTED = LegKind("projected", kernel_source("passes/projected.cl"), cost=10, cost_per_read=24)
+
+
+def as_formulas(projections: Projections) -> Formulas:
+    """Projected payments, to be priced point by point. A read's strike is the time since which it is read."""
+    counts = np.diff(projections.starts)
+    signals = np.stack([projections.curve, projections.projection], axis=1)
+    return Formulas(
+        projections.instrument,
+        projections.scale,
+        PROJECTED,
+        value=projections.base_values(),
+        size=projections.gross_sizes(),
+        number_starts=projections.starts + np.arange(len(projections) + 1),
+        number=np.insert(projections.value, projections.starts[:-1], 1.0),
+        read_starts=2 * projections.starts,
+        read_signal=np.repeat(signals, counts, axis=0).ravel(),
+        read_time=np.stack([projections.time, projections.end], axis=1).ravel(),
+        read_strike=np.stack([np.zeros(len(projections.start)), projections.start], axis=1).ravel(),
+    )
+
+
+class BoundReads:
+    """The reads of some legs. A curve is read straight from its columns, so many names need few rows."""
+
+    def __init__(self, binding: Binding, legs: Formulas) -> None:
+        self._binding, self._legs = binding, legs
+        is_curve = binding.is_curve(legs.read_signal)
+        self._curves = np.flatnonzero(is_curve)
+        self._ratios = np.flatnonzero(is_ratio := np.isin(legs.read_signal, binding.ratios))
+        self._levels = np.flatnonzero(~is_curve & ~is_ratio)
+        self._since = legs.read_strike[self._curves] * (legs.kind is PROJECTED)
+        signals, time = legs.read_signal[self._curves], legs.read_time[self._curves]
+        self._terms, self._label = binding.curve_terms(signals, time, self._since)
+
+    def records(self, rows: Rows) -> tuple[Ints, Ints, Floats]:
+        """Add rows. Gives each leg's scale row, and each read's rows and weights."""
+        binding, legs, terms = self._binding, self._legs, self._terms
+        shape = len(legs.read_signal), terms.columns.shape[1]
+        read_rows, weights = np.zeros(shape, np.int32), np.zeros(shape)
+        ratios = binding.ratio_rows(rows, np.concatenate([legs.scale, legs.read_signal[self._ratios]]))
+        read_rows[self._ratios] = ratios[len(legs) :, None]
+        at = self._levels
+        places = legs.read_signal[at], legs.read_time[at], legs.read_strike[at]
+        read_rows[at, :4], weights[at, :2] = binding.level_rows(rows, *places)
+
+        place = np.searchsorted(binding.columns, terms.columns)
+        is_read = np.bincount(place.ravel(), minlength=len(binding.columns)) > 0
+        columns = binding.columns[is_read, None]
+        first = rows.add_linear(Loadings(columns, 1.0 * (columns != NO_COLUMN)))
+        curve_rows = (first + np.cumsum(is_read) - 1)[place]
+        curve_rows[:, 2::4][terms.columns[:, 2::4] == NO_COLUMN] = -1  # the rest of the record is empty
+        read_rows[self._curves], weights[self._curves] = curve_rows, terms.weights
+        return ratios[: len(legs)], read_rows, weights
+
+    def add_guards(self, guards: Rows) -> None:
+        """Guard the exponents that float32 must hold, by the reads that weigh each column most."""
+        legs, label, weights = self._legs, self._label, self._terms.weights / FORMULA_GUARD
+        if not len(label):
+            return
+        only_falls = np.zeros(len(label), bool)
+        if legs.kind is PROJECTED:
+            # A rise in the discount's exponent shrinks a payment's error. Periods' errors add at random.
+            only_falls[::2] = True
+            periods = (np.diff(legs.read_starts) / 2)[owners(legs.read_starts)]
+            weights = weights * np.where(self._since > 0, np.sqrt(periods), 1)[:, None]
+        chosen = _heaviest(2 * label + only_falls, np.abs(weights))
+        guards.add_sizes(Loadings(self._terms.columns[chosen], weights[chosen]), only_falls[chosen])
+
+
+def _heaviest(label: Ints, sizes: Floats) -> Mask:
+    """For each label and each column of `sizes`, a row in which it is greatest, unless it is zero."""
+    chosen, labels = np.zeros(len(label), bool), label.max() + 1
+    for size in sizes.T:
+        greatest, row = np.zeros(labels), np.full(labels, -1)
+        np.maximum.at(greatest, label, size)
+        at = np.flatnonzero((size == greatest[label]) & (size > 0))
+        np.maximum.at(row, label[at], at)
+        chosen[row[row >= 0]] = True
+    return chosen

@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from riskcl.book.groups import Groups
+from riskcl.kernels.passes import payment_pass
+from riskcl.kernels.passes.block_kernels import DeviceShocks
+from riskcl.pricing.pricer import Pricer
+from riskcl.pricing.settings import Settings
+from tests.oracle import ACCURACY
+from tests.pricing.names import Names
+
+
+def assert_accurate(names, legs, shocks, device, precision):
+    pricer = Pricer(device, names.book(legs), names.layout, None, Settings(precision))
+    priced = pricer.price(shocks, np.arange(len(legs)))
+    pnl, size = names.brute_force(legs, shocks.astype(float))
+    assert (np.abs(priced.cube - pnl) / size).max() <= ACCURACY[precision]
+    assert not priced.cube[:, 0].any()
+    assert np.array_equal(priced.worst, priced.cube.min(axis=1))
+    return pricer._launcher._programs.built
+
+
+@pytest.mark.parametrize("each", [1, 12])
+def test_issuers_bonds_keep_their_accuracy_under_any_shock(device, precision, each):
+    names = Names(np.random.default_rng(each), int(120 / each**0.5))
+    ((only,),) = (
+        program.passes
+        for program in assert_accurate(
+            names, names.bonds(each), names.shocks(120, 0.6), device, precision
+        ).values()
+    )
+    assert only.node_count > 0
+    assert each == 1 or only.shape.batch > 1
+
+
+@pytest.mark.parametrize("batch", [4, 8, 16])
+def test_every_batch_of_own_nodes_is_accurate(own_device, monkeypatch, batch):
+    monkeypatch.setattr(payment_pass, "batches_on", lambda device: (batch,))
+    names = Names(np.random.default_rng(batch), 12)
+    shocks = names.shocks(60, 0.3).astype(np.float32)
+    assert (
+        assert_accurate(names, names.bonds(15), shocks, own_device, "single")[0].passes[0].shape.batch
+        == batch
+    )
+
+
+@pytest.mark.parametrize("legs", ["projected", "shares"])
+def test_formulas_on_many_names_keep_their_accuracy_under_any_shock(device, precision, legs):
+    names = Names(np.random.default_rng(2), 70)
+    built = assert_accurate(names, getattr(names, legs)(3), names.shocks(100, 0.6), device, precision)
+    assert len(built) == (2 if precision == "single" else 1)
+    assert len(built[0].passes[0].rows) <= len(names.factors) + 2 * names.count
+
+
+def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(own_device):
+    names = Names(np.random.default_rng(3), 60)
+    shocks = 0.005 * names.random.standard_t(3, (300, len(names.factors)))
+    distressed = np.array([factor.name == "spread/1" for factor in names.factors])
+    shocks[:, distressed] = 0.15 * np.expm1(0.4 * names.random.normal(size=(300, 1)))
+    shocks[0] = 0
+    assert list(assert_accurate(names, names.bonds(6), shocks, own_device, "single")) == [0]
+
+    legs = names.projected(4)
+    assert_accurate(names, legs, shocks, own_device, "single")
+    launcher = Pricer(own_device, names.book(legs), names.layout)._launcher
+    assert (launcher.within_memory(lambda: rungs_of(launcher, shocks)) == 0).mean() > 0.9
+
+
+def rungs_of(launcher, shocks):
+    return launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
+
+
+def test_a_scenarios_bits_do_not_depend_on_its_neighbours_or_on_the_cube(device):
+    names = Names(np.random.default_rng(12), 34)
+    book, shocks = names.book(names.bonds(12)), names.shocks(600, 0.6)
+    groups = Groups.of([names.random.integers(0, 90, len(book)).astype(str).astype(object)], len(book))
+    pricer, order = Pricer(device, book, names.layout, groups), names.random.permutation(len(shocks))
+    whole = pricer.price(shocks, np.arange(0, len(book), 3))
+    parts = [pricer.price(shocks[part]).sums for part in np.split(order, [1, 38])]
+    assert np.hstack(parts).tobytes() == whole.sums[:, order].tobytes()
+
+
+@pytest.mark.parametrize("has_double", [True, False])
+def test_crossed_hierarchies_of_small_groups_sum_their_own_instruments(own_device, has_double):
+    names = Names(np.random.default_rng(5), 40)
+    bonds = names.bonds(1)
+    book, random = names.book(bonds, names.shares(1)), names.random
+    labels = {
+        name: random.integers(0, count, len(book)).astype(str).astype(object)
+        for name, count in (("book", 3), ("desk", 2), ("rating", 4), ("sector", 3), ("issuer", 30))
+    }
+    labels["sector"][labels["rating"] == "0"] = labels["desk"][labels["rating"] == "0"] = ""
+    also_by = [["issuer"], ["rating", "sector"], ["rating", "book"], ["rating"]]
+    labels["book"] = np.char.add("b", labels["book"].astype(str)).astype(object)
+    groups = Groups.by(labels, len(book), ["book", "desk"], also_by)
+    pricer = Pricer(replace(own_device, has_double=has_double), book, names.layout, groups)
+    priced = pricer.price(names.shocks(20, 0.02), np.arange(len(book)))
+    expected = np.stack([groups.sums(pnl) for pnl in priced.cube.T.astype(float)], axis=1)
+    assert (np.abs(priced.sums - expected) <= 1e-13 * np.abs(priced.cube).sum(axis=0)).all()
+
+
+def test_a_shard_gathers_only_its_own_columns_and_builds_no_new_kernel(own_device):
+    names = Names(np.random.default_rng(6), 200)
+    book, shocks = names.book(names.bonds(1)), names.shocks(5, 0.02)
+    programs = set()
+    for instrument in np.flatnonzero(book.legs[0].curve // 4 % 6 < 4)[:6]:
+        pricer = Pricer(own_device, book.take(np.array([instrument])), names.layout)
+        pnl, size = names.brute_force(book.legs[0].take(np.array([instrument])), shocks)
+        assert (np.abs(pricer.price(shocks).sums - pnl) <= ACCURACY["single"] * size).all()
+        assert pricer._launcher._programs.columns[1] <= 12
+        programs.add(len(pricer._launcher.runtime._programs))
+    assert len(programs) == 1
