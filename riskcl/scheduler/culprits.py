@@ -21,6 +21,7 @@ import numpy as np
 from riskcl.arrays import Ints
 from riskcl.book.legs import Book, Formulas, LegKind, Payments
 from riskcl.errors import InputError, RunError, listing
+from riskcl.job.loading import Job
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.device.runtime import DeviceMemoryError
@@ -49,6 +50,13 @@ class Case:
     device: str  # as the job asks for it
     tile_timeout: float
     hangs: bool
+
+    @classmethod
+    def of(cls, job: Job, shocks: Shocks, hangs: bool) -> Case:
+        book, compute = job.portfolio.book, job.config.compute
+        return cls(
+            book, job.coverage.layout, shocks, compute.settings, compute.device, compute.tile_timeout, hangs
+        )
 
     @property
     def trial_limit(self) -> float:

@@ -11,7 +11,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
+from dask.sizeof import sizeof
 from distributed import Future
 
 from riskcl.errors import InputError, RunError
@@ -20,11 +22,11 @@ from riskcl.pricing.outputs import Wanted
 from riskcl.pricing.pricer import NotFinite
 from riskcl.scheduler import culprits
 from riskcl.scheduler.calls import Call
-from riskcl.scheduler.graph import PackedJob, TaskGraph
+from riskcl.scheduler.graph import Graph, Packed
 from riskcl.scheduler.processes import WORKER_THREADS
 from riskcl.scheduler.progress import Progress
 from riskcl.scheduler.roster import POLL_SECONDS, Roster
-from riskcl.scheduler.tasks import PricedTile, Tile, result_bytes
+from riskcl.scheduler.tasks import Tile
 from riskcl.scheduler.watchdog import OVERDUE
 
 _SUSPECTS = WORKER_THREADS + 1  # the earliest unfinished tiles: what one worker holds
@@ -36,9 +38,9 @@ _BYTES_SHOWN = 250e6  # of finished results that stay on the workers, where the 
 
 
 class Driver:
-    def __init__(self, packed: PackedJob, roster: Roster, progress: Progress) -> None:
+    def __init__(self, packed: Packed, roster: Roster, progress: Progress) -> None:
         self._packed, self._roster, self._progress = packed, roster, progress
-        self._graph: TaskGraph | None = None
+        self._graph: Graph | None = None
         self._unfinished: dict[int, Tile] = {}
         self._submitted: dict[int, Future] = {}
         self._tasks_done: Counter[int] = Counter()  # in each submitted tile of a cut book
@@ -49,12 +51,10 @@ class Driver:
         self._most_ahead = 0  # tiles
         self._failure: tuple[int, BaseException] | None = None
 
-    def price(
-        self, tiles: Sequence[Tile], wanted: Wanted, accept: Callable[[Tile, PricedTile], None]
-    ) -> None:
+    def price(self, tiles: Sequence[Tile], wanted: Wanted, accept: Callable[[Tile, Any], None]) -> None:
         """`accept` is called once for each tile, on this thread."""
         self._unfinished, self._suspects, self._accept = {tile.number: tile for tile in tiles}, [], accept
-        shards, width = len(self._packed.shards), max(map(len, tiles), default=1)
+        shards, width = len(self._packed.parcels), max(map(len, tiles), default=1)
         ahead = min(
             max(_BYTES_AHEAD / (1 + width * self._packed.scenario_bytes), _FEWEST_AHEAD),
             _TASKS_AHEAD / shards,
@@ -68,12 +68,12 @@ class Driver:
                 sum(len(self._unfinished[n]) * done // shards for n, done in self._tasks_done.items())
             )
 
-    def _open(self) -> TaskGraph | None:
+    def _open(self) -> Graph | None:
         """Send the book, unless no worker may be used."""
         roster = self._roster
         if self._graph is None and roster.only != []:
-            at_once = 1 if self._packed.sends_shocks else min(self._most_ahead, len(self._packed.plan.tiling))
-            self._graph = TaskGraph(self._packed, roster.caller, roster.usable, roster.only, at_once)
+            at_once = 1 if self._packed.sends_shocks else min(self._most_ahead, self._packed.tiles)
+            self._graph = self._packed.graph(roster.caller, roster.usable, roster.only, at_once)
         return self._graph
 
     def close(self) -> None:
@@ -101,18 +101,18 @@ class Driver:
             caller.fetch(future, partial(self._receive, graph, tile))
         return True
 
-    def _count_task(self, graph: TaskGraph, tile: Tile) -> None:
+    def _count_task(self, graph: Graph, tile: Tile) -> None:
         if graph is self._graph and self._unfinished.get(tile.number) is tile:
             self._tasks_done[tile.number] += 1
 
-    def _receive(self, graph: TaskGraph, tile: Tile, result: PricedTile | BaseException) -> None:
+    def _receive(self, graph: Graph, tile: Tile, result: object) -> None:
         if graph is not self._graph:
             return
         if isinstance(result, BaseException):
             self._failure = self._failure or (tile.number, result)
             return
         future = self._submitted.pop(tile.number)
-        self._shown_bytes += result_bytes(result) + len(tile) * self._packed.scenario_bytes
+        self._shown_bytes += sizeof(result) + len(tile) * self._packed.scenario_bytes
         if self._shown_bytes < _BYTES_SHOWN:
             self._shown.append(future)
         else:
@@ -133,7 +133,7 @@ class Driver:
             number, error = failure
             is_refusal = getattr(error, "is_refusal", False)
             if isinstance(error, NotFinite):
-                raise NotFinite(error.ids, error.scenario, self._packed.job.scenarios.label(error.scenario))
+                raise NotFinite(error.ids, error.scenario, self._packed.label(error.scenario))
             if isinstance(error, InputError | RunError) and not (
                 is_refusal or isinstance(error, DeviceError)
             ):
@@ -150,26 +150,14 @@ class Driver:
 
     def _investigate(self, tile: Tile, fault: str) -> None:
         """No task runs meanwhile, since the same instruments may bring down every worker."""
-        job = self._packed.job
-        first, last = (job.scenarios.label(scenario) for scenario in tile.scenarios[[0, -1]])
-        what, book = f"scenarios {first} to {last}", job.portfolio.book
+        what, case = self._packed.described(tile), partial(self._packed.case, tile, OVERDUE in fault)
         failure = f"{what} keep failing: worker {fault}."
         self._strikes[tile] += 1
         if self._strikes[tile] >= _MOST_STRIKES:
-            raise RunError(f"{failure}\n{culprits.none_found(book)}")
+            raise RunError(f"{failure}\n{culprits.none_found(case().book)}")
         if self._strikes[tile] == 1:
             self._progress.say(f"The tile of {what} has failed twice; trying its instruments in turn")
-            shocks, compute = tile.shocks(job.scenarios), job.config.compute
-            case = culprits.Case(
-                book,
-                job.coverage.layout,
-                shocks,
-                compute.settings,
-                compute.device,
-                compute.tile_timeout,
-                OVERDUE in fault,
-            )
-            finding = self._search(case)
+            finding = self._search(case())
             # An outside worker that cannot price at all says nothing of the others.
             if finding.text and (finding.blames_instruments or self._roster.pool):
                 raise RunError(f"{failure}\n{finding.text}")

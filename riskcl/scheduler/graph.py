@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from riskcl.job.loading import Job
 from riskcl.job.plan import Plan
 from riskcl.pricing.outputs import Wanted
 from riskcl.pricing.shards import FAN_IN, Shard, cut_book, in_batches, shared_rows
-from riskcl.scheduler import tasks
+from riskcl.scheduler import culprits, tasks
 from riskcl.scheduler.calls import Call, Caller
 from riskcl.scheduler.parcels import Packer, Parcel
 from riskcl.scheduler.tasks import Source, Tile
@@ -28,16 +29,47 @@ _RETRIES = 1  # of a task that raises; Dask has its own count for workers that d
 _AHEAD = 1  # the priority of what frees memory or feeds other tasks
 
 
-class PackedJob:
-    """What workers are sent, packed once for the whole run."""
+class Packed(ABC):
+    """What workers are sent, packed once for the whole run, and what the driver must know of its tiles."""
 
+    subject: str  # for the names of tasks
+    common: Parcel
+    parcels: list[Parcel]  # one for each shard
+    holdings: list[str]  # likewise, in words
+    tiles: int
+    sends_shocks = False
+    scenario_bytes = 0  # that pass between a worker and the driver, through Dask
+
+    def __init__(self, folder: Path | None) -> None:
+        """Workers can read the files in `folder`."""
+        self.run, self._packer = uuid.uuid4().hex, Packer(folder)
+
+    @abstractmethod
+    def graph(self, caller: Caller, threads: Mapping[str, int], only: list[str] | None, tiles: int) -> Graph:
+        """Send it to the cluster."""
+
+    @abstractmethod
+    def label(self, scenario: int) -> str: ...
+
+    @abstractmethod
+    def described(self, tile: Tile) -> str:
+        """In the plural."""
+
+    @abstractmethod
+    def case(self, tile: Tile, hangs: bool) -> culprits.Case:
+        """A tile that keeps failing, for a search of its instruments."""
+
+    def close(self) -> None:
+        self._packer.close()
+
+
+class PackedJob(Packed):
     def __init__(self, job: Job, plan: Plan, output: tuple[Path, Places] | None) -> None:
         """Workers that can write the `output` can read the driver's other files too."""
-        self.job, self.plan, self.run, self.is_local = job, plan, uuid.uuid4().hex, output is not None
-        self._packer = Packer(output[0].parent if output else None)
+        super().__init__(output[0].parent if output else None)
+        self.job, self.tiles, self.is_local = job, len(plan.tiling), output is not None
         book, source, compute = job.portfolio.book, job.scenarios, job.config.compute
         self.sends_shocks = source.readable_by == "driver" or (source.readable_by == "host" and not output)
-        # Bytes that pass between a worker and the driver, through Dask.
         self.scenario_bytes = (
             0 if output else plan.contents.scenario_bytes + 8 * len(source.columns) * self.sends_shocks
         )
@@ -48,7 +80,7 @@ class PackedJob:
         )
         self.shared_rows = shared_rows(job.groups, plan.shard)
         self.shards: list[Shard] = []
-        self.parcels: list[Parcel] = []
+        self.parcels = []
         for shard in cut_book(book, job.groups, plan.shard):
             self.parcels.append(self._packer.packed(replace(shard, book=replace(shard.book, signals=()))))
             self.shards.append(replace(shard, book=replace(shard.book, legs=())))
@@ -58,8 +90,17 @@ class PackedJob:
     def shocks(self, tile: Tile) -> Parcel:
         return self._packer.packed(tile.shocks(self.job.scenarios))
 
-    def close(self) -> None:
-        self._packer.close()
+    def graph(self, caller: Caller, threads: Mapping[str, int], only: list[str] | None, tiles: int) -> Graph:
+        return TileGraph(self, caller, threads, only, tiles)
+
+    def label(self, scenario: int) -> str:
+        return self.job.scenarios.label(scenario)
+
+    def described(self, tile: Tile) -> str:
+        return "scenarios {} to {}".format(*map(self.label, tile.scenarios[[0, -1]]))
+
+    def case(self, tile: Tile, hangs: bool) -> culprits.Case:
+        return culprits.Case.of(self.job, tile.shocks(self.job.scenarios), hangs)
 
 
 def _holdings(shard: Shard) -> str:
@@ -76,16 +117,18 @@ def _holdings(shard: Shard) -> str:
     return f"{len(ids):,} instruments from {ids[0]} to {ids[-1]}{within}"
 
 
-class TaskGraph:
+class Graph(ABC):
     """The tasks that Dask has been given. Closing it withdraws them all.
 
     Dask runs a task where its inputs are, and does not know that a worker must first prepare a shard. So
     the shards are dealt round the workers that are there, as hints. Dask places and steals from there.
     """
 
+    _prepare: Callable[..., None]  # the task that readies a shard on a worker
+
     def __init__(
         self,
-        packed: PackedJob,
+        packed: Packed,
         caller: Caller,
         threads: Mapping[str, int],
         only: list[str] | None,
@@ -95,7 +138,6 @@ class TaskGraph:
         self._packed, self._caller, self.only = packed, caller, only
         self._options: dict[str, Any] = {"workers": only, "retries": _RETRIES}
         self._futures: set[Future] = set()
-        self._shares: tuple[Wanted, list[Wanted]] | None = None
         [self._common] = self._held(self._send("common", ["market"], [packed.common]))
         shards = self._held(self._send("shard", packed.holdings, packed.parcels))
         # For each shard, the inputs of each of its copies.
@@ -129,15 +171,32 @@ class TaskGraph:
                 workers
             ):  # so that none waits for a pilot to end before it starts
                 source = Source(packed.run, number, copies[-1][0].key)
-                call = Call((f"prepare {packed.subject}", holdings), tasks.prepare, (source,), copies[-1])
+                call = Call((f"prepare {packed.subject}", holdings), self._prepare, (source,), copies[-1])
                 self._held(self._caller.submit([call], **hint))
 
     def _held(self, futures: list[Future]) -> list[Future]:
         self._futures.update(futures)
         return futures
 
+    @abstractmethod
     def submit(self, tiles: Sequence[Tile], wanted: Wanted, on_task: Callable[[Tile], None]) -> list[Future]:
         """Gives each tile's future. In a cut book `on_task` hears of each task, on another thread."""
+
+    def release(self, future: Future) -> None:
+        self._futures.discard(future)
+        future.release()
+
+    def close(self) -> None:
+        for future in self._futures.copy():
+            self.release(future)
+
+
+class TileGraph(Graph):
+    _packed: PackedJob
+    _prepare = staticmethod(tasks.prepare)
+    _shares: tuple[Wanted, list[Wanted]] | None = None
+
+    def submit(self, tiles: Sequence[Tile], wanted: Wanted, on_task: Callable[[Tile], None]) -> list[Future]:
         packed, is_whole = self._packed, len(self._packed.shards) == 1
         if self._shares is None or self._shares[0] is not wanted:
             self._shares = wanted, [shard.share_of(wanted) for shard in packed.shards]
@@ -189,14 +248,6 @@ class TaskGraph:
             for name, tile, own in zip(names, tiles, by_tile, strict=True)
         ]
         return self._caller.submit(calls, **options)
-
-    def release(self, future: Future) -> None:
-        self._futures.discard(future)
-        future.release()
-
-    def close(self) -> None:
-        for future in self._futures.copy():
-            self.release(future)
 
 
 def _span(tile: Tile) -> str:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -100,11 +100,20 @@ def result_bytes(result: Partial | PricedTile) -> int:
     return sum(array.nbytes for array in arrays)
 
 
-class _Run:
-    """One run on one worker."""
+class Unpacked:
+    """What one run keeps on one worker, made from its common parcel."""
 
+    def __init__(self, common: Any) -> None:
+        self.keys, self.last_held = set[object](), time.monotonic()
+
+
+Kind = TypeVar("Kind", bound=Unpacked)
+
+
+class _Run(Unpacked):
     def __init__(self, common: Common) -> None:
-        self.common, self.keys, self.last_held = common, set[object](), time.monotonic()
+        super().__init__(common)
+        self.common = common
         self.blocks = BlockFile(*common.output) if common.output else None
         self.prepared: dict[int, tuple[Shard, Pricer]] = {}
         self.locks: dict[int, threading.Lock] = defaultdict(threading.Lock)
@@ -115,7 +124,7 @@ class _Resident:
     """What riskcl keeps on a worker. Several runs may share a worker, and several workers a process."""
 
     def __init__(self, worker: Worker) -> None:
-        self.watchdog, self.runs = Watchdog(worker), dict[str, _Run]()
+        self.watchdog, self.runs = Watchdog(worker), dict[str, Any]()
         self._devices: dict[tuple[str, Precision], Any] = {}
         self._lock, self._choosing = threading.Lock(), threading.Lock()
         threading.Thread(target=self._watch, args=(worker,), daemon=True).start()
@@ -133,10 +142,10 @@ class _Resident:
         self.watchdog.device_name = device.name
         return device
 
-    def run(self, source: Source, parcels: Parcels) -> _Run:
+    def run(self, source: Source, parcels: Parcels, kind: type[Kind]) -> Kind:
         with self._lock:
             if source.run not in self.runs:
-                self.runs[source.run] = _Run(unpacked(parcels["common"]))
+                self.runs[source.run] = kind(unpacked(parcels["common"]))
             run = self.runs[source.run]
             run.keys.add(source.held)
             run.last_held = time.monotonic()
@@ -177,7 +186,7 @@ def prepare(source: Source, parcels: Parcels) -> None:
 
 def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
     resident = resident_of(get_worker())
-    run = resident.run(source, parcels)
+    run = resident.run(source, parcels, _Run)
     common = run.common
     with run.locks[source.shard]:
         if source.shard not in run.prepared:
@@ -216,7 +225,7 @@ def merge(*partials: Partial) -> Partial:
 
 def finish(source: Source, tile: Tile, wanted: Wanted, parcels: Parcels, *partials: Partial) -> PricedTile:
     """`parcels` is empty unless workers write the results."""
-    blocks = resident_of(get_worker()).run(source, parcels).blocks if parcels else None
+    blocks = resident_of(get_worker()).run(source, parcels, _Run).blocks if parcels else None
     return _delivered(completed(merged(partials), wanted), tile, blocks)
 
 
