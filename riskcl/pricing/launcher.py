@@ -12,7 +12,7 @@ from riskcl.arrays import Array, Ints
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.kernels.device.description import DTYPES, Device
-from riskcl.kernels.device.runtime import DeviceMemoryError, runtime_of
+from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, DeviceResourceError, runtime_of
 from riskcl.kernels.draws import Draws, draw
 from riskcl.kernels.nodes.ladder import rungs
 from riskcl.kernels.passes.binding import Binding
@@ -48,13 +48,21 @@ class Launcher:
             self._programs = RungPrograms(self.kernels, plan, Summing.of(groups))
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
+        """If no smaller launch helps, raises the first error: after a crash, the later ones mislead."""
+        first: DeviceError | None = None
         while True:
             try:
                 with self.runtime.in_use():
                     return work()
-            except DeviceMemoryError:
-                if self._memory <= _LEAST_MEMORY:
+            except DeviceError as error:
+                first, may_be_memory = (
+                    first or error,
+                    isinstance(error, DeviceMemoryError | DeviceResourceError),
+                )
+                if not may_be_memory and isinstance(first, DeviceMemoryError):
                     raise
+                if not may_be_memory or self._memory <= _LEAST_MEMORY:
+                    raise first from None
                 with self.runtime.in_use():
                     self.runtime.free_scratch()
                     self._memory //= 2

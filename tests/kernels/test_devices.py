@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from riskcl import InputError
-from riskcl.kernels.device import cache
+from riskcl.kernels.device import choice
 from riskcl.kernels.device.choice import choose_devices
+from riskcl.kernels.device.description import Device
+from riskcl.kernels.device.platforms import opencl_devices
 from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.device.selftest import self_tested
 from riskcl.kernels.source import kernel_source
@@ -86,13 +88,39 @@ def test_an_unknown_device_is_bad_input():
         choose_devices("abacus")
 
 
-def test_a_damaged_cache_entry_is_a_miss(tmp_path, monkeypatch):
-    monkeypatch.setenv("RISKCL_CACHE_DIR", str(tmp_path))
-    cache.store("key", b"content")
-    assert (cache.load("key"), cache.load("other")) == (b"content", None)
-    (entry,) = tmp_path.iterdir()
-    entry.write_bytes(entry.read_bytes()[:-1])
-    assert cache.load("key") is None
+@pytest.fixture
+def machine(monkeypatch):
+    """Describes the devices of a machine that is not to hand. Those named "faulty" fail their self-test."""
+
+    def describe(*changes):
+        plain = Device(0, "", "runtime", "1", is_gpu=True, has_double=True, memory=8 << 30, width=4)
+        devices = [replace(plain, index=index, **own) for index, own in enumerate(changes)]
+        monkeypatch.setattr(choice, "_untested", lambda: devices)
+        monkeypatch.setattr(choice, "self_tested", lambda each: replace(each, usable=each.name != "faulty"))
+
+    return describe
+
+
+@pytest.mark.parametrize("platform", ["runtime", "another"])
+def test_a_discrete_gpu_is_preferred_to_an_integrated_one_with_more_memory(machine, platform):
+    integrated = {"name": "Iris", "is_integrated": True, "memory": 64 << 30, "platform": platform}
+    machine(integrated, {"name": "card"}, {"name": "card"})
+    assert [device.index for device in choose_devices()] == [1, 2]
+    assert [device.index for device in choose_devices("iris")] == [0]
+    machine(integrated, {"name": "faulty"}, {"is_gpu": False})
+    assert [device.index for device in choose_devices()] == [0]
+
+
+def test_a_cpu_under_several_runtimes_is_listed_once(machine):
+    machine(*({"name": name, "is_gpu": False} for name in ("faulty", "pthread-Xeon", "cpu-Xeon")), {})
+    assert [device.index for device in choice.all_devices()] == [3, 1]
+    assert choose_devices("cpu")[0].index == 1
+
+
+def test_a_device_is_described_as_it_reports_itself():
+    device = choose_devices()[0]
+    assert device.local_memory == opencl_devices()[device.index].local_mem_size
+    assert device.is_gpu or not device.is_integrated
 
 
 def test_philox_gives_its_published_answer():
@@ -107,7 +135,7 @@ def test_philox_gives_its_published_answer():
     with runtime.in_use():
         source = kernel_source("draws.cl") + probe
         kernel = runtime.kernel(
-            "probe", source, "single", "single", 1, BATCH=4, SERIES=2, NORMAL_REACH="7.0f"
+            "probe", source, "single", "single", 1, BATCH=4, SERIES=2, NORMAL_REACH="7.0f", STUDENT=0
         )
         words = runtime.upload(np.array([0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344], np.uint32))
         runtime.launch(kernel, (1,), (1,), words)

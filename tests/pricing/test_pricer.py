@@ -5,6 +5,7 @@ import pyopencl as cl
 import pytest
 
 from riskcl.book.groups import Groups
+from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, Runtime
 from riskcl.kernels.nodes.ladder import BOUNDS
 from riskcl.kernels.passes import node_pass
 from riskcl.kernels.passes.block_kernels import DeviceShocks
@@ -145,6 +146,55 @@ def test_every_batch_of_shared_nodes_is_accurate_and_fits_local_memory(own_devic
     used = nodes.build().get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, nodes.runtime._device)
     assert nodes.shape.batch == batch
     assert 0 < used <= device.local_memory
+
+
+def test_less_local_memory_changes_no_bit(own_device, monkeypatch):
+    monkeypatch.setattr(node_pass, "batches_on", lambda device: (16,))
+    book, shocks = payments_book(16), shocks_of_every_size(np.random.default_rng(16), 9, 0.005)
+    stages, cubes = set(), set()
+    for size in (32_768, 49_152):
+        device = replace(own_device, is_gpu=True, width=4, local_memory=size)
+        pricer = Pricer(device, book, LAYOUT, None, Settings("double"))
+        cubes.add(pricer.price(shocks, np.arange(len(book))).cube.tobytes())
+        stages.add(pricer._launcher._programs.built[0].passes[-1].constants["STAGE"])
+    assert (len(stages), len(cubes)) == (2, 1)
+
+
+class Refusal(cl.Error):
+    code = 0
+
+    def __init__(self, status):
+        self.code = getattr(cl.status_code, status)
+
+    def __str__(self):
+        return cl.status_code.to_string(self.code)
+
+
+@pytest.mark.parametrize("status", ["OUT_OF_RESOURCES", "MEM_OBJECT_ALLOCATION_FAILURE"])
+def test_a_device_short_of_memory_gets_smaller_launches(own_device, monkeypatch, status):
+    book, shocks = payments_book(1), shocks_of_every_size(np.random.default_rng(1), 6000, 0.005)
+    expected, scratch, refused = Pricer(own_device, book, LAYOUT).price(shocks), Runtime.scratch, []
+
+    def cramped(runtime, name, size):
+        if name == "rows" and size > 1 << 20:
+            refused.append(size)
+            raise Refusal(status)
+        return scratch(runtime, name, size)
+
+    monkeypatch.setattr(Runtime, "scratch", cramped)
+    assert Pricer(own_device, book, LAYOUT).price(shocks).sums.tobytes() == expected.sums.tobytes()
+    assert refused
+
+
+def test_a_crash_does_not_pass_for_a_lack_of_memory(own_device):
+    launcher, statuses = Pricer(own_device, payments_book(1), LAYOUT)._launcher, iter(["OUT_OF_RESOURCES"])
+
+    def crashed():
+        raise Refusal(next(statuses, "MEM_OBJECT_ALLOCATION_FAILURE"))
+
+    with pytest.raises(DeviceError, match="OUT_OF_RESOURCES") as raised:
+        launcher.within_memory(crashed)
+    assert not isinstance(raised.value, DeviceMemoryError)
 
 
 def test_each_scenario_takes_the_first_rung_that_holds_it(own_device):

@@ -30,6 +30,8 @@ def _described(index: int, device: cl.Device) -> Device:
         has_double="cl_khr_fp64" in device.extensions,
         memory=device.global_mem_size,
         width=_GPU_WIDTH if is_gpu else native if native in (1, 2, 4, 8, 16) else 4,
+        local_memory=device.local_mem_size,
+        is_integrated=is_gpu and bool(device.host_unified_memory),
     )
 
 
@@ -38,8 +40,12 @@ def _untested() -> list[Device]:
 
 
 def all_devices() -> list[Device]:
-    """Every device, with the outcome of its self-test."""
-    return [self_tested(device) for device in _untested()]
+    """Every GPU, and the CPU under the runtime that a run would use, each with its self-test's outcome."""
+    found = _untested()
+    cpus = [device for device in found if not device.is_gpu]
+    usable = next((device for device in cpus if self_tested(device).usable), None)
+    listed = [*(device for device in found if device.is_gpu), *([usable] if usable else cpus[:1])]
+    return [self_tested(device) for device in listed]
 
 
 def choose_devices(wanted: str = "auto", precision: Precision = "single") -> list[Device]:
@@ -63,6 +69,8 @@ def choose_devices(wanted: str = "auto", precision: Precision = "single") -> lis
 
     gpus = [device for device in map(checked, (d for d in matching if d.is_gpu)) if device.usable]
     if gpus:
+        # An integrated GPU reports the host's memory as its own, and would only hold up a discrete one.
+        gpus = [device for device in gpus if not device.is_integrated] or gpus
         # One card may be listed under two runtimes, so only one runtime is used.
         platform = max(gpus, key=lambda device: device.memory).platform
         return [device for device in gpus if device.platform == platform]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import pyopencl as cl
+
+from riskcl.kernels.device.cache import runtimes_redirected
 
 _WHEEL_VERSION = "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
 _WHEEL_TRIPLE_WORD, _WHEEL_CPU_WORD = 79, 80  # where that one binary's device record holds these two names
@@ -21,19 +24,14 @@ def opencl_devices() -> tuple[cl.Device, ...]:
         del os.environ["OCL_ICD_FILENAMES"]
     _name_nvidia_driver()
     devices: list[cl.Device] = []
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:  # what the loader says when no runtime is installed
-        return ()
-    for platform in platforms:
-        try:
-            devices += platform.get_devices()
-        except cl.Error:  # a runtime without its hardware
-            continue
+    with runtimes_redirected(), suppress(cl.Error):  # what the loader says when no runtime is installed
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):  # a runtime without its hardware
+                devices += platform.get_devices()
     for device in devices:
         if device.platform.version == _WHEEL_VERSION:
             _name_cpu_for_wheel(device)
-    return tuple(devices)
+    return tuple(dict.fromkeys(devices))  # two .icd files may name one runtime
 
 
 def _name_nvidia_driver() -> None:

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,6 @@ Kernel = Any
 PRELUDE = ("prelude/types.cl", "prelude/polynomials.cl", "prelude/math.cl", "prelude/sums.cl")
 _HIGHEST_GRID = 65_535  # work-groups on the second axis, on NVIDIA
 _BITS = {"single": 32, "double": 64}
-_OUT_OF_MEMORY = (
-    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
-    cl.status_code.OUT_OF_HOST_MEMORY,
-    cl.status_code.INVALID_BUFFER_SIZE,
-)
 
 
 class DeviceError(RunError):
@@ -41,6 +36,18 @@ class DeviceMemoryError(DeviceError):
     """The device has too little free memory for a launch."""
 
 
+class DeviceResourceError(DeviceError):
+    """Drivers say this of too little memory, and also of a kernel that has crashed."""
+
+
+_ERRORS: dict[int, type[DeviceError]] = {
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE: DeviceMemoryError,
+    cl.status_code.OUT_OF_HOST_MEMORY: DeviceMemoryError,
+    cl.status_code.INVALID_BUFFER_SIZE: DeviceMemoryError,
+    cl.status_code.OUT_OF_RESOURCES: DeviceResourceError,
+}
+
+
 class Runtime:
     """Use it inside `in_use()`: kernel objects and scratch buffers are not thread-safe."""
 
@@ -48,6 +55,9 @@ class Runtime:
         self.device = device
         self._device = opencl_devices()[device.index]
         self._lock = threading.RLock()
+        self._is_pocl, self._has_new_kernels = "Portable Computing Language" in device.platform, False
+        if self._is_pocl:
+            cache.check_pocl_files()
         with self.in_use():
             self._context = cl.Context([self._device])
             self._queue = cl.CommandQueue(self._context)
@@ -65,6 +75,7 @@ class Runtime:
         self.build_seconds = 0.0
         self._programs: dict[tuple[str, str], cl.Program] = {}
         self._kernels: dict[tuple[str, str, str], Kernel] = {}
+        self._launched: set[tuple[object, ...]] = set()  # kernels, each with the shape of a work-group
         self._scratch: dict[str, Buffer] = {}
         self._copies: list[cl.Event] = []  # in flight: dropping one would wait for it
         self._pinned = threading.local()
@@ -75,7 +86,7 @@ class Runtime:
             try:
                 yield
             except cl.Error as error:
-                kind = DeviceMemoryError if error.code in _OUT_OF_MEMORY else DeviceError
+                kind = _ERRORS.get(error.code, DeviceError)
                 error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
                 raise kind(f"{self.device.name}: {error}") from None
 
@@ -99,13 +110,14 @@ class Runtime:
     def _build(self, source: str, options: str) -> cl.Program:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            if "Portable Computing Language" in self.device.platform:
+            if self._is_pocl:
                 # PoCL has its own cache, and asking it for a binary would compile everything twice.
                 # Without -w it counts its warnings on the user's stderr.
                 return cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
             key = f"kernel\n{self.device}\n{options}\n{source}"
             if binary := cache.load(key):
-                return cl.Program(self._context, [self._device], [binary]).build(options)
+                with suppress(cl.Error):  # a driver may refuse what another build of it made
+                    return cl.Program(self._context, [self._device], [binary]).build(options)
             program = cl.Program(self._context, source).build(options, cache_dir=False)
             cache.store(key, program.binaries[0])
             return program
@@ -116,6 +128,9 @@ class Runtime:
             kernel.set_arg(position, np.int32(argument) if isinstance(argument, int) else argument)
         if not all(size):
             return
+        if (shape := (kernel, *group)) not in self._launched:
+            self._launched.add(shape)
+            self._has_new_kernels = True
         if len(size) == 1 or size[1] <= _HIGHEST_GRID:
             cl.enqueue_nd_range_kernel(self._queue, kernel, tuple(size), tuple(group))
             return
@@ -163,6 +178,9 @@ class Runtime:
         if array.size:
             cl.enqueue_copy(self._queue, array, buffer)
             self._copies.clear()
+            if self._is_pocl and self._has_new_kernels:  # it compiles at a first launch, which has now ended
+                self._has_new_kernels = False
+                cache.note_new_pocl_files()
         return array
 
     def download_sums(self, buffer: Buffer, rows: int, length: int, reuse: str = "") -> Floats:
