@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,8 @@ import numpy as np
 import psutil
 
 import riskcl
+from benchmarks.shapes import SHAPES, write_shape
+from riskcl.analysis.sums import sums_in
 from riskcl.arrays import Floats, Ints
 from riskcl.config.root import load_config
 from riskcl.examples.write import write_example
@@ -28,7 +31,7 @@ from riskcl.kernels.device.description import Device
 from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 
-RISKCL = (sys.executable, "-m", "riskcl")
+RISKCL = (sys.executable, "-P", "-m", "riskcl")
 SAMPLE = 32  # scenarios that are checked in float64
 
 
@@ -56,9 +59,26 @@ class Bench:
         return statistics.median(measure() for _ in range(self.repeats))
 
     def config(self, name: str, instruments: int = 0, scenarios: int = 0) -> Path:
+        """`name` is an example's, a shape's, or the path of a config, whose folder is copied."""
+        if name.endswith(".toml"):
+            copy = self.folder / Path(name).resolve().parent.name
+            shutil.copytree(Path(name).parent, copy, dirs_exist_ok=True)
+            return copy / Path(name).name
         size = instruments or self.instruments, scenarios or self.scenarios
         folder = self.folder / f"{name}-{size[0]}-{size[1]}"
-        return folder / "job.toml" if folder.exists() else write_example(name, folder, *size)
+        write = write_shape if name in SHAPES else write_example
+        return folder / "job.toml" if folder.exists() else write(name, folder, *size)
+
+    @staticmethod
+    def variant(config: Path, name: str, lines: str) -> Path:
+        """With more lines at the end of an example's config, where [output] is."""
+        other = config.with_name(f"{name}.toml")
+        other.write_text(f"{config.read_text()}{lines}\n")
+        return other
+
+    @property
+    def kind(self) -> str:
+        return "gpu" if self.device.is_gpu else "cpu"
 
     def config_with_file(self, name: str) -> Path:
         """The same job, with its scenarios in a float32 HDF5 file."""
@@ -72,8 +92,7 @@ class Bench:
     def run(self, config: Path, *options: str, environment: Mapping[str, str] | None = None) -> Finished:
         """A whole `riskcl run`, which leaves results.h5 beside the config."""
         config.with_name("results.h5").unlink(missing_ok=True)
-        device = "gpu" if self.device.is_gpu else "cpu"
-        return timed([*RISKCL, "run", str(config), "--json", "--device", device, *options], environment)
+        return timed([*RISKCL, "run", str(config), "--json", "--device", self.kind, *options], environment)
 
     @cache  # noqa: B019  (there is one Bench)
     def job(self, config: Path) -> Job:
@@ -81,7 +100,7 @@ class Bench:
 
     @cache  # noqa: B019
     def reference(self, config: Path) -> tuple[Ints, Floats, Floats]:
-        """Some scenarios, the groups' P&L in them point by point in float64, and the groups' gross sizes."""
+        """Some scenarios, the sums in them point by point in float64, and each sum's gross size."""
         job = self.job(config)
         book, count = job.portfolio.book, job.scenarios.count
         chosen = np.sort(np.random.default_rng(0).choice(count, min(SAMPLE, count), replace=False))
@@ -92,17 +111,14 @@ class Bench:
             job.groups,
             Settings(self.device.widest, shared_nodes=False),
         )
-        return (
-            chosen,
-            pricer.price(job.scenarios.take(chosen)).sums[:-1],
-            job.groups.sums(book.gross_sizes())[:-1],
-        )
+        return chosen, pricer.price(job.scenarios.take(chosen)).sums, job.groups.sums(book.gross_sizes())
 
     def check(self, config: Path, results: Path | None = None) -> float:
         """The largest error in a sample of a run's sums, of gross size. Exits if it is too large."""
         chosen, expected, gross = self.reference(config)
         with riskcl.open_results(results or config.with_name("results.h5")) as finished:
-            error = (np.abs(finished.group_pnl[:, chosen] - expected) / gross[:, None]).max()
+            # Where the groups' P&L is not stored, this prices it again, and checks it against the total.
+            error = (np.abs(sums_in(finished._run, chosen) - expected) / gross[:, None]).max()
         if not error <= 5e-6:
             sys.exit(f"{config}: the results are off by {error:.2g} of gross size")
         return float(error)

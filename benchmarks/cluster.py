@@ -1,36 +1,74 @@
-"""What a cluster costs: Dask's time for each tile, and its rate of bringing results to the driver."""
+"""A Dask cluster of separate processes on loopback, which the driver treats as it would a remote one."""
 
 from __future__ import annotations
 
 import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from distributed import LocalCluster
+from distributed import Client, get_task_stream
 
-from benchmarks.bench import RISKCL, Bench, stage_seconds
-from riskcl.job.plan import plan_job
+from benchmarks.bench import Bench
+from riskcl.config.root import load_config
+from riskcl.scheduler import batch
+from riskcl.scheduler.processes import LOOPBACK, WORKER_THREADS
+from riskcl.timing import Timings
+
+_STARTING_SECONDS = 300
 
 
-def cluster_costs(bench: Bench) -> None:
-    """One `riskcl worker` on loopback, which the driver treats as it would a remote one."""
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
-        device, address = "gpu" if bench.device.is_gpu else "cpu", cluster.scheduler_address
-        worker = subprocess.Popen([*RISKCL, "worker", address, "--device", device], stderr=subprocess.DEVNULL)
+@contextmanager
+def cluster_of(workers: int, threads: int = WORKER_THREADS) -> Iterator[Client]:
+    with ExitStack() as stack:
+        file = str(Path(stack.enter_context(tempfile.TemporaryDirectory())) / "scheduler.json")
 
-        def pricing_seconds(config: Path) -> float:
-            stages = stage_seconds(bench.run(config, "--scheduler", address))
-            return stages["price"] - stages["prepare"]
+        def start(*command: str) -> None:
+            quiet = "--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"
+            process = subprocess.Popen(
+                [sys.executable, "-m", "dask", *command, "--scheduler-file", file, *quiet],
+                stderr=subprocess.DEVNULL,
+            )
+            stack.callback(process.wait)
+            stack.callback(process.kill)
 
-        try:
-            tiny, full = bench.config("bonds", 10, 12_288), bench.config("bonds")
-            pricing_seconds(tiny)  # so that the worker is up
-            tiles = len(plan_job(bench.job(tiny)).tiling)
-            each = bench.median(lambda: pricing_seconds(tiny)) / tiles
-            bench.report("cluster: a tile with next to no work", 1000 * each, "ms")
-            seconds, job = bench.median(lambda: pricing_seconds(full)), bench.job(full)
-            bench.check(full)
-            returned = 8 * (len(job.groups) + 1) * job.scenarios.count
-            bench.report("cluster: bonds' sums, back to the driver", returned / seconds / 1e9, "GB/s")
-        finally:
-            worker.terminate()
-            worker.wait()
+        start("scheduler", "--port", "0")
+        for _ in range(workers):
+            start("worker", "--no-nanny", "--nthreads", str(threads), "--memory-limit", "0")
+        client = stack.enter_context(Client(scheduler_file=file, set_as_default=False))
+        client.wait_for_workers(workers, _STARTING_SECONDS)
+        client.run(exec, "import riskcl.scheduler.tasks", {})
+        yield client
+
+
+def run_on(client: Client, bench: Bench, config: Path) -> tuple[dict[str, float], list[float]]:
+    """Gives the run's stages, and the seconds for which each worker had a task running.
+
+    The job is read and resolved only once, since the cluster has no part in that.
+    """
+    timings, load_job = Timings(), batch.load_job
+    request = batch.Request(
+        load_config(config, {"compute": {"device": bench.kind}}), None, client, True, None
+    )
+    batch.load_job = lambda *_, **__: bench.job(config)
+    try:
+        with get_task_stream(client) as stream:
+            batch.run_batch(request, timings)
+    finally:
+        batch.load_job = load_job
+    spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for task in stream.data:
+        spans[task["worker"]] += [
+            (s["start"], s["stop"]) for s in task["startstops"] if s["action"] == "compute"
+        ]
+    return timings.seconds, [_covered(spans[worker]) for worker in client.nthreads()]
+
+
+def _covered(spans: list[tuple[float, float]]) -> float:
+    total = reached = 0.0
+    for start, stop in sorted(spans):
+        total, reached = total + max(stop - max(start, reached), 0), max(reached, stop)
+    return total

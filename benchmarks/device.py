@@ -64,7 +64,7 @@ def warm_pricer(bench: Bench, job: Job, use_nodes: bool) -> tuple[Callable[[], f
 def device_time(bench: Bench, name: str) -> None:
     config = bench.config(name)
     job = bench.job(config)
-    points, problem = points_of(job) * job.scenarios.count, problem_of(job)
+    points, problem = points_of(job) * job.scenarios.count, problem_of(job) if name in _ALL else None
 
     def report(who: str, seconds: float, fraction: float, remark: str = "") -> None:
         part = f"; ran {fraction:.2g} of the job" if fraction < 1 else ""
@@ -95,10 +95,8 @@ def _saved(bench: Bench, config: Path, problem: Problem) -> Path:
     job, (chosen, expected, gross) = bench.job(config), bench.reference(config)
     draws = job.scenarios.take(np.concatenate([chosen, np.arange(4096)]))
     assert isinstance(draws, Draws)
-    path = config.with_name("problem.pickle")
-    path.write_bytes(
-        pickle.dumps((problem, drawn(runtime_of(bench.device), draws), expected, gross, job.scenarios.count))
-    )
+    path, shocks = config.with_name("problem.pickle"), drawn(runtime_of(bench.device), draws)
+    path.write_bytes(pickle.dumps((problem, shocks, expected[:-1], gross[:-1], job.scenarios.count)))
     return path
 
 

@@ -30,7 +30,8 @@ def main(device: str, path: str, size: str) -> None:
     with local_cluster_for({"device": device}, needed=True) as cluster:
         assert cluster is not None
         *_, distributed = map(importlib.import_module, _LIBRARIES)
-        with distributed.Client(cluster.address) as client:
+        address, credentials = cluster.contact
+        with distributed.Client(address, security=distributed.Security(**credentials)) as client:
             client.submit(int).result()
         cluster.workers.kill()
         write_and_sync(Path(path), int(size))

@@ -29,8 +29,8 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def interactive(bench: Bench) -> None:
-    config, device = bench.config("bonds"), "gpu" if bench.device.is_gpu else "cpu"
-    engine = riskcl.Engine.from_config(config, device=device)
+    config = bench.config("bonds")
+    engine = riskcl.Engine.from_config(config, device=bench.kind)
     for axes in (3, 4):
         grid = {f"rate/CURVE{number}": np.linspace(-0.02, 0.02, 10) for number in range(axes)}
 

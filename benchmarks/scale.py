@@ -12,8 +12,8 @@ _PLAIN_WRITE_BYTES = 8e9  # at most: enough to outlast a disk's own cache
 
 
 def cube(bench: Bench, gigabytes: float) -> None:
-    config = bench.config("bonds", scenarios=max(int(gigabytes * 1e9 / 4 / bench.instruments), 1))
-    config.write_text(config.read_text() + "cube = true\n")
+    scenarios = max(int(gigabytes * 1e9 / 4 / bench.instruments), 1)
+    config = bench.variant(bench.config("bonds", scenarios=scenarios), "cube", "cube = true")
     plain, size = bench.folder / "plain", int(min(gigabytes * 1e9, _PLAIN_WRITE_BYTES))
     started = time.perf_counter()
     write_and_sync(plain, size)

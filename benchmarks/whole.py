@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import sys
+import tempfile
+from pathlib import Path
 
-from benchmarks.bench import Bench, Finished, points_of, stage_seconds, timed
-from benchmarks.device import warm_pricer
+from benchmarks.bench import RISKCL, Bench, Finished, points_of, stage_seconds, timed
 
 _STAGES = ("import", "read", "resolve", "cluster", "prepare", "device", "price", "merge", "write")
 
@@ -24,26 +26,46 @@ def _report(bench: Bench, name: str, runs: list[Finished], error: float) -> floa
 
 
 def whole_process(bench: Bench, name: str) -> None:
-    config = bench.config(name)
-    empty = str(config.parent / "empty-cache")
-    first = bench.run(
-        config, environment={"RISKCL_CACHE_DIR": empty, "POCL_CACHE_DIR": empty, "CUDA_CACHE_PATH": empty}
-    )
+    config, empty = bench.config(name), tempfile.mkdtemp(dir=bench.folder)
+    caches = {"RISKCL_CACHE_DIR": empty, "POCL_CACHE_DIR": empty, "CUDA_CACHE_PATH": empty}
+    first = bench.run(config, environment=caches)
     error = bench.check(config)
     bench.report(f"{name}: first run, with self-test and compiling", first.seconds, "s")
-    warm_pricer(bench, bench.job(config), use_nodes=True)  # fills the usual caches
-    seconds = _report(bench, name, [bench.run(config) for _ in range(bench.repeats)], error)
-    job = bench.job(config)
+    runs = [bench.run(config, environment=caches) for _ in range(bench.repeats)]
+    seconds, job = _report(bench, name, runs, error), bench.job(config)
     points = points_of(job) * job.scenarios.count
     bench.report(f"{name}: whole process, rate", points / seconds, "points/s")
-    floor = bench.median(lambda: _floor(bench, config.with_name("results.h5").stat().st_size))
+    size = config.with_name("results.h5").stat().st_size
+    bench.report(f"{name}: results file", size / 1e6, "MB")
+    floor = bench.median(lambda: _floor(bench, size))
     bench.report(f"{name}: floor", floor, "s", f"the run takes {seconds - floor:+.2f} s")
 
 
 def _floor(bench: Bench, size: int) -> float:
-    path, device = bench.folder / "floor", "gpu" if bench.device.is_gpu else "cpu"
+    path = bench.folder / "floor"
     path.unlink(missing_ok=True)
-    return timed([sys.executable, "-m", "benchmarks.floor", device, str(path), str(size)]).seconds
+    return timed([sys.executable, "-m", "benchmarks.floor", bench.kind, str(path), str(size)]).seconds
+
+
+def against_release(bench: Bench, name: str, checkout: Path) -> None:
+    """This code and an earlier release's, in turn, on the example as that release writes it."""
+    earlier = {"PYTHONPATH": os.pathsep.join([str(checkout.resolve()), os.environ.get("PYTHONPATH", "")])}
+    config = bench.folder / f"released-{name}" / "job.toml"
+    size = "--instruments", str(bench.instruments), "--scenarios", str(bench.scenarios)
+    timed([*RISKCL, "example", name, str(config.parent), *size], earlier)
+    # The first pair compiles the kernels.
+    _, *pairs = (
+        (bench.run(config, environment=earlier), bench.run(config)) for _ in range(bench.repeats + 1)
+    )
+    bench.check(config)
+    for span, measure in {
+        "whole process": lambda run: run.seconds,
+        "device": lambda run: stage_seconds(run)["device"],
+    }.items():
+        then, now = (statistics.median(map(measure, runs)) for runs in zip(*pairs, strict=True))
+        bench.report(
+            f"{name}: {span}, over the release's", now / then, "x", f"{now:.2f} s against {then:.2f}"
+        )
 
 
 def from_file(bench: Bench) -> None:

@@ -17,6 +17,7 @@ def precision(request):
 def shared():
     """The folder of reference cases and public data, which is not part of the project."""
     folder = os.environ.get("RISKCL_TEST_DATA")
-    if not folder or not Path(folder).is_dir():
+    if not folder:
         pytest.skip("RISKCL_TEST_DATA does not name a folder of reference data")
+    assert Path(folder).is_dir(), f"RISKCL_TEST_DATA names {folder}, which is not a folder"
     return Path(folder).resolve()

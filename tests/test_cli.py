@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -11,7 +12,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 from riskcl.cli import riskcl
-from tests.jobs import SMALL_JOB, cli, write_job
+from tests.jobs import RISKCL, SMALL_JOB, cli, write_job
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SPOT = np.array([0.1, -0.2, -1, -0.2, 0, -0.2, 0.05, 0.3, -0.1, 0.2])  # with ties at the quantile
@@ -145,6 +146,23 @@ def test_a_pnl_that_is_not_finite_is_an_error_with_its_instrument_and_scenario(t
     assert "the P&L of 01 is not finite in scenario doom" in cli("run", job, status=2).stderr
     assert (tmp_path / "results.h5").read_text() == "earlier"
     assert not list(tmp_path.glob("results.h5.*"))
+
+
+@pytest.mark.parametrize(
+    ("shell", "printed"),
+    [
+        ('"$@" >&- 2>&-', ""),
+        ('"$@" >/dev/full', "could not be printed: No space left"),
+        ('set -o pipefail; "$@" 2>&1 | true', ""),
+        ('PYTHONIOENCODING=latin-1 "$@" >&2', r"\u6771\u4eac"),
+    ],
+)
+def test_a_run_that_has_replaced_its_output_exits_0(tmp_path, shell, printed):
+    config = write_job(tmp_path, {"portfolio.csv": SMALL_JOB["portfolio.csv"].replace("Rates", "東京")})
+    done = subprocess.run(["bash", "-c", shell, "-", *RISKCL, "run", config], capture_output=True, text=True)
+    assert done.returncode == 0 and printed in done.stderr and "Traceback" not in done.stderr, done.stderr
+    with h5py.File(tmp_path / "results.h5") as file:
+        assert file["total_pnl"].shape == (4,)
 
 
 def test_the_commented_configs_are_valid_for_the_demo(tmp_path):

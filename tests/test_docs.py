@@ -1,5 +1,6 @@
 """The examples and the links of README.md and docs/. A fence with `no-test` after its language is not run."""
 
+import importlib
 import re
 import shlex
 import shutil
@@ -75,3 +76,24 @@ def test_relative_links_resolve(page):
         if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append(link)
     assert not broken
+
+
+def test_the_kubernetes_recipe_calls_what_dask_ships_and_gives_gpus_to_workers_alone():
+    text = (ROOT / "docs/clusters.md").read_text("utf-8").split("### Kubernetes")[1]
+
+    def make_cluster_spec(resources, worker_command, **rest):
+        """What dask-kubernetes 2026.3 gives, without its dozen libraries."""
+        commands = {"scheduler": ["dask-scheduler", "--host", "0.0.0.0"], "worker": worker_command}
+        pods = {
+            role: {"containers": [{"args": args, "resources": resources}]} for role, args in commands.items()
+        }
+        return {"spec": {role: {"spec": pod} for role, pod in pods.items()}}
+
+    recipe, code = {"make_cluster_spec": make_cluster_spec}, FENCE.search(text)["code"]
+    exec(code[code.index("spec =") : code.index("with KubeCluster")], recipe)
+    for role in ("scheduler", "worker"):
+        [container] = recipe["spec"]["spec"][role]["spec"]["containers"]
+        program, command, *options = container["args"]
+        assert (program, command) == ("dask", role)
+        importlib.import_module(f"distributed.cli.dask_{role}").main.make_context(role, options)
+        assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (role == "worker")

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import click
 
 from riskcl import __version__
+from riskcl.cli.output import settle_streams
 from riskcl.cli.signals import is_stopping, stop_on_signals
 from riskcl.errors import InputError, RunError
 
@@ -62,6 +63,7 @@ def riskcl() -> None:
 def main() -> None:
     # The libraries' objects live to the end. Sweeping them while importing, and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
+    settle_streams()
     try:
         with stop_on_signals():
             riskcl()

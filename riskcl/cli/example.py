@@ -9,7 +9,7 @@ import click
 @click.argument("name", type=click.Choice(["demo", "bonds", "corporates", "curves", "options", "mixed"]))
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 @click.option("--instruments", type=click.IntRange(1), help="Default: 200 for demo, else 20,000.")
-@click.option("--scenarios", type=click.IntRange(1), help="Default: 100,000 for demo, else 2,000,000.")
+@click.option("--scenarios", type=click.IntRange(1), help="Default: 20,000 for demo, else 2,000,000.")
 def command(name: str, folder: Path, instruments: int | None, scenarios: int | None) -> None:
     """Write a runnable job: DIR/job.toml and its inputs."""
     from riskcl.examples.write import write_example

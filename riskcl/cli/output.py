@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +36,29 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 def printable(text: object) -> str:
     """With control characters spelt out, so that a label stays text."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def settle_streams() -> None:
+    """So that printing fails neither on a closed stream nor on a label that the locale cannot encode."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            # This takes the closed descriptor, which a results file would otherwise get.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+            os.set_inheritable(getattr(sys, name).fileno(), True)
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def after_writing(path: Path) -> Iterator[None]:
+    """For printing once a command has replaced its output. The exit status must still say that it has."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        with suppress(OSError):
+            print_warnings([f"{path} is written, but its summary could not be printed: {error.strerror}"])
+        for stream in (sys.stdout, sys.stderr):  # or Python would fail to flush them as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
@@ -95,7 +120,10 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
         table.add_row(*(Text(_cell(value, spec)) for value, spec in zip(row, specs, strict=True)))
     if title:
         click.echo("\n".join(map(printable, title.split("\n"))))
-    Console(file=sys.stdout, width=1_000_000).print(table)
+    console = Console(file=sys.stdout, width=1_000_000)
+    with console.capture() as captured:  # rich would exit by itself on a broken pipe
+        console.print(table)
+    click.echo(captured.get(), nl=False)
 
 
 def _cell(value: object, spec: str) -> str:

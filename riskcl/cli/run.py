@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from riskcl.cli.output import json_option, strict_option
+from riskcl.cli.output import after_writing, json_option, strict_option
 from riskcl.cli.summary import print_summary
 
 
@@ -24,4 +24,5 @@ def command(config: Path, as_json: bool, **options: Any) -> None:
     from riskcl.api import timed_run
 
     results, timings = timed_run(config, **options)
-    print_summary(results, as_json, seconds=timings.seconds)
+    with after_writing(results.path):
+        print_summary(results, as_json, seconds=timings.seconds)

@@ -28,7 +28,9 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
     for line in coverage_lines(facts["ignored"], facts["unshocked"], facts["lent"]) + facts["notes"]:
         click.echo(printable(line))
     click.echo()
-    print_table(summary.iloc[[*range(min(len(summary) - 1, _MOST_GROUPS)), -1]])
+    further = tuple(f"{columns[0]}=" for columns in facts["also_by"])
+    rows = sorted(range(len(summary) - 1), key=lambda row: summary.index[row].startswith(further))
+    print_table(summary.iloc[[*rows[:_MOST_GROUPS], -1]])
     if len(summary) - 1 > _MOST_GROUPS:
         click.echo(f"{len(summary) - 1 - _MOST_GROUPS:,} more groups are left out; --json prints them all")
     if facts["is_drawn"]:

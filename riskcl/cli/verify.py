@@ -40,7 +40,8 @@ def command(path: Path, sample: int, seed: int | None, device: str | None, as_js
     if not outcome:
         raise RunError("\n  ".join([f"{path} fails verification:", *map(printable, outcome.problems)]))
     if not as_json:
-        click.echo(f"{path} is sound: every checksum matches, and its measures follow from its P&L.")
+        but = ", as far as they could be checked" * bool(outcome.notes)
+        click.echo(f"{path} is sound: every checksum matches, and its measures follow from its P&L{but}.")
         if outcome.repriced:
             click.echo(
                 f"Priced {outcome.repriced:,} scenarios again (seed {outcome.seed}):"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import riskcl
@@ -19,3 +20,14 @@ def test_format_1():
         outcome = results.verify(sample=200)
         assert outcome and not outcome.notes and outcome.repriced == 200
         assert results.contributions().sum().tolist() == pytest.approx(total.iloc[1:].tolist(), rel=1e-5)
+
+
+def test_format_1_keeps_its_own_rank_for_the_rule_ore():
+    """A bond and a share under 200 draws. At 0.975 its VaR is the 5th worst loss, where ORE's is the 6th."""
+    with riskcl.open_results(Path(__file__).parent / "released/format-1-ore.h5") as results:
+        losses = -np.sort(results.total_pnl)
+        assert results.facts["tail_rule"] == "ore" and results.value_at_risk.tolist() == [losses[4]]
+        assert results.verify(sample=200)
+        assert results.contributions().sum().tolist() == pytest.approx(
+            [losses[4], losses[:5].mean()], rel=1e-5
+        )

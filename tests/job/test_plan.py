@@ -1,3 +1,6 @@
+import math
+
+import numpy as np
 import pytest
 
 from riskcl.config.root import load_config
@@ -32,3 +35,24 @@ def test_a_cube_narrows_the_tiles_and_counts_on_the_disk(config):
     plain, cube = (planned(config, 20_000_000, {"cube": kept}) for kept in (False, True))
     assert cube.tiling.width < plain.tiling.width
     assert cube.disk - plain.disk == pytest.approx(4 * 300 * 20_000_000, rel=0.02)
+
+
+@pytest.mark.parametrize("size", [1, 7, 299, 300])
+def test_no_shard_has_more_than_instruments_per_task(config, size):
+    sizes = np.bincount(planned(config, 500, compute={"instruments_per_task": size}).shard)
+    assert sizes.max() == size and len(sizes) == math.ceil(300 / size)
+
+
+def test_a_book_is_cut_when_the_scenarios_are_few_or_it_is_large(config, monkeypatch):
+    assert planned(config, 500).shards == 1
+    monkeypatch.setattr("riskcl.job.plan._SMALLEST_SHARD", 70)
+    assert [planned(config, count).shards for count in (500, 2_000_000)] == [4, 1]
+    monkeypatch.setattr("riskcl.job.plan._LARGEST_SHARD", 200)
+    assert planned(config, 2_000_000).shards == 2
+
+
+def test_measures_are_suggested_past_2_gb_of_sums_and_their_disk_does_not_grow_so(config):
+    assert planned(config, 12_000_000).advice == []  # 20 groups: 1.92 GB
+    full, small = (planned(config, 13_000_000, {"keep": keep}) for keep in ("pnl", "measures"))
+    assert 'keep = "measures"' in full.advice[0] and small.advice == []
+    assert full.disk - small.disk == pytest.approx(8 * 20 * 13_000_000, rel=0.02)
