@@ -91,7 +91,8 @@ class Launcher:
             yield part, block
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
-        on_rung, columns = dict(rungs(self._programs.rungs(shocks))), self._programs.columns
+        numbers, whole = self._programs.rungs(shocks)
+        on_rung, columns = dict(rungs(numbers)), self._programs.columns
         if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
             started, built_before = time.perf_counter(), self.runtime.build_seconds
             self._programs.build(unbuilt)
@@ -101,6 +102,9 @@ class Launcher:
             program = self._programs.built[rung]
             program.keep(kept)
             width = program.launch_width(self._memory, columns[1])
+            if len(scenarios) == shocks.count <= width:
+                program.launch(whole or self.kernels.gather(shocks, None, columns), block)
+                return
             for start in range(0, len(scenarios), width):
                 program.launch(self.kernels.gather(shocks, scenarios[start : start + width], columns), block)
 

@@ -15,7 +15,7 @@ from riskcl.kernels.nodes.payment_nodes import PaymentNodes
 from riskcl.kernels.nodes.projection_nodes import ProjectionNodes
 from riskcl.kernels.passes.base import Pass
 from riskcl.kernels.passes.binding import Binding
-from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
+from riskcl.kernels.passes.block_kernels import BlockKernels, Chosen, DeviceShocks
 from riskcl.kernels.passes.formula_pass import FormulaPass
 from riskcl.kernels.passes.node_pass import NodePass
 from riskcl.kernels.passes.payment_pass import PaymentPass
@@ -58,22 +58,26 @@ class RungPrograms:
         self._checks: list[DeviceRows] = []
         if any(checks := (plan.checks, plan.guards, formula_guards)):
             checked = np.unique(np.concatenate([rows.columns() for rows in checks]))
+            if 2 * len(checked) < len(plan.binding.columns):
+                self._checked = self._listed(checked)
+            else:  # so that one gathering may serve the pricing too
+                checked, self._checked = plan.binding.columns, self.columns
             self._checks = [DeviceRows(self._runtime, rows, checked) for rows in checks]
-            self._checked = self._listed(checked)
         self.built: dict[int, Program] = {}
 
     def _listed(self, columns: Ints) -> tuple[Buffer, int]:
         return self._runtime.upload(columns, np.int32), len(columns)
 
-    def rungs(self, shocks: DeviceShocks) -> Array:
-        """The number of each scenario's program."""
+    def rungs(self, shocks: DeviceShocks) -> tuple[Array, Chosen | None]:
+        """The number of each scenario's program, and the whole block if that has gathered all its columns."""
         if not self._checks:
-            return np.zeros(shocks.count, np.uint8)
-        chosen = self._kernels.gather(shocks, np.arange(shocks.count), self._checked)
+            return np.zeros(shocks.count, np.uint8), None
+        chosen = self._kernels.gather(shocks, None, self._checked)
         largest = [
             rows.largest(f"checks {at}", chosen, self._precision) for at, rows in enumerate(self._checks)
         ]
-        return self._kernels.choose_rungs(chosen, largest, np.array(BOUNDS))
+        numbers = self._kernels.choose_rungs(chosen, largest, np.array(BOUNDS))
+        return numbers, chosen if self._checked is self.columns else None
 
     def build(self, numbers: Sequence[int]) -> None:
         plan, widest = self._plan, self._runtime.device.widest

@@ -69,7 +69,7 @@ def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(own_
 
 
 def rungs_of(launcher, shocks):
-    return launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
+    return launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))[0]
 
 
 def test_a_scenarios_bits_do_not_depend_on_its_neighbours_or_on_the_cube(device):

@@ -201,5 +201,5 @@ def test_each_scenario_takes_the_first_rung_that_holds_it(own_device):
     launcher = Pricer(own_device, payments_book(11), LAYOUT)._launcher
     shocks = np.outer([0, 0.039, -0.039, 0.045, -0.119, 0.2], np.ones(len(LAYOUT.factors)))
     with launcher.runtime.in_use():
-        rungs = launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
+        rungs, _ = launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
     assert rungs.tolist() == [0, 0, 0, 1, 1, 2]

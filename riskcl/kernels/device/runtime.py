@@ -141,6 +141,10 @@ class Runtime:
     def upload(self, array: Array, dtype: DTypeLike | None = None) -> Buffer:
         """A new buffer that holds a copy of the array."""
         array = np.ascontiguousarray(array, dtype)
+        if array.nbytes and not self.device.is_gpu:  # a CPU's queue would wake its threads for each copy
+            return cl.Buffer(
+                self._context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=array
+            )
         buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(array.nbytes, 128))
         return self.fill(buffer, array)
 

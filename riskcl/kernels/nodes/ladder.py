@@ -66,5 +66,6 @@ def add_guards(guards: Rows, curve: ShockCurve, horizon: float, limit: float) ->
 
 def rungs(chosen: np.ndarray) -> Iterator[tuple[int, Ints]]:
     """Each rung in use, with its scenarios."""
-    for rung in np.flatnonzero(np.bincount(chosen)):
-        yield int(rung), np.flatnonzero(chosen == rung)
+    for rung in range(chosen.min(), chosen.max() + 1):
+        if len(scenarios := np.flatnonzero(chosen == rung)):
+            yield rung, scenarios

@@ -37,7 +37,7 @@ class DeviceShocks:
 class Chosen:
     """Some scenarios of a block, with their columns gathered for a launch."""
 
-    positions: Buffer
+    positions: Buffer | None  # None for the whole block
     count: int
     pitch: int
     columns: Buffer
@@ -69,16 +69,17 @@ class BlockKernels:
         first = group or (runtime.group if runtime.device.is_gpu else runtime.granule)
         runtime.launch(kernel, size, (first, *(1 for _ in size[1:])), *arguments)
 
-    def gather(self, shocks: DeviceShocks, positions: Ints, wanted: tuple[Buffer, int]) -> Chosen:
-        """`wanted` is a list of columns on the device, and its length."""
-        runtime, pitch, count = self.runtime, self.runtime.padded(len(positions)), wanted[1]
+    def gather(self, shocks: DeviceShocks, positions: Ints | None, wanted: tuple[Buffer, int]) -> Chosen:
+        """`positions` are by default all. `wanted` is a list of columns on the device, and its length."""
+        scenarios = shocks.count if positions is None else len(positions)
+        runtime, pitch, count = self.runtime, self.runtime.padded(scenarios), wanted[1]
         columns = runtime.scratch("columns", count * pitch * (8 if shocks.is_double else 4))
-        staged = runtime.stage("chosen", positions, np.int32)
+        staged = None if positions is None else runtime.stage("chosen", positions, np.int32)
         strides = np.int64(shocks.scenario_stride), np.int64(shocks.column_stride)
         source = shocks.buffer, int(shocks.is_double), *strides
         size = pitch, -(-count // _COLUMNS_PER_ITEM)
-        self.launch("gather_columns", size, *source, staged, len(positions), *wanted, columns)
-        return Chosen(staged, len(positions), pitch, columns, count, shocks.is_double)
+        self.launch("gather_columns", size, *source, staged, scenarios, *wanted, columns)
+        return Chosen(staged, scenarios, pitch, columns, count, shocks.is_double)
 
     def sum_groups(self, pitch: int, count: int, *arguments: object) -> None:
         runtime, precision = self.runtime, self.precision

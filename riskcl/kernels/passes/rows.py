@@ -21,7 +21,7 @@ NO_COLUMN = -1  # reads as zero
 PLAIN, CHANGE, GROWTH = range(3)
 ROW_COST = 80  # multiply-adds, for one row in one scenario
 _ROWS_PER_ITEM = 8
-_MOST_SHARES = 16
+_MOST_SHARES, _LEAST_SHARE = 32, 16
 
 Powers = Sequence[tuple[int, int]]  # scenario columns, each with a power of (1 + shock)
 
@@ -130,7 +130,7 @@ class DeviceRows:
 
     def largest(self, name: str, chosen: Chosen, stores: Precision) -> tuple[Buffer, int]:
         """A few rows, and how many, whose maximum is each scenario's largest absolute row."""
-        share = max(-(-self.count // _MOST_SHARES), 64)
+        share = max(-(-self.count // _MOST_SHARES), _LEAST_SHARE)
         height = -(-self.count // share)
         largest = self._runtime.scratch(name, height * chosen.pitch * 8)
         self._launch(

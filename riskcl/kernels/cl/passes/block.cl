@@ -1,13 +1,15 @@
 // Kernels that gather, reduce and scatter, one scenario to a work-item (WIDTH is 1).
 // `real` is the widest type that the device has, and `stored` is the run's precision.
 // A launch prices `count` chosen scenarios of a block, padded to a pitch by repeating the last of them.
+// Without a list of them, they are the block's first.
+#define CHOSEN(at) (chosen ? chosen[at] : (at))
 
 // Lays the `wanted` columns out as columns.cl reads them. A negative one is all zero.
 kernel void gather_columns(global const float *restrict shocks, const int is_double, const long scenario_stride,
                            const long column_stride, global const int *restrict chosen, const int count,
                            global const int *restrict wanted, const int column_count,
                            global float *restrict columns) {
-    const size_t at = get_global_id(0), from = chosen[LESSER(at, (size_t)count - 1)] * scenario_stride;
+    const size_t at = get_global_id(0), from = CHOSEN(LESSER(at, (size_t)count - 1)) * scenario_stride;
     const size_t to = at / GRANULE * column_count * GRANULE + at % GRANULE;
 #pragma unroll
     for (int step = 0; step < COLUMNS_PER_ITEM; step++) {
@@ -43,7 +45,11 @@ kernel void lower_worst(global const stored *restrict minima, const int entry_co
     const size_t entry = get_global_id(0);
     if (entry >= entry_count || finished[entry] < 0) return;
     stored low = worst[finished[entry]];
-    for (int group = 0; group < work_groups; group++) low = LESSER(low, minima[group * (size_t)entry_count + entry]);
+#pragma unroll 16
+    for (int group = 0; group < work_groups; group++) {
+        const stored own = minima[group * (size_t)entry_count + entry];
+        low = LESSER(low, own);
+    }
     worst[finished[entry]] = low;
 }
 
@@ -51,14 +57,14 @@ kernel void lower_worst(global const stored *restrict minima, const int entry_co
 kernel void scatter_sums(global const real *restrict partials, global const int *restrict chosen, const int count,
                          const int block_length, global real *restrict sums) {
     const size_t at = get_global_id(0), row = get_global_id(1);
-    if (at < count) sums[row * block_length + chosen[at]] = partials[row * get_global_size(0) + at];
+    if (at < count) sums[row * block_length + CHOSEN(at)] = partials[row * get_global_size(0) + at];
 }
 
 // The kept instruments' slots come first.
 kernel void scatter_cube(global const stored *restrict slots, global const int *restrict chosen, const int count,
                          const int block_length, global stored *restrict cube) {
     const size_t at = get_global_id(0), row = get_global_id(1);
-    if (at < count) cube[row * block_length + chosen[at]] = slots[row * get_global_size(0) + at];
+    if (at < count) cube[row * block_length + CHOSEN(at)] = slots[row * get_global_size(0) + at];
 }
 
 // One work-group for each (row of the cube, row of weights); the host adds its work-items' parts.
