@@ -170,7 +170,7 @@ class Engine:
         table = frame_table(shocks.reset_index(drop=True), "shocks", faults)
         with faults.collecting():
             pricer, layout = self._pricer_of(tuple(factor_columns(table)), by)
-        values = table_shocks(table)
+        values = table_shocks(table, self._market.shock_rules)
         faults.raise_if_any()
         try:
             priced = pricer.price(values, kept)

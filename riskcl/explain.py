@@ -100,7 +100,7 @@ def _price(job: Job, instrument: int, number: int) -> tuple[Shocked, Priced]:
     except NotFinite as error:
         raise NotFinite(error.ids[:1], number, job.scenarios.label(number)) from None
     values = drawn(runtime_of(device), shocks) if isinstance(shocks, Draws) else shocks
-    return Shocked(layout, values[0].astype(np.float64)), priced
+    return Shocked(layout.ordinary, layout.ordinary_shocks(values[0].astype(np.float64))), priced
 
 
 def _own(figures: Mapping[str, list[tuple[Ints, Array]]], instrument: int) -> dict[str, object]:

@@ -58,6 +58,7 @@ def _content(run: Run, risk_classes: bool) -> Content:
         focus=focus,
         contributors=contributors.sort_values("share", ascending=run.is_stress, kind="stable"),
         worst=drill.tail(run, None, _WORST_SCENARIOS, _MOVES, TOTAL),
+        shock_rules=run.model.market.shock_rules,
         provenance=provenance(run),
         confidences=levels,
         group_shares=None if run.is_stress else run.groups.sums(shares),

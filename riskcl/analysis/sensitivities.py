@@ -90,7 +90,7 @@ def sensitivities(run: Run, by: By) -> pd.DataFrame:
     factors = _factors(replace(run.model, book=book))
     found = [np.zeros((0, len(grouping.index)))]
     if factors:
-        layout = replace(run.model.layout, factors=list(factors.values()), lent={})
+        layout = replace(run.model.layout, factors=list(factors.values()), lent={}, market=None)
         pricer, everything = run.pricer_of(book, layout, precision=run.device.widest), np.arange(len(book))
         shifts = np.array([shift_of(factor) for factor in factors])
         for shocks in one_at_a_time(np.arange(len(factors)), shifts, len(factors), 2 * len(book)):

@@ -18,7 +18,7 @@ from riskcl.book.legs import Book, Payments
 from riskcl.errors import InputError, RunError, listing
 from riskcl.io.results.datasets import Damaged
 from riskcl.kernels.device.description import DTYPES
-from riskcl.market.factors import is_relative
+from riskcl.market.factors import Factor, is_relative, kind_of
 from riskcl.risk.tails import STORED_LEVEL, Measures, Ranking
 
 if TYPE_CHECKING:
@@ -148,15 +148,25 @@ def _reprice(run: Run, scenarios: Ints, outcome: Verification) -> None:
         outcome.repriced += len(chosen)
 
 
+def _multiplied_level(run: Run, factor: Factor | None) -> float:
+    """The level that a formula rounds along with its shock, in the units of that shock."""
+    market = run.model.market
+    if factor is None or not is_relative(factor.name):
+        return 0.0
+    if market.shock_rules.is_ordinary(factor.name):
+        return 1.0
+    return 0.0 if kind_of(factor.name) == "vol" else float(market.level_at(factor.name, np.zeros(1))[0])
+
+
 def _jumps(run: Run, pricer: Pricer, scenarios: Ints, pnl: Array) -> Floats:
     """How far each P&L moves when the shocks move by their rounding in the run's precision."""
     shocks, everything = run.shock_values(scenarios), np.arange(len(pnl))
-    relative = np.array([bool(factor and is_relative(factor.name)) for factor in run.model.layout.factors])
-    rounding = np.finfo(DTYPES[run.facts["precision"]]).eps * (np.abs(shocks) + relative)
+    sizes = np.array([_multiplied_level(run, factor) for factor in run.model.layout.factors])
+    rounding = np.finfo(DTYPES[run.facts["precision"]]).eps * (np.abs(shocks) + sizes)
     # Uneven steps, or those of two factors that offset each other would cancel.
-    steps = np.random.default_rng(0).uniform(2, 16, (2, len(relative)))
+    steps = np.random.default_rng(0).uniform(2, 16, (2, len(sizes)))
     nudged = [
-        np.maximum(shocks + rounding * step, np.where(relative, -1, -np.inf)) for step in (*steps, *-steps)
+        np.maximum(shocks + rounding * step, np.where(sizes, -sizes, -np.inf)) for step in (*steps, *-steps)
     ]
     return np.max([np.abs(pricer.price(each, everything).cube - pnl) for each in nudged], axis=0)
 

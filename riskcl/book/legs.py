@@ -142,7 +142,7 @@ class Formulas(Legs):
 
     RAGGED: ClassVar = {
         "number_starts": ("number",),
-        "read_starts": ("read_signal", "read_time", "read_strike"),
+        "read_starts": ("read_signal", "read_time", "read_strike", "read_level"),
     }
 
     kind: LegKind
@@ -154,6 +154,12 @@ class Formulas(Legs):
     read_signal: Ints
     read_time: Floats
     read_strike: Floats  # the strike or swap tenor at which a surface is read
+    # The volatility that an absolute shock is added to. Zero, the default, stands for the market's.
+    read_level: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.read_level):
+            object.__setattr__(self, "read_level", np.zeros(len(self.read_signal)))
 
     def base_values(self) -> Floats:
         return self.value

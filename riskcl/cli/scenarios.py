@@ -1,25 +1,40 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from riskcl.cli.output import json_option, print_json
+from riskcl.cli.output import json_option, print_json, print_table
 
 
 @click.command("scenarios")
 @click.argument("config", type=click.Path(path_type=Path))
+@click.option("--output", type=click.Path(path_type=Path), help="A .h5, .csv or .parquet file.")
 @click.option(
-    "--output", required=True, type=click.Path(path_type=Path), help="A .h5, .csv or .parquet file."
+    "--describe", is_flag=True, help="Print each factor's mean, deviation and tails, beside its targets."
 )
 @json_option
-def command(config: Path, output: Path, as_json: bool) -> None:
-    """Write the scenarios that a run would use."""
+def command(config: Path, output: Path | None, describe: bool, as_json: bool) -> None:
+    """Write or describe the scenarios that a run would use."""
+    if output is None and not describe:
+        raise click.UsageError("Missing option '--output'. Give it, or --describe, or both.")
     from riskcl.config.root import load_config
+    from riskcl.job.scenario_description import TAIL, describe_scenarios
     from riskcl.job.scenario_export import write_scenarios
 
-    scenarios, factors = write_scenarios(load_config(config), output)
+    loaded = load_config(config)
+    answer: dict[str, Any] = {}
+    if output is not None:
+        scenarios, factors = write_scenarios(loaded, output)
+        answer = {"output": output, "scenarios": scenarios, "factors": factors}
+        if not as_json:
+            click.echo(f"Wrote {scenarios:,} scenarios of {factors:,} factors to {output}")
+    if describe:
+        scenarios, table = describe_scenarios(loaded)
+        answer |= {"scenarios": scenarios, "factors": len(table), "tail": TAIL, "description": table}
+        if not as_json:
+            title = f"{scenarios:,} scenarios. Low and high are the shocks at {TAIL:.1%} and {1 - TAIL:.1%}"
+            print_table(table, title, dict.fromkeys(table.columns, ".4g"))
     if as_json:
-        print_json({"output": output, "scenarios": scenarios, "factors": factors})
-    else:
-        click.echo(f"Wrote {scenarios:,} scenarios of {factors:,} factors to {output}")
+        print_json(answer)

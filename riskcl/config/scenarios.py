@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -22,7 +21,7 @@ from riskcl.config.section import Section, WithUnit
 from riskcl.config.table_file import TableFile, as_list
 from riskcl.market.compounding import Compounding
 from riskcl.market.coverage import CoverageRules
-from riskcl.market.plausible import is_bare_stress_refused
+from riskcl.market.shock_rules import RuleEntry, ShockRules
 from riskcl.tabular.numbers import unit_of
 
 Values = Literal["shocks", "levels", "discount_factors"]
@@ -43,24 +42,53 @@ def _as_written(cell: object, read: Callable[[object], float]) -> WrittenShock:
     return shock
 
 
-def _units_are_plain(stress: dict[str, WrittenShock]) -> dict[str, WrittenShock]:
-    bare = {factor: shock for factor, shock in stress.items() if not shock.unit}
-    if doubtful := [
-        f"{key} = {shock:g}" for key, shock in bare.items() if is_bare_stress_refused(key, shock)
-    ]:
-        raise ValueError(
-            f'{", ".join(doubtful)}: likely in percent or basis points; give the unit, as in "-30%" or "50bp"'
-        )
-    return stress
-
-
-Stress = Annotated[
-    dict[str, Annotated[Shock, WrapValidator(_as_written)]],
-    Field(min_length=1),
-    AfterValidator(_units_are_plain),
-]
+Stress = Annotated[dict[str, Annotated[Shock, WrapValidator(_as_written)]], Field(min_length=1)]
 Days = Annotated[tuple[datetime.date, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
+class ShockSettings(Section):
+    """An entry of [scenarios.factors], as any source takes it."""
+
+    shocks: Literal["relative", "absolute"] | None = None
+    shift: Shock = Field(default=0.0, gt=-1, lt=1)
+
+    @property
+    def is_added(self) -> bool:
+        """Whether it only adds to the entry that would otherwise apply."""
+        return bool(self.shocks) and self.model_fields_set <= set(ShockSettings.model_fields)
+
+    @model_validator(mode="after")
+    def _shift_is_for_relative(self) -> Self:
+        if self.shift and self.shocks != "relative":
+            raise ValueError('shift needs shocks = "relative" beside it')
+        return self
+
+
+class ColumnSettings(ShockSettings):
+    values: Values | None = None
+    compounding: Compounding | None = None
+
+
+class MarginSettings(ShockSettings):
+    mean: Shock = Field(default=0.0, gt=-1e12, lt=1e12)
+    distribution: Literal["normal", "student_t"] = "normal"
+    degrees_of_freedom: float | None = Field(default=None, allow_inf_nan=False)
+    quantiles: TableFile | None = None
+
+    @model_validator(mode="after")
+    def _one_distribution(self) -> Self:
+        if self.quantiles and (
+            others := self.model_fields_set & {"mean", "distribution", "degrees_of_freedom"}
+        ):
+            raise ValueError(f"quantiles give the whole distribution; remove {' and '.join(sorted(others))}")
+        if (self.distribution == "student_t") != (self.degrees_of_freedom is not None):
+            raise ValueError(
+                'degrees_of_freedom and distribution = "student_t" go together; give both or neither'
+            )
+        if self.degrees_of_freedom is not None and self.degrees_of_freedom <= 2:
+            raise ValueError("degrees_of_freedom must be above 2, or Student's t has no standard deviation")
+        return self
 
 
 class AnyScenarios(Section):
@@ -68,15 +96,20 @@ class AnyScenarios(Section):
     unshocked: tuple[str, ...] = ()
     shocks_from: dict[str, str] = Field(default_factory=dict)
     trusted: Names = ()  # their moves get no warning for their size
+    factors: Mapping[str, ShockSettings] = Field(default_factory=dict)  # by name or pattern
+
+    @property
+    def shock_rules(self) -> ShockRules:
+        if not any(each.shocks for each in self.factors.values()):
+            return ShockRules()
+        entries = {
+            key: RuleEntry(each.shocks, each.shift, each.is_added) for key, each in self.factors.items()
+        }
+        return ShockRules(entries)
 
     @property
     def rules(self) -> CoverageRules:
         return CoverageRules(self.ignore, self.unshocked, self.shocks_from)
-
-
-class ColumnSettings(Section):
-    values: Values | None = None
-    compounding: Compounding | None = None
 
 
 class FileScenarios(AnyScenarios, TableFile):
@@ -84,7 +117,7 @@ class FileScenarios(AnyScenarios, TableFile):
     # A table of numbers has no words to translate, so this key does not have its meaning of other tables.
     values: Values = "shocks"  # type: ignore[assignment]
     compounding: Compounding | None = None  # of the rate/ columns
-    factors: dict[str, ColumnSettings] = Field(default_factory=dict)  # by name or pattern
+    factors: Mapping[str, ColumnSettings] = Field(default_factory=dict)
 
     @property
     def table(self) -> TableFile:
@@ -149,7 +182,10 @@ class MonteCarloScenarios(AnyScenarios):
     volatilities: TableFile | None = None
     correlations: TableFile | None = None
     history: HistoryWindow | None = None
+    overrides: TableFile | None = None
     loadings: TableFile | None = None
+    factors: Mapping[str, MarginSettings] = Field(default_factory=dict)  # a key may also have a tenor
+    draws: Literal["by_position", "by_name"] = "by_position"
     repair: bool = False
     copula: Literal["gaussian", "student_t"] = "gaussian"
     degrees_of_freedom: float | None = Field(None, ge=1, allow_inf_nan=False)

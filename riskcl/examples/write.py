@@ -31,6 +31,7 @@ file = "market.csv"
 source = "monte_carlo"
 count = {count:_}
 seed = 1
+draws = "by_name"
 covariance = "covariance.csv"
 {loadings}
 [output]

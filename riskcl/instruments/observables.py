@@ -71,14 +71,18 @@ class Reads:
     signal: Ints
     time: Floats
     second: Floats
+    level: Floats | float = 0.0  # as `Formulas.read_level`
 
     @classmethod
-    def of(cls, signal: Ints, time: ArrayLike = 0.0, second: ArrayLike = 0.0) -> Reads:
-        time, second = (np.broadcast_to(np.asarray(axis, float), signal.shape) for axis in (time, second))
-        return cls(signal, time, second)
+    def of(
+        cls, signal: Ints, time: ArrayLike = 0.0, second: ArrayLike = 0.0, level: ArrayLike = 0.0
+    ) -> Reads:
+        axes = (np.broadcast_to(np.asarray(axis, float), signal.shape) for axis in (time, second, level))
+        return cls(signal, *axes)
 
     def __getitem__(self, chosen: Array) -> Reads:
-        return Reads(self.signal[chosen], self.time[chosen], self.second[chosen])
+        level = np.broadcast_to(self.level, self.signal.shape)
+        return Reads(self.signal[chosen], self.time[chosen], self.second[chosen], level[chosen])
 
 
 @dataclass(frozen=True)
@@ -181,6 +185,8 @@ class Volatilities:
                 levels[points] = surface.at(time[points], second[points])
         return levels
 
-    def reads(self, time: ArrayLike, second: ArrayLike, owner: Array | None = None) -> Reads:
-        """For `level_shock` in a kernel: the relative change."""
-        return Reads.of(self.signal if owner is None else self.signal[owner], time, second)
+    def reads(
+        self, time: ArrayLike, second: ArrayLike, owner: Array | None = None, *, level: ArrayLike = 0.0
+    ) -> Reads:
+        """For `level_shock` in a kernel: the relative change. Give `level` if it is not the market's."""
+        return Reads.of(self.signal if owner is None else self.signal[owner], time, second, level)

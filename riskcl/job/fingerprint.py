@@ -23,7 +23,7 @@ _SAMPLED_SCENARIOS = 256  # the inputs' hashes cover the rest
 def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[str, Any]:
     """Each key names its part in the message that says what has changed."""
     book, output, source = job.portfolio.book, job.config.output, job.scenarios
-    keys = parse_toml(job.config.text)
+    keys, layout = parse_toml(job.config.text), job.coverage.layout
     keys["compute"] = vars(job.config.compute.settings)
     keys["output"] = output.model_dump(
         exclude={"file"} if plan.is_tallied else {"file", "confidence", "tail_rule"}
@@ -39,7 +39,7 @@ def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[s
         "the config": _digest(json.dumps(config, default=str)),
         **{f"the content of {name}": digest for name, digest in input_hashes.items()},
         "the resolved book": _digest(book.ids, book.signals, *book.legs, job.groups, job.cube),
-        "the meaning of the scenarios' columns": _digest(job.coverage.layout),
+        "the meaning of the scenarios' columns": _digest(layout, layout.scaling and layout.scaling.scales),
         "the scenarios": _digest(source.columns, sample.generator if isinstance(sample, Draws) else sample),
         "the plan": _digest(plan.contents, plan.shard),
     }
@@ -49,7 +49,8 @@ def _digest(*parts: object) -> str:
     digest = xxhash.xxh3_128()
     for part in parts:
         if is_dataclass(part):
-            digest.update(_digest(*(getattr(part, field.name) for field in fields(part))).encode())
+            own = (getattr(part, field.name) for field in fields(part) if field.compare)
+            digest.update(_digest(*own).encode())
         elif isinstance(part, np.ndarray) and part.dtype != object:
             digest.update(f"{part.dtype}{part.shape}".encode())
             digest.update(part.ravel().view(np.uint8).data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +23,20 @@ def write_scenarios(config: Config, output: Path) -> tuple[int, int]:
     """The numbers of scenarios and of factors written. Columns that the job ignores are left out."""
     _check_output(config, output)
     job = load_job(config)
-    try:
-        source = job.scenarios
-        used = [at for at, factor in enumerate(job.coverage.layout.factors) if factor is not None]
-        if not used:
-            raise InputError(f"{source.name}: the job ignores every column, so there is nothing to write")
+    with closing(job.scenarios) as source:
+        used = used_columns(job)
         columns = [source.columns[at] for at in used]
-        write_scenario_file(output, ScenarioTable(columns, source.count, source.labels, _blocks(job, used)))
-    finally:
-        job.scenarios.close()
+        write_scenario_file(
+            output, ScenarioTable(columns, source.count, source.labels, shock_blocks(job, used))
+        )
     return source.count, len(columns)
+
+
+def used_columns(job: Job) -> list[int]:
+    used = [at for at, factor in enumerate(job.coverage.layout.factors) if factor is not None]
+    if not used:
+        raise InputError(f"{job.scenarios.name}: the job ignores every column, so there is nothing to write")
+    return used
 
 
 def _check_output(config: Config, output: Path) -> None:
@@ -46,7 +51,8 @@ def _check_output(config: Config, output: Path) -> None:
         raise InputError(f"{output}: is this job's results file; write the scenarios to another file")
 
 
-def _blocks(job: Job, used: list[int]) -> Iterator[Array]:
+def shock_blocks(job: Job, used: list[int]) -> Iterator[Array]:
+    """Every scenario in turn, as scenario x column."""
     source, runtime = job.scenarios, None
     step = max(_BLOCK_CELLS // len(source.columns), 1)
     for start in range(0, source.count, step):

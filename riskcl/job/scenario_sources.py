@@ -16,10 +16,11 @@ from riskcl.config.scenarios import (
 )
 from riskcl.errors import Faults, InputError
 from riskcl.io.market.histories import read_history
-from riskcl.io.scenarios.covariance import read_correlated, read_loadings, read_matrix
-from riskcl.io.scenarios.scenario_files import open_scenario_file
+from riskcl.io.scenarios.covariance import read_correlated, read_loadings, read_matrix, read_overrides
+from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
+from riskcl.job.factor_settings import check_factor_settings, margins_of, without_added
 from riskcl.job.stress_sources import open_stresses
-from riskcl.market.conventions import check_keys, entry_for
+from riskcl.market.conventions import entry_for
 from riskcl.market.coverage import is_ignored
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.market import Market
@@ -38,12 +39,15 @@ def open_scenarios(config: Config, market: Market, faults: Faults) -> ScenarioSo
     section = config.scenarios
     ignores = partial(is_ignored, market=market, rules=section.rules)
     if isinstance(section, FileScenarios):
-        return _from_file(config, section, market, ignores, faults)
-    if isinstance(section, HistoricalScenarios):
-        return historical_scenarios(_moves(config, section, market, ignores, faults), section.ewma)
-    if isinstance(section, MonteCarloScenarios):
-        return _drawn(config, section, market, ignores, faults)
-    return open_stresses(section, market, faults)
+        source = _from_file(config, section, market, ignores, faults)
+    elif isinstance(section, HistoricalScenarios):
+        source = historical_scenarios(_moves(config, section, market, ignores, faults), section.ewma)
+    elif isinstance(section, MonteCarloScenarios):
+        source = _drawn(config, section, market, ignores, faults)
+    else:
+        source = open_stresses(section, market, faults)
+    check_factor_settings(section, source.columns, market, faults)
+    return source
 
 
 def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignores, faults: Faults) -> Moves:
@@ -75,27 +79,35 @@ def _drawn(
     else:
         assert section.volatilities is not None and section.correlations is not None
         name = str(section.correlations.file)
-        columns, covariance = read_correlated(section.volatilities, section.correlations)
+        columns, covariance = read_correlated(section.volatilities, section.correlations, market)
+    overrides = read_overrides(section.overrides, name, columns, market) if section.overrides else None
+    loadings = read_loadings(section.loadings, name, columns, market) if section.loadings else None
+    if overrides:
+        covariance = overrides.applied(name, columns, covariance)
+        name = f"{name} as overridden by {overrides.name}"
+        notes.append(overrides.note)
     if section.repair:
         covariance, changes = repaired(name, columns, covariance)
         notes += changes
-    loadings = read_loadings(section.loadings, name, columns, market) if section.loadings else None
-    degrees = section.degrees_of_freedom
-    source = monte_carlo(name, columns, covariance, section.count, section.seed, degrees, loadings)
-    source.notes += notes
+        if overrides and changes:
+            faults.warn(changes[0] + overrides.departure(columns, covariance))
+    margins = margins_of(section, [*columns, *(loadings.factors if loadings else ())], market)
+    degrees, by_name = section.degrees_of_freedom, section.draws == "by_name"
+    source = monte_carlo(
+        name, columns, covariance, section.count, section.seed, degrees, loadings, margins, by_name
+    )
+    source.notes = [*notes, *source.notes]
     return source
 
 
 def _from_file(
     config: Config, section: FileScenarios, market: Market, ignores: Ignores, faults: Faults
 ) -> ScenarioSource:
-    source = open_scenario_file(
-        section.table, ignores, faults, config.output.file.parent, section.values == "shocks"
-    )
+    contents = Contents(ignores, section.values == "shocks", market.shock_rules)
+    source = open_scenario_file(section.table, contents, faults, config.output.file.parent)
     if section.values == "shocks" and section.compounding is None and not section.factors:
         return source
     columns = columns_by_name(source.columns, market, ignores)
-    check_keys("[scenarios.factors]", section.factors, columns, faults)
     statements = {name: _statement(config, section, name, market, faults) for name in columns}
     return restated(source, columns, statements, market, faults)
 
@@ -103,7 +115,7 @@ def _from_file(
 def _statement(
     config: Config, section: FileScenarios, name: str, market: Market, faults: Faults
 ) -> Statement:
-    own, kind = entry_for(name, section.factors, ColumnSettings()), kind_of(name)
+    own, kind = entry_for(name, without_added(section.factors), ColumnSettings()), kind_of(name)
     values, quoted = own.values or section.values, config.market.settings(name)
     if kind not in CURVE_KINDS:
         if own.compounding or own.values == "discount_factors":

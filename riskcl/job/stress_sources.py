@@ -2,39 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from riskcl.config.scenarios import BaselStresses, SolvencyStresses, StressScenarios, WrittenShock
 from riskcl.errors import Faults, suggestion
 from riskcl.market.conventions import check_keys, entry_for, key_for
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
-from riskcl.market.plausible import stress_doubt
+from riskcl.market.plausible import is_bare_stress_refused, stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.solvency import solvency_stresses
 from riskcl.scenarios.source import ScenarioSource
-from riskcl.scenarios.stresses import Stress, named_stress, stress_scenarios
+from riskcl.scenarios.stresses import Stress, in_rules_terms, named_stress, stress_scenarios
 
 
 def open_stresses(section: StressScenarios, market: Market, faults: Faults) -> ScenarioSource:
-    stresses = {
-        label: named_stress(f"[scenarios.stresses] {label!r}", shocks, market, faults)
-        for label, shocks in section.stresses.items()
-    }
+    stresses = {}
     for label, shocks in section.stresses.items():
-        for text, shock in shocks.items():
-            assert isinstance(shock, WrittenShock)
-            is_trusted = key_for(name_of(text), dict.fromkeys(section.trusted))
-            if not is_trusted and (doubt := stress_doubt(text, shock, shock.unit)):
-                faults.warn(f"[scenarios.stresses] {label!r}, {text!r}: {doubt}")
+        place = f"[scenarios.stresses] {label!r}"
+        stresses[label] = named_stress(place, shocks, market, faults)
+        _judge(place, shocks, stresses[label], section.trusted, market, faults)
     standard: dict[str, Stress] = {}
     if section.basel is not None:
         standard |= _basel(section.basel, market, faults)
     if section.solvency2 is not None:
         standard |= _solvency(section.solvency2, market, faults)
+    if market.shock_rules:
+        standard = {label: in_rules_terms(stress, market) for label, stress in standard.items()}
     for label in sorted(stresses.keys() & standard.keys()):
         faults.add(f"[scenarios.stresses] {label!r}: is the name of a standard stress; choose another")
     return stress_scenarios("[scenarios.stresses]", stresses | standard, market)
+
+
+def _judge(
+    place: str,
+    shocks: Mapping[str, float],
+    stress: Stress,
+    trusted: Sequence[str],
+    market: Market,
+    faults: Faults,
+) -> None:
+    """An entry is judged on each name that it shocks, since their rules may differ."""
+    names = defaultdict(list)
+    for factor, shock in stress.items():
+        names[id(shock)].append(factor.name)  # `stress` holds the very objects that were written
+    patterns, refused = dict.fromkeys(trusted), []
+    for text, shock in shocks.items():
+        assert isinstance(shock, WrittenShock)
+        own = names[id(shock)] or [name_of(text)]
+        judged = [] if key_for(name_of(text), patterns) else [at for at in own if not key_for(at, patterns)]
+        if not shock.unit and any(is_bare_stress_refused(name, shock, market) for name in own):
+            refused.append(f"{text} = {shock:g}")
+        elif doubt := next(
+            filter(None, (stress_doubt(at, shock, shock.unit, market) for at in judged)), None
+        ):
+            faults.warn(f"{place}, {text!r}: {doubt}")
+    if refused:
+        faults.add(
+            f'{place}: {", ".join(refused)}: likely in percent or basis points; give the unit, as in "-30%"'
+            ' or "50bp"'
+        )
 
 
 def _rate_curves(market: Market) -> list[str]:
@@ -51,7 +79,7 @@ def _basel(section: BaselStresses, market: Market, faults: Faults) -> dict[str, 
     check_keys("[scenarios.basel] sizes", section.sizes, curves, faults)
     own = {key: (each.parallel, each.short, each.long) for key, each in section.sizes.items()}
     for key, each in own.items():
-        if doubt := stress_doubt("rate", max(each), "" if max(each) > 0.1 else "bp"):
+        if doubt := stress_doubt("rate", max(each), "" if max(each) > 0.1 else "bp", market):
             faults.warn(f"[scenarios.basel] sizes, {key!r}: {max(each):g} {doubt}")
     sizes = {}
     for name in curves:

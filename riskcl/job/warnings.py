@@ -17,7 +17,14 @@ from riskcl.market.conventions import key_for
 from riskcl.market.coverage import Coverage
 from riskcl.market.factors import Factor, kind_of, spellings
 from riskcl.market.market import Market
-from riskcl.market.plausible import ShockSizes, deviation_warnings, shock_warnings
+from riskcl.market.plausible import (
+    ShockSizes,
+    deviation_warnings,
+    floor_warnings,
+    mean_warnings,
+    shift_warnings,
+    shock_warnings,
+)
 from riskcl.risk.measures import tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
@@ -25,6 +32,7 @@ from riskcl.scenarios.stresses import Stresses
 from riskcl.tabular.names import fits
 
 _BLOCK_CELLS = 1 << 20
+_RARE = 1e-4  # a drawn price that reaches zero less often gets no warning
 _SAMPLED_BLOCKS = 8  # of a file that is slow to read. Workers read it in parallel, and the driver cannot
 
 
@@ -42,13 +50,39 @@ def scenario_warnings(
             ]
         warnings = _of_file(scenarios, factors, market, read_all)
     elif isinstance(section, MonteCarloScenarios) and isinstance(scenarios, DrawnScenarios):
-        if section.history is not None:
-            factors[: len(scenarios.generator.loadings)] = [None] * len(scenarios.generator.loadings)
-        warnings = deviation_warnings(scenarios.locate, factors, scenarios.generator.deviations, market)
+        warnings = _of_draws(scenarios, factors, market, is_estimated=section.history is not None)
     elif isinstance(scenarios, Stresses):
         notes, warnings = _left_still(scenarios, coverage, section.unshocked)
         scenarios.notes += notes
-    return [*warnings, *_thin_tails(config, scenarios)]
+    elif market.shock_rules:
+        lowest = np.asarray(scenarios.block(0, scenarios.count)).min(axis=0)
+        warnings = floor_warnings(scenarios.name, factors, lowest, market)
+    return [*warnings, *shift_warnings(coverage.layout), *_thin_tails(config, scenarios)]
+
+
+def _of_draws(
+    scenarios: DrawnScenarios, factors: Sequence[Factor | None], market: Market, is_estimated: bool
+) -> list[str]:
+    margins, common = scenarios.margins, len(scenarios.generator.loadings)
+    means, deviations = scenarios.moments()
+    given = [
+        None if is_estimated and at < common and not margins[at].quantiles else factor
+        for at, factor in enumerate(factors)
+    ]
+
+    def locate(column: int) -> str:
+        table = margins[column].quantiles
+        return f"{table.name}: {scenarios.columns[column]}" if table else scenarios.locate(column)
+
+    lowest = np.zeros(len(factors))
+    for at, factor in enumerate(factors if market.shock_rules else ()):
+        if factor and kind_of(factor.name) in ("spot", "fx") and not margins[at].is_relative:
+            (lowest[at],) = margins[at].shocks_at(np.array([_RARE]), deviations[at])
+    return [
+        *deviation_warnings(locate, given, deviations, market),
+        *mean_warnings(scenarios.columns, factors, means, market),
+        *floor_warnings(scenarios.name, factors, lowest, market),
+    ]
 
 
 def _of_file(

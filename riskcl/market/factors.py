@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -36,7 +37,24 @@ def name_of(text: str) -> str:
     return f"{kind.lower()}/{parts[0]}" if parts else text
 
 
+def spelt_alike(text: str) -> str:
+    """One text for all the spellings of a factor, such as Rate/USD/12m and rate/USD/1Y, on any date.
+
+    Draws by name are keyed by it, so a change here changes their scenarios.
+    """
+    axes: list[str] = []
+    for part in (part.strip().upper() for part in text.split("/")[2:]):
+        if period := parse_period(part):
+            part = "{}M{}D".format(*period)
+        elif axes:
+            with suppress(ValueError):
+                part = f"{_second_axis(part):.12g}"
+        axes.append(part)
+    return "/".join([name_of(text), *axes])
+
+
 def is_relative(name: str) -> bool:
+    """By default. `ShockRules` has the exceptions."""
     return kind_of(name) in RELATIVE_KINDS
 
 

@@ -100,11 +100,15 @@ class History:
             levels.append(values)
             if kind_of(name) == "fx" and (spot_time := own.convention.spot_time(self.valuation_date)):
                 levels[-1] = values * today_over_spot(name, spot_time, curves).reshape(-1, 1)
-            is_bad = ~np.isfinite(values) | (is_relative(name) & (values <= 0))
-            if is_bad.any():
+            rule, remedy = market.shock_rules.of(name), "correct or empty those quotes"
+            is_low = rule.is_relative & (values + rule.shift <= 0)
+            if (is_bad := ~np.isfinite(values) | is_low).any():
                 problem = "is zero, so it has no relative move" if is_relative(name) else "fits no curve"
+                if is_low.any() and not is_relative(name):
+                    problem = "is not above minus its shift, so it has no relative move"
+                    remedy = f"give it a shift above {1e4 * -np.nanmin(values):,.4g}bp in [scenarios.factors]"
                 dates = listing(self.dates[is_bad.any(axis=1)], 4)
-                faults.add(f"{self.name}: {name} {problem} on {dates}; correct or empty those quotes")
+                faults.add(f"{self.name}: {name} {problem} on {dates}; {remedy}")
         faults.raise_if_any()
         return np.hstack(levels)
 

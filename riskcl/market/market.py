@@ -10,8 +10,9 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.market.curves import Curve, Surface
-from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
+from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.pillars import factor_text, month_times
+from riskcl.market.shock_rules import ShockRule, ShockRules
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Market:
     levels: Mapping[str, Curve | Surface] = field(default_factory=dict)
     in_years: frozenset[str] = frozenset()  # the names whose tenor 10Y is exactly 10.0
     follows: Mapping[str, str] = field(default_factory=dict)  # whose shocks a name takes, if it has none
+    shock_rules: ShockRules = field(default_factory=ShockRules)
 
     def factor(self, text: str) -> Factor:
         """Raises ValueError with words that can follow the text."""
@@ -48,6 +50,45 @@ class Market:
 
     def scalar(self, name: str) -> float:
         return float(self.levels[name].values.flat[0])
+
+    def level_at(self, name: str, times: Floats, seconds: Floats | None = None) -> Floats:
+        """A pair may be named either way round. A name that the market lacks is at zero."""
+        if kind_of(name) == "fx" and inverse_pair(name) in self.levels:
+            return np.full(len(times), 1 / self.scalar(inverse_pair(name)))
+        if (level := self.levels.get(name)) is None:
+            return np.zeros(len(times))
+        if isinstance(level, Curve) and np.array_equal(times, level.times):
+            return level.values  # as with thousands of issuers, shocked at their own pillars
+        return level.at(times, np.zeros(len(times)) if seconds is None else seconds)
+
+    def shock_scales(self, name: str, times: Floats, rule: ShockRule | None = None) -> Floats:
+        """What a shock at each time is multiplied by, to be added to a curve or relative to a price.
+
+        A volatility's scale is one: each option divides an absolute shock by its own.
+        """
+        rule, kind = rule or self.shock_rules.of(name), kind_of(name)
+        if rule.is_relative and kind in CURVE_KINDS:
+            return self.level_at(name, times) + rule.shift
+        if not rule.is_relative and kind in ("spot", "fx"):
+            levels = self.level_at(name, times)
+            return 1 / np.where(levels > 0, levels, np.inf)
+        return np.ones(len(times))
+
+    def dividing_scales(self, name: str, times: Floats) -> Floats:
+        """The same, to restate ordinary shocks. Raises ValueError with words that can follow the factor."""
+        if not (scales := self.shock_scales(name, times)).all():
+            raise ValueError(
+                f"cannot be restated by [scenarios.factors], since {name} with any shift is at zero"
+            )
+        return scales
+
+    def lowest_shock(self, factor: str) -> float:
+        """That which takes a price to zero. A volatility has none: it is floored."""
+        if kind_of(name := name_of(factor)) not in ("spot", "fx"):
+            return -np.inf
+        if self.shock_rules.is_ordinary(name):
+            return -1.0
+        return -float(self.level_at(name, np.zeros(1))[0]) or -np.inf
 
     def knows(self, name: str) -> bool:
         """Whether scenarios may shock this name."""

@@ -17,6 +17,8 @@ from riskcl.errors import listing
 from riskcl.market.conventions import Convention
 from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, name_of
 from riskcl.market.market import Market
+from riskcl.market.shock_rules import ShockRules
+from riskcl.market.shocks import ShockLayout
 from riskcl.tabular.names import fits
 from riskcl.tabular.table import Table
 from riskcl.tabular.units import units_advice
@@ -65,6 +67,8 @@ _FEW = 20  # so few scenarios may all be stresses, and be twice as large
 _OUTLIER = 8  # times a column's usual move
 _MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal
 _JUMPS_NAMED = 8
+_USUAL_VOLATILITY = 0.25  # stands for one that the market lacks
+_ORDINARY = ShockRules()
 _RATE_IN_A_DAY = 0.004  # a rate whose median daily move is larger is in percent
 
 
@@ -72,9 +76,31 @@ def _limits(factor: str) -> _Limits:
     return _LIMITS.get(kind_of(factor.strip().lower()), _NO_LIMITS)
 
 
-def _amount(name: str, shock: float) -> str:
-    return f"{float(f'{100 * shock:.4g}'):+,.0f}%" + (
-        "" if is_relative(name) else f" ({1e4 * shock:+,.0f}bp)"
+def _shock_limits(factor: str, market: Market) -> _Limits:
+    """In the units of its shocks, which its rule may make other than those of its level."""
+    name, rules = name_of(factor), market.shock_rules
+    if rules.is_ordinary(name):
+        return _limits(factor)
+    if rules.of(name).is_relative:
+        return replace(_LIMITS["vol"], stress=(-1, 10))  # a spread can well treble
+    if kind_of(name) == "vol":
+        own = market.levels.get(name)
+        level = (float(own.values.max()) if own else 0) or _USUAL_VOLATILITY
+        return _Limits(
+            deviation=1, stress=(-1, 1), typical_shock=1.5 * level, single_shock=9 * level, jump=3 * level
+        )
+    level, usual = -market.lowest_shock(name), _limits(name)
+    return _Limits(typical_shock=usual.typical_shock * level, single_shock=3 * level, jump=3 * level)
+
+
+def _amount(name: str, shock: float, rules: ShockRules = _ORDINARY) -> str:
+    percent = f"{float(f'{100 * shock:.4g}'):+,.0f}%"
+    if rules.of(name).is_relative:
+        return percent
+    if kind_of(name_of(name)) in ("spot", "fx"):
+        return f"{shock:+,g} on the price"
+    return (
+        f"{100 * shock:+,.4g} points" if is_relative(name_of(name)) else f"{percent} ({1e4 * shock:+,.0f}bp)"
     )
 
 
@@ -194,7 +220,9 @@ class ShockSizes:
 
 def _too_large(factors: Sequence[Factor | None], typical: Floats, market: Market, slack: float) -> list[int]:
     """The columns whose usual shock is too large. A curve that stands high may move by its own level."""
-    limits = np.array([_limits(factor.name).typical_shock if factor else np.inf for factor in factors])
+    limits = np.array(
+        [_shock_limits(each.name, market).typical_shock if each else np.inf for each in factors]
+    )
     found = []
     for column in np.flatnonzero(typical > slack * limits).tolist():
         name = (factors[column] or Factor("")).name
@@ -234,39 +262,77 @@ def shock_warnings(
     extreme = np.where(sizes.highest >= -sizes.lowest, sizes.highest, sizes.lowest)
     typical = (sizes.total - np.abs(extreme)) / (sizes.count - 1) if sizes.count > 1 else sizes.total
     kinds = np.array([kind_of(factor.name) if factor else "" for factor in factors])
-    # No volatility falls by more than all of itself, but a percentage does.
-    in_percent = np.flatnonzero((kinds == "vol") & (sizes.lowest < -1) & (typical > 0.5)).tolist()
+    rules = market.shock_rules
+    is_log = np.array([bool(factor and rules.of(factor.name).is_relative) for factor in factors], bool)
+    is_price = np.isin(kinds, ("spot", "fx"))
+    # No volatility or spread falls by more than all of itself, but a percentage does.
+    in_percent = np.flatnonzero(is_log & ~is_price & (sizes.lowest < -1) & (typical > 0.5)).tolist()
     scaled = sorted({*_too_large(factors, typical, market, 1 if sizes.count >= _FEW else 2), *in_percent})
     warnings, trust = [], f" {TRUST}" if is_file else ""
     for own, patterns in _by_kind(factors, scaled):
         worst = max(own, key=typical.__getitem__)
-        unit = "bp" if kinds[worst] in CURVE_KINDS and typical[worst] > 2 else "percent"
+        unit = "bp" if kinds[worst] in CURVE_KINDS and not is_log[worst] and typical[worst] > 2 else "percent"
         warnings.append(
             f"{source}, column {listing((repr(columns[at]) for at in own), 4)}: shocks are decimals, so"
-            f" {extreme[worst]:g} is priced as {_amount(columns[worst].lower(), extreme[worst])}. If these"
+            f" {extreme[worst]:g} is priced as {_amount(columns[worst], extreme[worst], rules)}. If these"
             f" are in {'basis points' if unit == 'bp' else 'percent'},"
             f" {units_remedy(source, patterns, unit, is_file)}.{trust}"
         )
-    is_log = np.isin(kinds, ("spot", "fx", "vol"))
     size = np.where(is_log, np.log1p(np.abs(extreme)), np.abs(extreme))
     usual = np.where(is_log, np.log1p(np.maximum(typical, 0)), typical)
-    limits = np.array([_LIMITS.get(kind, _NO_LIMITS).single_shock for kind in kinds])
+    limits = np.array([_shock_limits(each.name, market).single_shock if each else np.inf for each in factors])
     odd = np.setdiff1d(np.flatnonzero((size > limits) & (size > _OUTLIER * usual)), scaled).tolist()
     if odd:
         worst = max(odd, key=lambda at: size[at] / limits[at])
         others = [columns[at] for at in odd if at != worst]
         warnings.append(
             f"{source}, scenario {scenario_with(worst, extreme[worst])}, column {columns[worst]!r}:"
-            f" {extreme[worst]:g} is priced as {_amount(columns[worst].lower(), extreme[worst])}, far beyond"
-            f" the column's other shocks{f' (likewise in {listing(others, 4)})' if others else ''}; check its"
-            f" units.{trust}"
+            f" {extreme[worst]:g} is priced as {_amount(columns[worst], extreme[worst], rules)}, far"
+            f" beyond the column's other shocks{f' (likewise in {listing(others, 4)})' if others else ''};"
+            f" check its units.{trust}"
         )
-    return warnings
+    return [*warnings, *floor_warnings(source, factors, sizes.lowest, market)]
 
 
-def check_deviations(table: Table, column: str, factors: Sequence[str], values: Floats) -> None:
+def floor_warnings(
+    source: str, factors: Sequence[Factor | None], lowest: Floats, market: Market
+) -> list[str]:
+    """Of absolute shocks that would take a price below zero."""
+    names = [
+        factor.name
+        for factor, shock in zip(factors, lowest, strict=True)
+        if factor
+        and not market.shock_rules.is_ordinary(factor.name)
+        and shock < market.lowest_shock(factor.name)
+    ]
+    if not names:
+        return []
+    return [
+        f"{source}: absolute shocks would take {listing(names)} below zero, where a price stops; check their"
+        " units, or make them relative"
+    ]
+
+
+def shift_warnings(layout: ShockLayout) -> list[str]:
+    """Of curves that are too low for their relative shocks to mean what they seem to."""
+    if (scaling := layout.scaling) is None:
+        return []
+    factors = (scaling.layout.factors[at] for at in np.flatnonzero(scaling.scales <= 0).tolist())
+    names = sorted({each.name for each in factors if each and kind_of(each.name) in CURVE_KINDS})
+    if not names:
+        return []
+    return [
+        f"[scenarios.factors]: level + shift is zero or negative on {listing(names)}, so a relative shock"
+        " leaves it still or moves it the other way; raise `shift` by more than"
+        f" {1e4 * abs(scaling.scales.min()):,.4g}bp"
+    ]
+
+
+def check_deviations(
+    table: Table, column: str, factors: Sequence[str], values: Floats, market: Market
+) -> None:
     table.reject(values < 0, column, "is a standard deviation, and must not be negative")
-    if (is_large := values > np.array([_limits(factor).deviation for factor in factors])).any():
+    if (is_large := values > np.array([_shock_limits(factor, market).deviation for factor in factors])).any():
         table.reject(
             is_large & table.bare(column),
             column,
@@ -285,32 +351,59 @@ def deviation_warnings(
         worst = max(own, key=deviations.__getitem__)
         others = sorted({(factors[at] or Factor("")).name for at in own if at != worst})
         warnings.append(
-            f"{locate(worst)} is drawn with a standard deviation of {deviations[worst]:.1%}"
+            f"{locate(worst)} is drawn with a standard deviation of"
+            f" {_size(factors[worst], deviations[worst], market)}"
             f"{f' (likewise {listing(others, 4)})' if others else ''}. Shocks are decimals, so check the"
             f" units: in percent, a deviation is 100 times too large, and a covariance 10,000 times. {TRUST}"
         )
     return warnings
 
 
-def is_bare_stress_refused(factor: str, shock: float) -> bool:
-    least, most = _limits(factor).stress
+def mean_warnings(
+    columns: Sequence[str], factors: Sequence[Factor | None], means: Floats, market: Market
+) -> list[str]:
+    warnings = []
+    for own, _ in _by_kind(factors, _too_large(factors, np.abs(means), market, 1)):
+        worst = max(own, key=lambda at: abs(means[at]))
+        warnings.append(
+            f"[scenarios.factors]: {listing((columns[at] for at in own), 4)} is drawn with a mean of up to"
+            f" {_size(factors[worst], means[worst], market)}. Shocks are decimals, so check the units, or"
+            f' write them as in "5%" or "20bp". {TRUST}'
+        )
+    return warnings
+
+
+def _size(factor: Factor | None, size: float, market: Market) -> str:
+    is_money = (
+        factor and kind_of(factor.name) in ("spot", "fx") and not market.shock_rules.is_ordinary(factor.name)
+    )
+    return f"{size:,g}" if is_money else f"{size:.1%}"
+
+
+def is_bare_stress_refused(factor: str, shock: float, market: Market) -> bool:
+    least, most = _shock_limits(factor, market).stress
     return not least <= shock <= most
 
 
 def basis_points_doubt(factor: str, shock: float) -> str:
     """Words that can follow a shock in basis points to a relative factor."""
     return (
-        f"is in basis points, but {kind_of(factor.lower())}/ shocks are relative: it multiplies the level by"
-        f" {1 + shock:.10g}, and does not add {shock:.10g} to it. If that is meant, write it as"
+        f"is in basis points, but these {kind_of(factor.lower())}/ shocks are relative: it multiplies the"
+        f" level by {1 + shock:.10g}, and does not add {shock:.10g} to it. If that is meant, write it as"
         f" {100 * shock:.10g}%"
     )
 
 
-def stress_doubt(factor: str, shock: float, unit: str) -> str | None:
+def stress_doubt(factor: str, shock: float, unit: str, market: Market) -> str | None:
     """Words that can follow a stress's entry, whose unit is "%", "bp" or empty."""
-    limits = _limits(factor)
-    if is_relative(factor.strip().lower()):
+    limits, rules = _shock_limits(factor, market), market.shock_rules
+    if rules.of(factor).is_relative:
         return basis_points_doubt(factor, shock) if unit == "bp" and shock else None
+    if is_relative(factor):
+        is_percent_of_price = unit == "%" and shock and kind_of(factor) != "vol"
+        if is_percent_of_price or (not unit and abs(shock) > limits.jump):
+            return f"is priced as {_amount(factor, shock, rules)}, since {factor} takes absolute shocks"
+        return None
     if abs(shock) > (0.5 if unit and limits is not _NO_LIMITS else limits.jump):
         remedy = (
             "check its unit" if unit else f'write "{shock:g}%" or "{100 * shock:g}%" to say which is meant'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,7 @@ from riskcl.market.curves import (
     sortable_pairs,
     upper_weight,
 )
-from riskcl.market.factors import Factor, inverse_pair, kind_of
+from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.signals import Signal
 
@@ -72,18 +72,87 @@ class ShockGrid:
 
 
 @dataclass(frozen=True)
+class Scaling:
+    """From scenario columns to ordinary ones: each is its source times a scale, and at least a floor."""
+
+    layout: ShockLayout  # of the ordinary columns
+    sources: Ints
+    scales: Floats
+    floors: Floats
+
+
+@dataclass(frozen=True)
 class ShockLayout:
-    """The meaning of each scenario column."""
+    """The meaning of each scenario column.
+
+    Signals are linear in *ordinary* shocks, which are added to curves and relative to prices. So whoever
+    prices takes the layout `ordinary`, and puts the columns through `scaling`.
+    """
 
     factors: Sequence[Factor | None]  # None for a column that moves nothing
     lent: Mapping[str, str] = field(default_factory=dict)  # borrower's name: lender's name
     log_linear: frozenset[str] = frozenset()  # names whose shocks interpolate as log discount factors
     flat_forward: frozenset[str] = frozenset()  # names whose shocks go on at their last forward rate
+    # Only if some shocks are not ordinary: it has their rules, and the levels that scale them.
+    market: Market | None = field(default=None, compare=False)
+    spread_out: frozenset[int] = frozenset()  # columns that together stand for a flat one
+    # The volatilities whose shocks stay absolute, for each read to scale, with their levels in the market.
+    added_to: Mapping[str, Curve | Surface | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, market: Market, factors: Sequence[Factor | None], lent: Mapping[str, str]) -> ShockLayout:
         """Each name's shocks are interpolated as its level is."""
-        return cls(factors, lent, market.log_linear_names, market.flat_forward_names)
+        ruled = market if market.shock_rules else None
+        return cls(factors, lent, market.log_linear_names, market.flat_forward_names, ruled)
+
+    @property
+    def ordinary(self) -> ShockLayout:
+        return self.scaling.layout if self.scaling else self
+
+    def ordinary_shocks(self, shocks: Floats) -> Floats:
+        scaling = self.scaling
+        return (
+            np.maximum(shocks[..., scaling.sources] * scaling.scales, scaling.floors) if scaling else shocks
+        )
+
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        """None if every column is ordinary. A name that borrows other shocks gets columns of its own."""
+        market, columns = self.market, self._columns_by_name
+        if market is None or all(map(market.shock_rules.is_ordinary, columns)):
+            return None
+        rules, lent = market.shock_rules, dict(self.lent)
+        lenders = [(name, name) for name in columns]
+        for name, lender in self.lent.items():
+            if lender and not rules.is_ordinary(lender):
+                del lent[name]
+                pairs = zip(spellings(name), spellings(lender), strict=False)
+                lenders += [pair for pair in pairs if pair[1] in columns]
+        factors: list[Factor] = []
+        spread_out: set[int] = set()
+        sources, scales, floors, added = [], [], [], {}
+        for name, lender in lenders:
+            kind, rule, level = kind_of(name), rules.of(lender), market.levels.get(name)
+            is_scaled = not rules.is_ordinary(lender)
+            pillars = level.times.tolist() if is_scaled and kind in CURVE_KINDS and level else []
+            first = len(factors)
+            for column in columns[lender]:
+                factor = self.factors[column]
+                assert factor is not None
+                times = pillars if factor.time is None and len(pillars) > 1 else [factor.time]
+                if len(times) > 1:
+                    spread_out.update(range(len(factors), len(factors) + len(times)))
+                factors += [Factor(name, time, factor.second) for time in times]
+                sources += [column] * len(times)
+            at = np.array([factor.time or 0.0 for factor in factors[first:]])
+            scales.append(market.shock_scales(name, at, rule) if is_scaled else np.ones(len(at)))
+            floors += [-1.0 if is_scaled and kind in ("spot", "fx") else -np.inf] * len(at)
+            if is_scaled and kind == "vol":
+                added[name] = level
+        layout = replace(
+            self, factors=factors, lent=lent, market=None, spread_out=frozenset(spread_out), added_to=added
+        )
+        return Scaling(layout, np.array(sources), np.concatenate(scales), np.array(floors))
 
     @cached_property
     def _columns_by_name(self) -> dict[str, list[int]]:
@@ -118,7 +187,7 @@ class ShockLayout:
         for column in self._columns_by_name.get(self.lent.get(name, name), []):
             factor = self.factors[column]
             assert factor is not None
-            axes = (factor.time is not None) + (factor.second is not None)
+            axes = (factor.time is not None) + (factor.second is not None) - (column in self.spread_out)
             points.append(((axes, factor.time or 0.0, factor.second or 0.0), column))
         return sorted(points)
 

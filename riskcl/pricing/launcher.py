@@ -15,6 +15,7 @@ from riskcl.kernels.device.description import DTYPES, Device
 from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, DeviceResourceError, runtime_of
 from riskcl.kernels.draws import Draws, draw
 from riskcl.kernels.nodes.ladder import rungs
+from riskcl.kernels.ordinary import DeviceScaling
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
 from riskcl.kernels.passes.program import BlockBuffers
@@ -35,7 +36,7 @@ class Launcher:
     def __init__(
         self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
     ) -> None:
-        plan = NodePlan(Binding(book, layout, groups.leaf), settings)
+        plan = NodePlan(Binding(book, layout.ordinary, groups.leaf), settings)
         self.runtime, self._columns = runtime_of(device), len(layout.factors)
         self.dtype, self.sum_count = DTYPES[settings.precision], len(groups) + 1
         self.kernels = BlockKernels(self.runtime, settings.precision)
@@ -46,6 +47,7 @@ class Launcher:
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
         with self.runtime.in_use():
             self._programs = RungPrograms(self.kernels, plan, Summing.of(groups))
+            self._scaling = layout.scaling and DeviceScaling(self.runtime, layout.scaling, settings.precision)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
         """If no smaller launch helps, raises the first error: after a crash, the later ones mislead."""
@@ -72,6 +74,8 @@ class Launcher:
         runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
         is_single = isinstance(shocks, Draws) or shocks.dtype == np.float32
         scenario_bytes = max((4 if is_single else 8) * self._columns, 8 * self.sum_count, cell * len(kept))
+        if self._scaling:
+            scenario_bytes = max(scenario_bytes, self._scaling.scenario_bytes(not is_single))
         most = (
             max(min(2 * self._memory, _BLOCK_BYTES) // scenario_bytes // runtime.granule, 1) * runtime.granule
         )
@@ -87,7 +91,7 @@ class Launcher:
             on_device = (
                 draw(runtime, piece) if isinstance(piece, Draws) else DeviceShocks.upload(runtime, piece)
             )
-            self._fill(block, on_device, kept)
+            self._fill(block, self._scaling(on_device) if self._scaling else on_device, kept)
             yield part, block
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:

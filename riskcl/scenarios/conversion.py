@@ -10,9 +10,10 @@ import numpy as np
 from riskcl.arrays import Floats, Ints
 from riskcl.market.compounding import Compounding, from_continuous, from_discount_factors, to_continuous
 from riskcl.market.curves import Curve, Surface
-from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, is_relative, kind_of
+from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.plausible import largest_level
+from riskcl.market.shock_rules import ShockRule
 from riskcl.market.spot import today_over_spot
 
 
@@ -36,14 +37,24 @@ class Conversion:
     outputs: Ints
     times: Floats
     base: Floats
+    rule: ShockRule
+    scales: Floats  # from its shocks to ordinary ones
 
-    def shocks(self, stated: Floats) -> Floats:
+    def shocks(self, ordinary: Floats) -> Floats:
+        """In the terms of the name's rule."""
+        if kind_of(self.name) == "vol" and not self.rule.is_relative:
+            return ordinary * self.base
+        return ordinary / self.scales
+
+    def ordinary_shocks(self, stated: Floats) -> Floats:
         """Not finite where a value is impossible or implausible."""
         values, compounding = self.statement.values, self.statement.compounding
         if self.weights is not None:
             stated = np.einsum("si,io->so", stated, self.weights)
         if values == "shocks":
             base = from_continuous(self.base, compounding, self.times)
+            if self.rule.is_relative:
+                stated = stated * (base + self.rule.shift)
             # Both terms take the same route, so that a zero shock stays exactly zero.
             shocked, unshocked = (to_continuous(at, compounding, self.times) for at in (base + stated, base))
             return shocked - unshocked
@@ -87,18 +98,12 @@ def conversion_points(
 
 def base_levels(points: list[Factor], statement: Statement, market: Market) -> Floats:
     name, kind = points[0].name, kind_of(points[0].name)
-    if kind == "fx" and inverse_pair(name) in market.levels:
-        base = np.full(len(points), 1 / market.scalar(inverse_pair(name)))
-    elif name in market.levels:
-        times, seconds = np.array([(point.time or 0.0, point.second or 0.0) for point in points]).T
-        base = market.levels[name].at(times, seconds)
-    elif kind in ("dividend", "driver"):
-        base = np.zeros(len(points))
-    else:
+    if kind not in ("dividend", "driver") and market.levels.keys().isdisjoint(spellings(name)):
         raise ValueError(
             f"is measured from the market's {name}, which the market lacks; add it, correct the column,"
             " or list it in [scenarios] ignore"
         )
+    base = market.level_at(name, *np.array([(point.time or 0.0, point.second or 0.0) for point in points]).T)
     if kind not in (*CURVE_KINDS, "driver") and not (base > 0).all():
         raise ValueError(f"cannot be made a relative shock, since the market's {name} is zero")
     return base / today_over_spot(name, statement.spot_time, market.levels) if statement.spot_time else base

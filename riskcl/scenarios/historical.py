@@ -9,7 +9,7 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.errors import InputError
-from riskcl.scenarios.moves import Moves, relative_columns
+from riskcl.scenarios.moves import Moves
 from riskcl.scenarios.source import ArrayScenarios
 
 
@@ -22,8 +22,7 @@ def historical_scenarios(moves: Moves, ewma: float | None) -> ArrayScenarios:
         scale = np.divide(volatility[-1], then, out=np.ones_like(then), where=then > 0)
         shocks = shocks * scale
         notes = [*notes, f"EWMA ({ewma:g}) scaled the moves by {scale.min():.2f} to {scale.max():.2f}"]
-    relative = relative_columns(moves.columns)
-    shocks[:, relative] = np.expm1(shocks[:, relative])
+    shocks[:, moves.is_relative] = np.expm1(shocks[:, moves.is_relative])
     labels = moves.dates[moves.last].astype(str).astype(object)
     return ArrayScenarios(
         name=moves.name, columns=moves.columns, count=len(shocks), labels=labels, notes=notes, shocks=shocks

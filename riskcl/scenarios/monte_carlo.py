@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebinterpolate
 
 from riskcl.arrays import Array, Floats, Ints, starts_of_owners
 from riskcl.errors import InputError, listing
-from riskcl.kernels.draws import NORMAL_REACH, SERIES_TERMS, Draws, FurtherFactors, Generator
+from riskcl.kernels.draws import LARGEST_LOG_RETURN, NORMAL_REACH, Draws, FurtherFactors, Generator
 from riskcl.limits import require_within_limits
-from riskcl.market.factors import is_relative
+from riskcl.market.factors import is_relative, spelt_alike
+from riskcl.scenarios.margins import Margin, chebyshev_series, device_margins
 from riskcl.scenarios.source import ScenarioSource
 
 # Of a correlation matrix. A singular matrix that was saved with six or so digits is off by about this much.
@@ -36,6 +37,7 @@ class LoadingsTable:
 class DrawnScenarios(ScenarioSource):
     readable_by: ClassVar = "anyone"
     generator: Generator
+    margins: Sequence[Margin]  # as the user gave them
     covariance_name: str
     loadings_name: str = ""
     loadings_rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -45,6 +47,12 @@ class DrawnScenarios(ScenarioSource):
         if further < 0:
             return f"{self.covariance_name}, column {factor!r}:"
         return f"{self.loadings_name}, row {self.loadings_rows[further]}, column 'factor': {factor!r}"
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The means and standard deviations that are drawn with, of log returns where those are drawn."""
+        pairs = zip(self.margins, self.generator.deviations.tolist(), strict=True)
+        means, deviations = np.array([margin.moments(deviation) for margin, deviation in pairs]).T
+        return means, deviations
 
     def factor_counts(self) -> dict[str, int]:
         return _factor_counts(len(self.generator.loadings), len(self.loadings_rows))
@@ -64,31 +72,74 @@ def monte_carlo(
     seed: int,
     degrees_of_freedom: float | None,
     loadings: LoadingsTable | None = None,
+    margins: Sequence[Margin] | None = None,
+    by_name: bool = False,
 ) -> DrawnScenarios:
-    """Normal margins with mean zero. The copula is Student's if it has degrees of freedom, else Gaussian."""
+    """The copula is Student's if it has degrees of freedom, else Gaussian.
+
+    `margins` are those of the common factors and then the further ones. By default each is normal.
+    """
     further_columns = loadings.factors if loadings else ()
     require_within_limits(_factor_counts(len(columns), len(further_columns)))  # the factoring's time is cubic
     deviations, correlation = split_covariance(name, columns, covariance)
-    root, further = _square_root(name, correlation), None
+    streams, further, order = None, None, np.arange(len(columns))
+    if by_name:
+        names = [spelt_alike(column) for column in (*columns, *further_columns)]
+        order = np.argsort(names[: len(columns)], kind="stable")
+        root = _symmetric_root(name, correlation[np.ix_(order, order)])[np.argsort(order)]
+        streams = _streams(["copula", *(names[at] for at in order), *names[len(columns) :]])
+    else:
+        root = _square_root(name, correlation)
     if loadings:
-        further, further_deviations = _further_factors(loadings, deviations, correlation)
+        by_order = np.argsort(np.argsort(order)[loadings.common])  # the order of a sum shows in its last bits
+        table = replace(loadings, common=loadings.common[by_order], loadings=loadings.loadings[:, by_order])
+        further, further_deviations = _further_factors(table, deviations, correlation)
         deviations = np.concatenate([deviations, further_deviations])
     columns = [*columns, *further_columns]
+    margins = margins or [Margin(is_relative(column.lower())) for column in columns]
+    _require_variances(name, columns, margins, deviations)
     generator = Generator(
         seed,
         root,
         deviations.astype(np.float32),
-        np.array([is_relative(column.lower()) for column in columns]),
+        np.array([margin.is_log_return for margin in margins]),
         np.zeros((0, 0), np.float32) if degrees_of_freedom is None else _copula_series(degrees_of_freedom),
         further,
+        device_margins(margins),
+        streams,
     )
     source = DrawnScenarios(
-        name=name, columns=columns, count=count, generator=generator, covariance_name=name
+        name=name, columns=columns, count=count, generator=generator, margins=margins, covariance_name=name
     )
+    capped = [
+        at
+        for at, each in zip(columns, margins, strict=True)
+        if each.is_log_return and each.degrees_of_freedom
+    ]
+    if capped:
+        source.notes.append(
+            f"Student's t log returns are capped at a {np.exp(LARGEST_LOG_RETURN):.0f}-fold rise or fall:"
+            f" {listing(capped, 4)}"
+        )
     if loadings:
         source.name = f"{name} and {loadings.name}"
         source.loadings_name, source.loadings_rows = loadings.name, loadings.rows
     return source
+
+
+def _require_variances(
+    name: str, columns: Sequence[str], margins: Sequence[Margin], deviations: Floats
+) -> None:
+    if still := [columns[at] for at in np.flatnonzero(deviations == 0).tolist() if margins[at].quantiles]:
+        raise InputError(
+            f"{name}: {listing(still)} has quantiles but no variance, so the copula would always give its"
+            " median; give it any variance above zero, of which only the correlations count"
+        )
+
+
+def _streams(names: Sequence[str]) -> Array:
+    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(digests, "<u4").reshape(-1, 2).astype(np.uint32)
 
 
 def _factor_counts(common: int, further: int) -> dict[str, int]:
@@ -188,13 +239,27 @@ def _square_root(name: str, correlation: Floats) -> Array:
         rank += 1
     rows, rest = order[rank:], factor[rank:, :rank]
     if np.abs(rest @ rest.T - correlation[np.ix_(rows, rows)]).max(initial=error) > 1e-6:
-        worst = np.linalg.eigvalsh(correlation)[0]
-        if worst < -NEGLIGIBLE_EIGENVALUE:
-            raise InputError(
-                f"{name}: the matrix is not positive semi-definite: as a correlation matrix its worst"
-                f" eigenvalue is {worst:.3g}; correct it, or set [scenarios] repair = true"
-            )
+        _require_semidefinite(name, np.linalg.eigvalsh(correlation)[0])
     return factor[:, : max(rank, 1)].astype(np.float32)[np.argsort(order)]
+
+
+def _symmetric_root(name: str, correlation: Floats) -> Array:
+    """The one square root that favours no order of the factors, and is continuous in the matrix."""
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    _require_semidefinite(name, eigenvalues[0])
+    # Their square roots, but flat near zero, where a root would turn rounding of 1e-16 into 1e-8.
+    eigenvalues = np.maximum(eigenvalues, 0)
+    roots = eigenvalues**2 / (eigenvalues + 1e-9) ** 1.5
+    # Rounded, so that the last bits of this machine's LAPACK seldom reach the scenarios.
+    return (np.round((vectors * roots) @ vectors.T * 2**24) / 2**24 + 0.0).astype(np.float32)
+
+
+def _require_semidefinite(name: str, worst: float) -> None:
+    if worst < -NEGLIGIBLE_EIGENVALUE:
+        raise InputError(
+            f"{name}: the matrix is not positive semi-definite: as a correlation matrix its worst"
+            f" eigenvalue is {worst:.3g}; correct it, or set [scenarios] repair = true"
+        )
 
 
 def _copula_series(degrees: float) -> Array:
@@ -216,8 +281,4 @@ def _copula_series(degrees: float) -> Array:
 
     largest_t = -special.stdtrit(degrees, special.ndtr(-NORMAL_REACH - 1))
     maps = (log2_scale, 2 * NORMAL_REACH), (normal_quantile, np.log1p(np.log1p(largest_t)))
-    return np.array([_series(function, limit) for function, limit in maps], np.float32)
-
-
-def _series(function: Callable[[Any], Any], limit: float) -> list[float]:
-    return [2 / limit, *chebinterpolate(lambda x: function((x + 1) * limit / 2), SERIES_TERMS - 1)]
+    return np.array([chebyshev_series(function, limit) for function, limit in maps], np.float32)

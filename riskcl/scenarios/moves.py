@@ -44,6 +44,8 @@ class Moves:
     last: Ints
     is_skipped: Mask  # by date: the step up to it is part of no move
     notes: list[str]
+    is_relative: Mask  # by column
+    shifts: Floats  # by column: what was added to a curve before its logarithm
 
     @property
     def changes(self) -> Floats:
@@ -106,13 +108,15 @@ def sample_moves(history: History, sampling: Sampling, market: Market, faults: F
     _check_ends(filled, sampling)
     levels = np.full(gaps.shape, np.nan)
     levels[is_whole] = filled.on(dates[is_whole]).levels(market)
-    relative = relative_columns(history.columns)
-    levels[:, relative] = np.log(levels[:, relative])
+    relative, shifts = map(np.array, zip(*map(market.shock_rules.of, history.columns), strict=True))
+    levels[:, relative] = np.log(levels[:, relative] + shifts[relative])
     notes += _splice(history, dates, levels, sampling.skip_moves, faults)
     if later := np.count_nonzero(dates[last] > market.valuation_date):
         notes.append(f"{later:,} of the moves end after the valuation date")
     notes = [_described(dates, first, last, sampling), *notes, *_silences(dates), *history.notes]
-    return Moves(history.name, history.columns, dates, levels, first, last, is_skipped, notes)
+    return Moves(
+        history.name, history.columns, dates, levels, first, last, is_skipped, notes, relative, shifts
+    )
 
 
 def doubts_of(moves: Moves, trusted: Sequence[str]) -> list[str]:
@@ -123,7 +127,8 @@ def doubts_of(moves: Moves, trusted: Sequence[str]) -> list[str]:
     before, after = (rows[spanning[whole[:-1]] > 0] for rows in (whole[:-1], whole[1:]))
     patterns, dates = dict.fromkeys(trusted), moves.dates
     is_judged = np.array([not (trusted and key_for(name_of(column), patterns)) for column in moves.columns])
-    steps, days = moves.levels[after] - moves.levels[before], days_between(dates[before], dates[after])
+    levels = _ordinary_levels(moves)
+    steps, days = levels[after] - levels[before], days_between(dates[before], dates[after])
     return history_warnings(moves.name, moves.columns, steps, dates[after], days, is_judged)
 
 
@@ -164,8 +169,13 @@ def _splice(
     return notes
 
 
-def relative_columns(columns: list[str]) -> Mask:
-    return np.array([is_relative(column) for column in columns], bool)
+def _ordinary_levels(moves: Moves) -> Floats:
+    """Rates, and logarithms of prices: a bad quote is as bad whichever way its move is measured."""
+    levels, by_kind = moves.levels.copy(), np.array([is_relative(column) for column in moves.columns], bool)
+    curves, prices = moves.is_relative & ~by_kind, by_kind & ~moves.is_relative
+    levels[:, curves] = np.exp(levels[:, curves]) - moves.shifts[curves]
+    levels[:, prices] = np.log(np.maximum(levels[:, prices], 1e-12))
+    return levels
 
 
 def _left_out(history: History, dates: Dates, calendar: str | None) -> list[str]:

@@ -30,7 +30,8 @@ class _Restated(ScenarioSource):
     inner: ScenarioSource
     kept: Ints  # the inner column that each column starts from
     conversions: Sequence[Conversion]
-    carries: Mapping[int, Loadings]  # by FX column: how rate shocks part today's rate from the spot quote
+    # By FX column: how rate shocks part today's rate from the spot quote, and the shock that doubles it.
+    carries: Mapping[int, tuple[Loadings, float]]
 
     def block(self, start: int, stop: int) -> Array:
         return self._converted(np.asarray(self.inner.block(start, stop)), np.arange(start, stop))
@@ -49,7 +50,7 @@ class _Restated(ScenarioSource):
         shocks, faults = stated[:, self.kept].astype(np.float64), Faults()
         for conversion in self.conversions:
             own = stated[:, conversion.inputs].astype(np.float64)
-            shocks[:, conversion.outputs] = converted = conversion.shocks(own)
+            shocks[:, conversion.outputs] = converted = conversion.shocks(conversion.ordinary_shocks(own))
             if np.isfinite(converted).all():
                 continue
             # An empty cell has been reported by the file's own reader.
@@ -59,9 +60,9 @@ class _Restated(ScenarioSource):
                 len(cells),
             )
         faults.raise_if_any()
-        for column, carry in self.carries.items():
+        for column, (carry, whole) in self.carries.items():
             exponent = np.einsum("sc,c->s", shocks[:, carry.columns], carry.weights[0])
-            shocks[:, column] += (1 + shocks[:, column]) * np.expm1(exponent)
+            shocks[:, column] += (whole + shocks[:, column]) * np.expm1(exponent)
         return shocks
 
     def _problem(self, conversion: Conversion, scenario: int, stated: Floats, output: int) -> str:
@@ -102,7 +103,7 @@ def restated(
     market: Market,
     faults: Faults,
 ) -> ScenarioSource:
-    """A source of ordinary shocks, converted block by block; `source` itself if it needs no conversion."""
+    """A source of shocks, converted block by block; `source` itself if it needs no conversion."""
     columns, kept = list(source.columns), list(range(len(source.columns)))
     conversions, replaced = [], set()
     for name, own in by_name.items():
@@ -112,6 +113,8 @@ def restated(
         try:
             weights, points = conversion_points(factors, statement, market)
             base = base_levels(points, statement, market)
+            times = np.array([point.time or 0.0 for point in points])
+            scales = market.dividing_scales(name, times)
         except ValueError as error:
             faults.add(f"{source.name}, column {source.columns[inputs[0]]!r}: {error}")
             continue
@@ -121,8 +124,8 @@ def restated(
             columns += [market.factor_text(point) for point in points]
             kept += [0] * len(points)
             replaced |= set(own)
-        times = np.array([point.time or 0.0 for point in points])
-        conversions.append(Conversion(name, statement, inputs, weights, outputs, times, base))
+        rule = market.shock_rules.of(name)
+        conversions.append(Conversion(name, statement, inputs, weights, outputs, times, base, rule, scales))
     if not conversions:
         return source
     stays = np.array([position not in replaced for position in range(len(columns))])
@@ -146,7 +149,9 @@ def restated(
     return converted
 
 
-def _carries(conversions: list[Conversion], columns: list[str], market: Market) -> dict[int, Loadings]:
+def _carries(
+    conversions: list[Conversion], columns: list[str], market: Market
+) -> dict[int, tuple[Loadings, float]]:
     by_name = columns_by_name(columns, market, lambda column: False)
     factors = {position: factor for own in by_name.values() for position, factor in own.items()}
     direct = ShockLayout([factors.get(at) for at in range(len(columns))])
@@ -154,9 +159,14 @@ def _carries(conversions: list[Conversion], columns: list[str], market: Market) 
     carries = {}
     for each in conversions:
         if each.statement.spot_time:
-            curve = layout.curve(Signal.of("curve", carry_curves(each.name)))
+            curve = layout.ordinary.curve(Signal.of("curve", carry_curves(each.name)))
             time = np.array([each.statement.spot_time])
-            carries[int(each.outputs[0])] = curve.exponents(segment_of(curve.knots, time), time)
+            carry = curve.exponents(segment_of(curve.knots, time), time)
+            if scaling := layout.scaling:
+                carry = Loadings(
+                    scaling.sources[carry.columns], carry.weights * scaling.scales[carry.columns]
+                )
+            carries[int(each.outputs[0])] = carry, 1 / each.scales[0]
     return carries
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from riskcl.arrays import Array, Ints, Mask
 from riskcl.kernels.draws import Draws
 from riskcl.market.factors import kind_of
+from riskcl.market.shock_rules import ShockRules
 
 BELOW_ZERO = "would make a price negative; a relative shock is a decimal, and at least -1"
 
@@ -72,6 +73,6 @@ class ArrayScenarios(ScenarioSource):
         return self.shocks[scenarios]
 
 
-def price_columns(columns: Sequence[str]) -> Mask:
-    """The columns whose shocks cannot be below -1. A volatility's can: it is floored."""
-    return np.array([kind_of(column.lower()) in ("spot", "fx") for column in columns], bool)
+def price_columns(columns: Sequence[str], rules: ShockRules) -> Mask:
+    """The columns whose shocks cannot be below -1. Volatilities and absolute shocks are floored."""
+    return np.array([kind_of(at.lower()) in ("spot", "fx") and rules.is_ordinary(at) for at in columns], bool)

@@ -11,10 +11,11 @@ from itertools import permutations
 import numpy as np
 
 from riskcl.arrays import Floats
-from riskcl.errors import Faults
+from riskcl.errors import Faults, InputError
 from riskcl.market.curves import Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, spellings
 from riskcl.market.market import Market
+from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.source import BELOW_ZERO, ArrayScenarios
 
 Stress = dict[Factor, float]
@@ -36,11 +37,17 @@ def named_stress(place: str, shocks: Mapping[str, float], market: Market, faults
         try:
             for name in _matching(entry, market) if is_pattern(entry) else [entry]:
                 factor = market.factor(name + text[len(entry) :])
-                if kind_of(factor.name) in ("spot", "fx") and shock < -1:
-                    raise ValueError(f"{shock:g} {BELOW_ZERO}")
                 first_entry = entry_of.setdefault(_either_way(factor.name), entry)
                 if first_entry != entry and is_pattern(entry):
                     continue
+                if shock < (lowest := market.lowest_shock(factor.name)):
+                    is_ordinary = market.shock_rules.is_ordinary(factor.name)
+                    problem = (
+                        BELOW_ZERO
+                        if is_ordinary
+                        else f"would make {factor.name} negative: it is at {-lowest:g}"
+                    )
+                    raise ValueError(f"{shock:g} {problem}")
                 if factor in stress or (first_entry != entry and kind_of(factor.name) == "fx"):
                     raise ValueError("is given twice, in two spellings; keep one")
                 stress[factor] = shock
@@ -93,6 +100,11 @@ def _with_followers(stress: Stress, followers: Collection[str], market: Market) 
         while leader and own.keys().isdisjoint(spellings(leader)):
             leader = market.leader(leader)
         if leader and leader != name:
+            if market.shock_rules.of(name) != market.shock_rules.of(leader):
+                raise InputError(
+                    f"[scenarios.factors]: {name} takes the shocks of {leader} in some stresses and has its"
+                    " own in others; give both the same `shocks` and `shift`"
+                )
             # A pair that the stress names the other way round moves its follower that way round too.
             follower, leader = (name, leader) if leader in own else (inverse_pair(name), inverse_pair(leader))
             whole |= {
@@ -119,7 +131,8 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
             if kind_of(factor.name) == "fx":
                 pair = pairs.setdefault(_either_way(factor.name), factor.name)
                 if pair != factor.name:
-                    factor, shock = Factor(pair), 1 / max(1 + shock, 1e-12) - 1
+                    own_scale, scale = (market.shock_scales(at, np.zeros(1))[0] for at in (factor.name, pair))
+                    factor, shock = Factor(pair), (1 / max(1 + shock * own_scale, 1e-12) - 1) / scale
             parts[factor.name, factor.time is None, factor.second is None][row][factor] = shock
     factors: list[Factor] = []
     blocks = [np.zeros((len(stresses), 0))]
@@ -143,10 +156,32 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
     )
 
 
+def in_rules_terms(stress: Stress, market: Market) -> Stress:
+    """Of changes of rates by tenor, which a regulator states whatever the job's rules are."""
+    rules = market.shock_rules
+    # A follower would scale a relative shock by its own level, so it gets the changes themselves.
+    followers = [name for name, leader in market.follows.items() if not rules.is_ordinary(leader)]
+    whole = _with_followers(stress, followers, replace(market, shock_rules=ShockRules()))
+    return {
+        at: shock / _dividing_scales(at.name, np.array([at.time]), market)[0] for at, shock in whole.items()
+    }
+
+
+def _dividing_scales(name: str, times: Floats, market: Market) -> Floats:
+    try:
+        return market.dividing_scales(name, times)
+    except ValueError as error:
+        raise InputError(f"[scenarios]: a stress {error}; raise its shift") from None
+
+
 def _read_at(shocks: Stress, grid: list[Factor], market: Market) -> Floats:
     points = sorted((factor.time or 0.0, factor.second or 0.0, shock) for factor, shock in shocks.items())
     times, seconds, values = np.array(points).T
     at_time, at_second = np.array([(factor.time or 0.0, factor.second or 0.0) for factor in grid]).T
     if grid[0].second is None:
-        return market.curve_through(grid[0].name, times, values).at(at_time)
+        name = grid[0].name
+        if market.shock_rules.is_ordinary(name) or np.array_equal(times, at_time):
+            return market.curve_through(name, times, values).at(at_time)
+        moves = market.curve_through(name, times, values * market.shock_scales(name, times)).at(at_time)
+        return moves / _dividing_scales(name, at_time, market)
     return Surface.from_points(times, seconds, values).at(at_time, at_second)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from riskcl.arrays import Floats
+from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.source import BELOW_ZERO, price_columns
 from riskcl.tabular.table import Table
 
@@ -18,11 +19,11 @@ def factor_columns(table: Table) -> list[str]:
     return [column for column in table.columns if column != label]
 
 
-def table_shocks(table: Table, ignored: Collection[str] = ()) -> Floats:
+def table_shocks(table: Table, rules: ShockRules, ignored: Collection[str] = ()) -> Floats:
     """Scenario x factor. Faults go to the table's collector; ignored columns are not read, and are zero."""
     columns = factor_columns(table)
     shocks = np.zeros((len(columns), len(table)))
-    for position, (column, is_price) in enumerate(zip(columns, price_columns(columns), strict=True)):
+    for position, (column, is_price) in enumerate(zip(columns, price_columns(columns, rules), strict=True)):
         if column in ignored:
             continue
         shocks[position] = values = table.numbers(column)

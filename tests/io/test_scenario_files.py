@@ -12,7 +12,7 @@ import pytest
 from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults, InputError
 from riskcl.io.scenarios import scenario_files, stored_scenarios
-from riskcl.io.scenarios.scenario_files import open_scenario_file
+from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
 from riskcl.io.spool import Spool
 from riskcl.io.tables import csv_files, parquet_files
 
@@ -56,7 +56,9 @@ def write(path, shocks):
 
 def opened(path, **options):
     faults = Faults()
-    source = open_scenario_file(TableFile(file=path, **options), "spot/NKY".__eq__, faults, path.parent)
+    source = open_scenario_file(
+        TableFile(file=path, **options), Contents("spot/NKY".__eq__), faults, path.parent
+    )
     if faults:
         source.close()
     faults.raise_if_any()

@@ -114,9 +114,9 @@ def add_formulas(
     scale = scale or trades.fx()
     blocks = [Items(np.arange(len(trades)), numbers, reads), *items]
     number_starts, number = _interleave(len(trades), [(block.owner, block.numbers) for block in blocks])
-    (read_starts, signal), (_, time), (_, second) = (
+    (read_starts, signal), (_, time), (_, second), (_, level) = (
         _interleave(len(trades), [(block.owner, [getattr(r, axis) for r in block.reads]) for block in blocks])
-        for axis in ("signal", "time", "second")
+        for axis in ("signal", "time", "second", "level")
     )
     # The level of the scale travels as each leg's first number, which the kernel applies itself.
     number = np.insert(number, number_starts[:-1], scale.level)
@@ -134,6 +134,7 @@ def add_formulas(
             signal.astype(np.int64),
             time,
             second,
+            level,
         )
     )
 

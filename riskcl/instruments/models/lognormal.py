@@ -47,6 +47,7 @@ class Lognormal:
     dividend_read: Reads
     rate_read: Reads
     volatility_read: Reads
+    least_volatility: Floats
 
     @classmethod
     def of(cls, trades: Trades, underlyings: Underlyings) -> Lognormal:
@@ -68,6 +69,7 @@ class Lognormal:
             dividend_read=underlyings.yields.reads(time),
             rate_read=underlyings.rates.reads(time),
             volatility_read=volatility_read,
+            least_volatility=np.full(len(trades), trades.market.shock_rules.least_volatility),
         )
 
     def __getitem__(self, chosen: Mask) -> Lognormal:
@@ -75,7 +77,7 @@ class Lognormal:
 
     @property
     def deviation(self) -> Floats:
-        return self.volatility * np.sqrt(self.time)
+        return np.maximum(self.volatility, self.least_volatility) * np.sqrt(self.time)
 
     @property
     def asset_today(self) -> Floats:
@@ -99,12 +101,15 @@ class Lognormal:
         """`value` and `size` are for one unit. The kernel sees the units, and then `numbers`."""
         trades.warn((self.volatility == 0) & (self.time > 0), ZERO_VOLATILITY)
         trades.note("volatility", self.volatility)
+        volatility_read = replace(
+            self.volatility_read, level=np.maximum(self.volatility, self.least_volatility)
+        )
         add_formulas(
             trades,
             kind,
             value=self.units * value,
             size=self.units * size,
             numbers=[self.units, *numbers],
-            reads=[self.spot_read, self.dividend_read, self.rate_read, self.volatility_read],
+            reads=[self.spot_read, self.dividend_read, self.rate_read, volatility_read],
             scale=self.scale,
         )

@@ -114,7 +114,8 @@ class RateOptions:
         if priced.any():
             volatility = np.where(priced[owner], self._implied(priced, price)[owner], volatility)
         trades.warn(self._by_trade((volatility == 0) & (self.variance_time > 0)) > 0, INTRINSIC)
-        return volatility, surfaces.reads(expiry, second, owner)
+        volatility = np.maximum(volatility, trades.market.shock_rules.least_volatility)
+        return volatility, surfaces.reads(expiry, second, owner, level=volatility)
 
     def numbers(self, periods: Ints) -> list[Array]:
         """What rate_option.cl reads. `periods` counts each trade's floating ones."""

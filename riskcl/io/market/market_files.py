@@ -35,7 +35,9 @@ def read_market(config: Config, faults: Faults) -> Market:
         quotes |= _todays_quotes(lacking, config.scenarios.ignore)
     check_settings("[market.factors]", section.factors, convention_of, names, faults)
     market = market_of(quotes, today, faults)
-    return replace(market, follows=_followers(section, market, faults))
+    return replace(
+        market, follows=_followers(section, market, faults), shock_rules=config.scenarios.shock_rules
+    )
 
 
 def _followers(section: MarketConfig, market: Market, faults: Faults) -> dict[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from riskcl.arrays import Floats
+from riskcl.market.shock_rules import ShockRules
 
 _UNITS = ((1e10, "billions", "bn"), (1e7, "millions", "m"), (1e4, "thousands", "k"))
 
@@ -22,6 +23,7 @@ class Content:
     focus: str  # the measure or stress that the contributors explain
     contributors: pd.DataFrame  # by instrument: labels, base_value, share; largest loss first
     worst: pd.DataFrame  # as `Results.tail` gives
+    shock_rules: ShockRules  # the units of its shocks
     provenance: list[tuple[str, str]]
     confidences: list[float]  # none for stresses
     group_shares: Floats | None = None  # of the focus

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from importlib.resources import files
 
 import jinja2
@@ -12,18 +13,21 @@ from bokeh.resources import Resources
 
 from riskcl.io.report.charts import distribution, stress_bars
 from riskcl.io.report.content import Content, Unit
-from riskcl.market.factors import CURVE_KINDS, is_relative, kind_of
+from riskcl.market.factors import CURVE_KINDS, kind_of
+from riskcl.market.shock_rules import ShockRules
 from riskcl.risk.measures import measure_names
 
 _MOST_STRESS_COLUMNS = 6
 _LISTED, _HEDGES = 10, 3  # instruments
 
 
-def _move(factor: str, shock: float) -> str:
-    if kind_of(factor.lower()) in CURVE_KINDS:
+def _move(rules: ShockRules, factor: str, shock: float) -> str:
+    if rules.of(factor).is_relative:
+        text = f"{shock:+,.1%}"
+    elif kind_of(factor.lower()) in CURVE_KINDS:
         text = f"{1e4 * shock:+,.{0 if abs(shock) >= 1e-3 else 1}f}bp"
     else:
-        text = f"{shock:+,.1%}" if is_relative(factor.lower()) else f"{shock:+.3g}"
+        text = f"{shock:+.3g}"
     return text.replace("-", "\N{MINUS SIGN}")
 
 
@@ -53,7 +57,7 @@ def render(content: Content) -> str:
     return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
         vars(content),
         money=unit,
-        move=_move,
+        move=partial(_move, content.shock_rules),
         is_stress=not content.confidences,
         groups=content.summary.index.tolist(),
         children=children,

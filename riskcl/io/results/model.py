@@ -15,10 +15,11 @@ import numpy as np
 from riskcl.arrays import Texts
 from riskcl.book.legs import Book, Formulas, LegKind, Legs, Payments, Projections
 from riskcl.io.results.datasets import get, get_json, put, put_json
-from riskcl.kernels.draws import FurtherFactors, Generator
+from riskcl.kernels.draws import FurtherFactors, Generator, Margins
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
+from riskcl.market.shock_rules import RuleEntry, ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
 
@@ -27,6 +28,7 @@ _STORED_NAMES = {"read_strike": "read_second"}  # as format 1 named them
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 _LARGEST_GRID = 20  # cells for each of a surface's points
 _GENERATOR_ARRAYS = ("loadings", "deviations", "is_relative", "copula_series")
+_GENERATOR_PARTS: dict[str, Any] = {"further": FurtherFactors, "margins": Margins}
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,13 @@ class Model:
     def format_version(self) -> int:
         """The oldest format whose readers understand it.
 
-        Those of format 1 would draw no further factors, and know no flat forward rates or scattered surfaces.
+        Those of format 1 draw only normal common factors by position, and know no rules for shocks, flat
+        forward rates or scattered surfaces.
         """
-        has_further = self.generator and self.generator.further
-        is_scattered = any(map(_is_scattered, self.market.levels.values()))
-        return 2 if has_further or self.market.flat_forward_names or is_scattered else 1
+        drawn, market = self.generator, self.market
+        draws_more = drawn and (drawn.further or drawn.margins or drawn.streams is not None)
+        is_scattered = any(map(_is_scattered, market.levels.values()))
+        return 2 if draws_more or market.shock_rules or market.flat_forward_names or is_scattered else 1
 
 
 def write_model(file: h5py.File, model: Model) -> None:
@@ -71,13 +75,15 @@ def write_model(file: h5py.File, model: Model) -> None:
         "flat_forward": sorted(model.market.flat_forward_names),
         "in_years": sorted(model.market.in_years),
         "follows": dict(model.market.follows),
+        "shock_rules": list(model.market.shock_rules.entries.items()),
         "own_spreads": model.book.own_spreads.tolist(),
         "seed": model.generator and model.generator.seed,
     }
     put_json(group, "description", described)
     for number, legs in enumerate(model.book.legs):
         for name, array in legs.arrays().items():
-            put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
+            if name != "read_level" or model.market.shock_rules:  # format 1 lacks it
+                put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
     for number, labels in enumerate(model.labels.values()):
         put(group, f"labels/{number}", labels)
     if model.generator:
@@ -87,18 +93,21 @@ def write_model(file: h5py.File, model: Model) -> None:
 def _write_generator(group: h5py.Group, generator: Generator) -> None:
     for name in _GENERATOR_ARRAYS:
         put(group, f"generator/{name}", getattr(generator, name))
-    for name, array in vars(generator.further).items() if generator.further else ():
-        put(group, f"generator/further/{name}", array)
+    if generator.streams is not None:
+        put(group, "generator/streams", generator.streams)
+    for part in _GENERATOR_PARTS:
+        arrays = getattr(generator, part)
+        for name, array in vars(arrays).items() if arrays else ():
+            put(group, f"generator/{part}/{name}", array)
 
 
-def _read_generator(group: h5py.Group, seed: int, factors: int) -> Generator:
-    arrays = {name: get(group, f"generator/{name}") for name in _GENERATOR_ARRAYS}
-    further = None
-    if len(arrays["loadings"]) < factors:
-        further = FurtherFactors(
-            *(get(group, f"generator/further/{each.name}") for each in fields(FurtherFactors))
-        )
-    return Generator(seed, **arrays, further=further)
+def _read_generator(group: h5py.Group, seed: int) -> Generator:
+    stored = group["generator"]
+    parts: dict[str, Any] = {name: get(stored, name) for name in stored if name not in _GENERATOR_PARTS}
+    for part, kind in _GENERATOR_PARTS.items():
+        if part in stored:
+            parts[part] = kind(*(get(stored, f"{part}/{each.name}") for each in fields(kind)))
+    return Generator(seed, **parts)
 
 
 def read_model(file: h5py.File) -> Model:
@@ -115,7 +124,16 @@ def read_model(file: h5py.File) -> Model:
     flat_forward = frozenset(described.get("flat_forward", ()))
     levels = {name: _level(name in flat_forward, **level) for name, level in described["market"].items()}
     factors = [factor and Factor(*factor) for factor in described["factors"]]
-    generator = None if described["seed"] is None else _read_generator(group, described["seed"], len(factors))
+    generator = None if described["seed"] is None else _read_generator(group, described["seed"])
+    rules = ShockRules({key: RuleEntry(*entry) for key, entry in described.get("shock_rules", ())})
+    market = Market(
+        np.datetime64(described["valuation_date"]),
+        levels,
+        frozenset(described.get("in_years", ())),
+        described.get("follows", {}),
+        rules,
+    )
+    log_linear = frozenset(described["log_linear"])
     return Model(
         Book(
             get(file, "instrument").tolist(),
@@ -124,14 +142,9 @@ def read_model(file: h5py.File) -> Model:
             np.array(described.get("own_spreads", []), np.int64),
         ),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
-        Market(
-            np.datetime64(described["valuation_date"]),
-            levels,
-            frozenset(described.get("in_years", ())),
-            described.get("follows", {}),
-        ),
+        market,
         described["columns"],
-        ShockLayout(factors, described["lent"], frozenset(described["log_linear"]), flat_forward),
+        ShockLayout(factors, described["lent"], log_linear, flat_forward, market if rules else None),
         generator,
     )
 

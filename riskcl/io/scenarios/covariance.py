@@ -1,4 +1,4 @@
-"""Reading covariances, or volatilities and correlations, and the loadings of further factors."""
+"""Reading a covariance in either form, its overrides, and the loadings of further factors."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Floats, Ints
 from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.tables.reading import read_table
-from riskcl.market.factors import Factor
+from riskcl.market.factors import Factor, spelt_alike
 from riskcl.market.market import Market
 from riskcl.market.plausible import check_deviations
 from riskcl.scenarios.monte_carlo import LoadingsTable
+from riskcl.scenarios.overrides import Overrides
 from riskcl.tabular.table import Table
 
 _LARGEST_LOADING = 1e12  # keeps the draws within float32
@@ -50,11 +51,13 @@ def read_matrix(source: TableFile) -> tuple[list[str], Floats]:
     return columns, matrix[[row_of[key] for key in keys]]
 
 
-def read_correlated(volatilities: TableFile, correlations: TableFile) -> tuple[list[str], Floats]:
+def read_correlated(
+    volatilities: TableFile, correlations: TableFile, market: Market
+) -> tuple[list[str], Floats]:
     """The factors, and their covariance."""
     faults = Faults()
     with faults.collecting():
-        deviations = _read_volatilities(volatilities, faults)
+        deviations = _read_volatilities(volatilities, market, faults)
     with faults.collecting():
         columns, matrix = read_matrix(correlations)
     faults.raise_if_any()
@@ -74,7 +77,7 @@ def read_correlated(volatilities: TableFile, correlations: TableFile) -> tuple[l
     return columns, matrix * np.outer(scale, scale)
 
 
-def _read_volatilities(source: TableFile, faults: Faults) -> dict[str, float]:
+def _read_volatilities(source: TableFile, market: Market, faults: Faults) -> dict[str, float]:
     table = read_table(source, faults)
     if not table.require_columns("factor", "value"):
         return {}
@@ -82,8 +85,44 @@ def _read_volatilities(source: TableFile, faults: Faults) -> dict[str, float]:
     factors, values = [_key(text) for text in table.texts("factor")], table.numbers("value")
     _, first, which = np.unique(factors, return_index=True, return_inverse=True)
     table.reject(first[which] != np.arange(len(table)), "factor", "is repeated; keep one row")
-    check_deviations(table, "value", factors, values)
+    check_deviations(table, "value", factors, values, market)
     return dict(zip(factors, values, strict=True))
+
+
+def read_overrides(
+    source: TableFile, covariance_name: str, factors: Sequence[str], market: Market
+) -> Overrides:
+    """A row with an `other_factor` gives a correlation, and any other row a standard deviation."""
+    faults = Faults()
+    table = read_table(source, faults)
+    table.require_columns("factor", "value")
+    table.allow_columns("factor", "other_factor", "value")
+    faults.raise_if_any()
+    table.require_filled("factor")
+    table.require_filled("value")
+    position_of = {spelt_alike(factor): position for position, factor in enumerate(factors)}
+
+    def positions(column: str) -> Ints:
+        texts = table.texts(column)
+        found = np.array([position_of.get(spelt_alike(text), -1) for text in texts], int)
+        table.reject(
+            (found < 0) & table.filled(column),
+            column,
+            lambda at: f"is not a factor of {covariance_name}{suggestion(texts[at], factors)}; correct it",
+        )
+        return found
+
+    first, other, values = positions("factor"), positions("other_factor"), table.numbers("value")
+    faults.raise_if_any()
+    is_pair = other >= 0
+    table.reject(first == other, "other_factor", "is the factor itself; leave it empty to give a volatility")
+    table.reject(is_pair & (np.abs(values) > 1), "value", "is not possible; a correlation is from -1 to 1")
+    check_deviations(table, "value", table.texts("factor").tolist(), np.where(is_pair, 0, values), market)
+    pairs = np.maximum(first, other) * (len(factors) + 1) + np.minimum(first, other)
+    _, earliest, which = np.unique(pairs, return_index=True, return_inverse=True)
+    table.reject(earliest[which] != np.arange(len(table)), "factor", "is overridden twice; keep one row")
+    faults.raise_if_any()
+    return Overrides(table.name, first, other, values)
 
 
 def read_loadings(
@@ -104,7 +143,7 @@ def read_loadings(
     is_huge = np.abs(values) > _LARGEST_LOADING
     for position in np.flatnonzero(is_huge.any(axis=0)):
         table.reject(is_huge[:, position], read[position], "is too large to draw; check its units")
-    check_deviations(table, "specific", factors, values[:, 0])
+    check_deviations(table, "specific", factors, values[:, 0], market)
     faults.raise_if_any()
     rows = table.frame.index.to_numpy()
     return LoadingsTable(table.name, rows, factors, np.array(list(columns), int), values[:, 1:], values[:, 0])

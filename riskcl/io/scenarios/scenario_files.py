@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,8 @@ from riskcl.io.tables.reading import (
 )
 from riskcl.market.factors import kind_of
 from riskcl.market.plausible import basis_points_doubt
-from riskcl.scenarios.source import ArrayScenarios, ScenarioSource
+from riskcl.market.shock_rules import ShockRules
+from riskcl.scenarios.source import ArrayScenarios, ScenarioSource, price_columns
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
 from riskcl.tabular.numbers import unit_of
 from riskcl.tabular.table import Table
@@ -32,26 +34,29 @@ _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 LARGE_BYTES = 100_000_000
 FORMULA_START = r"'*[=+\-@]"  # in a CSV file, such a label has an apostrophe before it, to stay text
 
-IsIgnored = Callable[[str], bool]
+
+@dataclass(frozen=True)
+class Contents:
+    """What a job says of a file's columns."""
+
+    is_ignored: Callable[[str], bool]  # such a column is not checked, and reads as zero
+    holds_shocks: bool = True
+    rules: ShockRules = field(default_factory=ShockRules)
 
 
 def open_scenario_file(
-    source: TableFile | Path,
-    is_ignored: IsIgnored,
-    faults: Faults,
-    spool_folder: Path,
-    holds_shocks: bool = True,
+    source: TableFile | Path, contents: Contents, faults: Faults, spool_folder: Path
 ) -> ScenarioSource:
-    """Columns that `is_ignored` are not checked, and read as zero. Close the source when done.
+    """Close the source when done.
 
     A large CSV or Parquet file is converted once to a binary file in `spool_folder`.
     """
     options = table_file(source)
     if options.file.suffix.lower() in _HDF5_SUFFIXES:
-        return _open_hdf5(options, is_ignored, faults)
+        return _open_hdf5(options, contents, faults)
     if _is_large(options.file):
-        return _spooled(options, is_ignored, faults, spool_folder, holds_shocks)
-    ((table, shocks, labels),) = _blocks([read_table(options, faults)], options, is_ignored, holds_shocks)
+        return _spooled(options, contents, faults, spool_folder)
+    ((table, shocks, labels),) = _blocks([read_table(options, faults)], options, contents)
     return ArrayScenarios(
         name=table.name,
         columns=factor_columns(table),
@@ -69,10 +74,10 @@ def _skipped_rows(table: Table) -> list[str]:
     return [f"empty rows of {table.name} are not scenarios: {listing(skipped)}"] if len(skipped) else []
 
 
-def _open_hdf5(options: TableFile, is_ignored: IsIgnored, faults: Faults) -> ScenarioSource:
+def _open_hdf5(options: TableFile, contents: Contents, faults: Faults) -> ScenarioSource:
     if keys := sorted(options.model_fields_set & set(TableOptions.model_fields)):
         raise InputError(f"{options.file}: an HDF5 file takes no table options; remove {listing(keys)}")
-    source = open_hdf5(options.file, is_ignored)
+    source = open_hdf5(options.file, contents.is_ignored, contents.rules)
     if 4 * source.count * len(source.columns) < LARGE_BYTES:
         source.check_all(faults)
     return source
@@ -88,7 +93,7 @@ def _is_large(path: Path) -> bool:
 
 
 def _blocks(
-    tables: Iterable[Table], options: TableFile, is_ignored: IsIgnored, holds_shocks: bool
+    tables: Iterable[Table], options: TableFile, contents: Contents
 ) -> Iterator[tuple[Table, Array, Texts | None]]:
     is_csv = options.file.suffix.lower() not in (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
     first_columns, sums = None, np.zeros(1)
@@ -97,9 +102,10 @@ def _blocks(
         if columns != (first_columns := first_columns or columns):
             odd = listing(sorted(set(columns) ^ set(first_columns)))
             raise InputError(f"{table.name}: {odd} has no header, but is not empty; name or remove it")
-        shocks, labels = table_shocks(table, ignored := set(filter(is_ignored, columns))), None
-        if holds_shocks and first_columns is columns:
-            _doubt_basis_points(table, shocks, ignored)
+        ignored = set(filter(contents.is_ignored, columns))
+        shocks, labels = table_shocks(table, contents.rules, ignored), None
+        if contents.holds_shocks and first_columns is columns:
+            _doubt_basis_points(table, shocks, ignored, contents.rules)
         if LABEL_COLUMN in table:
             codes, texts = table.distinct(LABEL_COLUMN)
             if is_csv:
@@ -113,10 +119,11 @@ def _blocks(
         yield table, shocks, labels
 
 
-def _doubt_basis_points(table: Table, shocks: Array, ignored: Collection[str]) -> None:
-    """A return may well be in basis points, but a volatility's move in them is meant to be added."""
+def _doubt_basis_points(table: Table, shocks: Array, ignored: Collection[str], rules: ShockRules) -> None:
+    """A return may well be in basis points, but any other move in them is meant to be added."""
     for position, column in enumerate(factor_columns(table)):
-        if kind_of(column.lower()) != "vol" or column in ignored or not shocks[:, position].any():
+        is_doubted = rules.of(column).is_relative and kind_of(column.lower()) not in ("spot", "fx")
+        if not is_doubted or column in ignored or not shocks[:, position].any():
             continue
         row = int(np.argmax(shocks[:, position] != 0))
         if table.powers.get(column) == -4 or unit_of(table.frame[column].iloc[row]) == "bp":
@@ -129,15 +136,11 @@ def _is_total(label: str, shocks: Array, sums: Array) -> bool:
     return bool(says_so) and np.allclose(2 * shocks, sums, rtol=0.01, atol=1e-4)
 
 
-def _spooled(
-    options: TableFile, is_ignored: IsIgnored, faults: Faults, folder: Path, holds_shocks: bool
-) -> StoredScenarios:
+def _spooled(options: TableFile, contents: Contents, faults: Faults, folder: Path) -> StoredScenarios:
     """Text cannot be entered in the middle, and one Parquet row group may be the whole file."""
     spool, count, all_labels, dtype = Spool(folder), 0, [], None
     try:
-        for table, shocks, labels in _blocks(
-            read_table_parts(options, faults), options, is_ignored, holds_shocks
-        ):
+        for table, shocks, labels in _blocks(read_table_parts(options, faults), options, contents):
             columns = factor_columns(table)
             dtype = dtype or _narrowest(table, options)
             spool.file.write(shocks.astype(dtype, copy=False).data)
@@ -161,6 +164,7 @@ def _spooled(
         labels=np.concatenate(all_labels) if all_labels else None,
         rows=RawRows(spool.path, 0, np.dtype(dtype), len(columns)),
         is_used=np.ones(len(columns), bool),
+        is_price=price_columns(columns, contents.rules),
         spool=spool,
     )
 

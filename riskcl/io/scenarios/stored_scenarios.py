@@ -15,6 +15,7 @@ import numpy as np
 from riskcl.arrays import Array, Ints, Mask
 from riskcl.errors import Faults, InputError
 from riskcl.io.spool import Spool
+from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.source import BELOW_ZERO, ScenarioSource, price_columns
 
 _SLAB_BYTES = 8 << 20
@@ -96,6 +97,7 @@ class StoredScenarios(ScenarioSource):
     readable_by: ClassVar = "host"
     rows: RawRows | Hdf5Rows
     is_used: Mask  # by column
+    is_price: Mask  # likewise, as `price_columns` gives
     spool: Spool | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,7 +137,7 @@ class StoredScenarios(ScenarioSource):
         return shocks
 
     def _find_faults(self, shocks: Array, scenarios: range | Ints, faults: Faults) -> None:
-        lowest, is_price = shocks.min(initial=0), price_columns(self.columns)
+        lowest, is_price = shocks.min(initial=0), self.is_price
         is_finite = np.isfinite(lowest) and np.isfinite(shocks.max(initial=0))  # a NaN spreads to both
         if is_finite and (lowest >= -1 or not ((shocks < -1) & is_price).any()):
             return
@@ -152,7 +154,7 @@ class StoredScenarios(ScenarioSource):
             faults.add_many(messages, len(cells))
 
 
-def open_hdf5(path: Path, is_ignored: Callable[[str], bool]) -> StoredScenarios:
+def open_hdf5(path: Path, is_ignored: Callable[[str], bool], rules: ShockRules) -> StoredScenarios:
     flush_open_files([path])
     try:
         with _opened(path) as file:
@@ -162,7 +164,13 @@ def open_hdf5(path: Path, is_ignored: Callable[[str], bool]) -> StoredScenarios:
         raise InputError(f"{path}: cannot be read as HDF5: {error}") from None
     is_used = np.array([not is_ignored(column) for column in columns], bool)
     return StoredScenarios(
-        name=str(path), columns=columns, count=count, labels=labels, rows=rows, is_used=is_used
+        name=str(path),
+        columns=columns,
+        count=count,
+        labels=labels,
+        rows=rows,
+        is_used=is_used,
+        is_price=price_columns(columns, rules),
     )
 
 

@@ -46,7 +46,7 @@ static void box_muller(const vuint radial, const vuint angular, vfloat *first, v
 }
 
 // Four independent normals. Each stream is a sequence of such quartets, apart from the other streams.
-enum { COMMON_STREAM, SPECIFIC_STREAM };
+enum { COMMON_STREAM, SPECIFIC_STREAM, NAMED_STREAM };
 static void four_normals(const vuint scenarios, const uint stream, const uint quartet, const uint key0,
                          const uint key1, vfloat normal[4]) {
     vuint word[4] = {scenarios, (vuint)(quartet), (vuint)(stream), (vuint)(0)};
@@ -54,6 +54,18 @@ static void four_normals(const vuint scenarios, const uint stream, const uint qu
     box_muller(word[0], word[1], &normal[0], &normal[1]);
     box_muller(word[2], word[3], &normal[2], &normal[3]);
 }
+
+// The normal that belongs to a name, wherever the name stands among the factors.
+static vfloat named_normal(const vuint scenarios, const uint2 name, const uint key0, const uint key1) {
+    vuint word[4] = {scenarios, (vuint)(name.x), (vuint)(NAMED_STREAM), (vuint)(name.y)};
+    vfloat normal, unused;
+    philox(word, key0, key1);
+    box_muller(word[0], word[1], &normal, &unused);
+    return normal;
+}
+
+#define COUNTER_ARGUMENTS \
+    global const vuint *restrict scenarios, const uint key0, const uint key1, global const uint2 *restrict names
 
 // The second axis of each grid counts work-groups of scenarios, and the first counts batches of factors.
 // Work-groups that run together then read the same scenarios, which stay in the cache.
@@ -66,12 +78,16 @@ static void four_normals(const vuint scenarios, const uint stream, const uint qu
 #endif
 
 // Normal 0 gives the copula's scale, and the next `rank` are mixed into the common factors.
-kernel void draw_normals(const int items, const int rank, global const vuint *restrict scenarios, const uint key0,
-                         const uint key1, global vfloat *restrict normals) {
+kernel void draw_normals(const int items, const int rank, COUNTER_ARGUMENTS, global vfloat *restrict normals) {
+    const int first = 4 * get_group_id(0);
+#if BY_NAME
+    for (int k = first; k < first + 4; k++) NORMAL(k) = named_normal(scenarios[ITEM], names[k], key0, key1);
+#else
     vfloat normal[4];
     four_normals(scenarios[ITEM], COMMON_STREAM, get_group_id(0), key0, key1, normal);
 #pragma unroll
-    for (int i = 0; i < 4; i++) NORMAL(4 * get_group_id(0) + i) = normal[i];
+    for (int i = 0; i < 4; i++) NORMAL(first + i) = normal[i];
+#endif
 }
 
 // A Chebyshev series over [0, limit]; series[0] is 2 / limit, and SERIES coefficients follow it.
@@ -91,24 +107,62 @@ static vfloat copula_scale(global const float *copula, const vfloat normal) {
     return STUDENT ? polynomial_exp2(chebyshev(copula, normal + NORMAL_REACH)) : (vfloat)(1.0f);
 }
 
-// A factor's shock, from its unit normal. `margin` holds its deviation (x), and whether it is relative (y).
-static vfloat shock_of(vfloat x, global const float *copula, const vfloat shared, const float2 margin) {
+// An empirical margin's shock, where the nearer tail has this probability. `halves` is as in `Margins`.
+static vfloat empirical(global const float4 *rows, const int4 halves, const vfloat normal, const vfloat tail) {
+    const Lanes side = {normal};
+    Lanes each = {tail};
+    for (int i = 0; i < WIDTH; i++) {
+        int low = side.lane[i] > 0 ? halves.z : halves.y;
+        for (int span = (side.lane[i] > 0 ? halves.w : halves.z) - low; span > 1; span -= span / 2)
+            low += rows[low + span / 2].x <= each.lane[i] ? span / 2 : 0;
+        const float4 row = rows[low];
+        const float share = (each.lane[i] - row.x) * row.z;
+        each.lane[i] = fma(LESSER(share, 1.0f), row.w, row.y);
+    }
+    return each.all;
+}
+
+// A factor's scales are its deviation (x), whether it is relative (y), its mean (z), and its row of the
+// copula's `variables` (w), or zero if it has none. The other arrays are those of `Margins`.
+#define MARGIN_ARGUMENTS                                                                                     \
+    global const vfloat *restrict normals, global const float *restrict copula,                               \
+    global const float4 *restrict scales, global const int4 *restrict shapes, global const float *restrict series, \
+    global const float4 *restrict quantiles, global vfloat *restrict variables
+enum { NORMAL_MARGIN, STUDENT_MARGIN, EMPIRICAL_MARGIN };
+
+// A factor's shock, from its unit normal.
+static vfloat shock_of(vfloat x, const int factor, const vfloat shared, const int items, MARGIN_ARGUMENTS) {
+    const float4 own = scales[factor];
+    if (own.w != 0) variables[OWN(own.w)] = x;
     if (STUDENT) {
         const vfloat squeezed = polynomial_log(1.0f + polynomial_log(fma(fabs(x), shared, (vfloat)(1.0f))));
         x = copysign(chebyshev(copula + SERIES + 1, squeezed), x);
     }
-    x *= margin.x;
-    if (margin.y == 0) return x;
+#if MARGINS
+    const int4 shape = shapes[factor];
+    if (shape.x != NORMAL_MARGIN) {
+        const vfloat power = chebyshev(series + (shape.x == STUDENT_MARGIN ? shape.y * (SERIES + 1) : 0), fabs(x));
+        if (shape.x == EMPIRICAL_MARGIN)
+            return empirical(quantiles, shape, x, polynomial_exp2(fma(x * x, (vfloat)(-0.5f * M_LOG2E_F), power)));
+        x *= polynomial_exp2(power);
+    }
+    x = fma(x, (vfloat)(own.x), (vfloat)(own.z));
+    if (shape.x == STUDENT_MARGIN && own.y != 0) x = clamp(x, -LARGEST_LOG_RETURN, LARGEST_LOG_RETURN);
+#else
+    x *= own.x;
+#endif
+    if (own.y == 0) return x;
     vfloat scale;
     const vfloat excess = exp2_excess(x * M_LOG2E_F, &scale);
     return fma(scale, excess, scale - 1.0f);
 }
+#define SHOCK_OF(x, factor) \
+    shock_of(x, factor, shared, items, normals, copula, scales, shapes, series, quantiles, variables)
 
 // The common factors, BATCH at a time, taken in `order`. A batch's loadings end where they are all zero.
 // `units` gets the unit normals; it is `shocks` itself if nothing else will read them.
-kernel void mix_normals(const int items, const int rank, global const vfloat *restrict normals,
-                        global const float *restrict copula, global const float2 *restrict margins,
-                        const int count, global const int *restrict order, global const int *restrict starts,
+kernel void mix_normals(const int items, const int rank, MARGIN_ARGUMENTS, const int count,
+                        global const int *restrict order, global const int *restrict starts,
                         global const float4 *restrict loadings, global vfloat *units, global vfloat *shocks) {
     const int batch = get_group_id(0), first = batch * BATCH, depth = starts[batch + 1] - starts[batch];
     vfloat mixed[BATCH];
@@ -131,33 +185,29 @@ kernel void mix_normals(const int items, const int rank, global const vfloat *re
         if (first + i < count) units[OWN(order[first + i])] = mixed[i];
 
     const vfloat shared = copula_scale(copula, NORMAL(0));
+    if (batch == 0) variables[OWN(0)] = shared;
     for (int place = first; place < min(first + BATCH, count); place++) {
         const int factor = order[place];
-        shocks[OWN(factor)] = shock_of(units[OWN(factor)], copula, shared, margins[factor]);
+        shocks[OWN(factor)] = SHOCK_OF(units[OWN(factor)], factor);
     }
 }
 
 // The further factors, BATCH at a time. Their rows follow those of the `common_count` common factors.
-kernel void draw_further(const int items, const int rank, global const vfloat *restrict normals,
-                         global const float *restrict copula, global const float2 *restrict margins,
-                         global const vuint *restrict scenarios, const uint key0, const uint key1,
+kernel void draw_further(const int items, const int rank, MARGIN_ARGUMENTS, COUNTER_ARGUMENTS,
                          const int common_count, const int count, global const int *restrict starts,
                          global const int *restrict common, global const float *restrict weights,
                          global const float *restrict specific, global const vfloat *restrict units,
                          global vfloat *restrict shocks) {
     const int first = get_group_id(0) * BATCH, stop = min(first + BATCH, count);
     const vfloat shared = copula_scale(copula, NORMAL(0));
-    for (int quartet = first / 4; 4 * quartet < stop; quartet++) {
-        vfloat own[4];
-        four_normals(scenarios[ITEM], SPECIFIC_STREAM, quartet, key0, key1, own);
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const int factor = 4 * quartet + i;
-            if (factor >= stop) break;
-            vfloat x = specific[factor] * own[i];
-            for (int at = starts[factor]; at < starts[factor + 1]; at++)
-                x = fma((vfloat)(weights[at]), units[OWN(common[at])], x);
-            shocks[OWN(common_count + factor)] = shock_of(x, copula, shared, margins[common_count + factor]);
-        }
+    vfloat own[4] = {0, 0, 0, 0};  // the next factors' normals
+    for (int factor = first; factor < stop; factor++) {
+        if (BY_NAME) own[0] = named_normal(scenarios[ITEM], names[1 + rank + factor], key0, key1);
+        else if (factor % 4 == 0) four_normals(scenarios[ITEM], SPECIFIC_STREAM, factor / 4, key0, key1, own);
+        vfloat x = specific[factor] * own[0];
+        own[0] = own[1], own[1] = own[2], own[2] = own[3];
+        for (int at = starts[factor]; at < starts[factor + 1]; at++)
+            x = fma((vfloat)(weights[at]), units[OWN(common[at])], x);
+        shocks[OWN(common_count + factor)] = SHOCK_OF(x, common_count + factor);
     }
 }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask, owners
+from riskcl.arrays import Floats, Ints, Mask, members, owners
 from riskcl.book.legs import Formulas, LegKind, Projections
+from riskcl.errors import InputError, listing
 from riskcl.kernels.nodes.ladder import FORMULA_GUARD
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.rows import NO_COLUMN, Rows
@@ -57,6 +58,7 @@ class BoundReads:
         at = self._levels
         places = legs.read_signal[at], legs.read_time[at], legs.read_strike[at]
         read_rows[at, :4], weights[at, :2] = binding.level_rows(rows, *places)
+        weights[self._ratios, 2], weights[at, 2] = 1, 1 / self._divisors()
 
         place = np.searchsorted(binding.columns, terms.columns)
         is_read = np.bincount(place.ravel(), minlength=len(binding.columns)) > 0
@@ -66,6 +68,28 @@ class BoundReads:
         curve_rows[:, 2::4][terms.columns[:, 2::4] == NO_COLUMN] = -1  # the rest of the record is empty
         read_rows[self._curves], weights[self._curves] = curve_rows, terms.weights
         return ratios[: len(legs)], read_rows, weights
+
+    def _divisors(self) -> Floats:
+        """For each read of a level: the volatility that its shock is added to, or else one."""
+        binding, legs = self._binding, self._legs
+        divisors, added_to = np.ones(len(self._levels)), binding.layout.added_to
+        for signal, own in members(legs.read_signal[self._levels]) if added_to else ():
+            name, at = binding.book.signals[signal].terms[0][0], self._levels[own]
+            if name not in added_to:
+                continue
+            quoted = added_to[name]
+            market = quoted.at(legs.read_time[at], legs.read_strike[at]) if quoted else 0.0
+            divisors[own] = np.where(legs.read_level[at] > 0, legs.read_level[at], market)
+            if len(bad := at[~(divisors[own] > 0)]):
+                ids = (
+                    binding.book.ids[each]
+                    for each in np.unique(legs.instrument[owners(legs.read_starts)[bad]])
+                )
+                raise InputError(
+                    f"{listing(ids)} read the relative change of {name}, whose shocks are absolute; give the"
+                    " market a level above zero for it"
+                )
+        return divisors
 
     def add_guards(self, guards: Rows) -> None:
         """Guard the exponents that float32 must hold, by the reads that weigh each column most."""

@@ -30,13 +30,14 @@ static vreal scalar_shock(const Leg leg, const int read) {
 }
 
 // A factor's own shock, interpolated in time and in strike. It reads scalars too.
+// weight.z is one, unless it makes an absolute shock to a volatility relative.
 static vreal level_shock(const Leg leg, const int read) {
     const int4 row = leg.read_rows_[read * RECORDS];
     const real4 weight = leg.read_weights_[read * RECORDS];
     const vreal early = ROW(leg.rows_, row.x), low = early + weight.x * (ROW(leg.rows_, row.y) - early);
-    if (weight.y == 0) return low;
+    if (weight.y == 0) return low * weight.z;
     const vreal above = ROW(leg.rows_, row.z), high = above + weight.x * (ROW(leg.rows_, row.w) - above);
-    return low + weight.y * (high - low);
+    return (low + weight.y * (high - low)) * weight.z;
 }
 
 // Counts the instrument under its kind's warning if `margin` is negative in any scenario.
