@@ -76,8 +76,10 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
                            global const real *restrict nodes, global const real *restrict weights,
                            global const wide4 *restrict wide_loadings, global const int *restrict span_starts,
                            global const int4 *restrict spans, global const wide2 *restrict points) {
+#ifndef CPU
     local real staged_weights[STAGE * BATCH] __attribute__((aligned(16)));
     local real staged_nodes[STAGE];
+#endif
     local Minimum batch_minima[MINIMA * MINIMA_PITCH];
     const Exact exact = {columns, FIRST_COLUMN(OWN_VECTOR, column_count), is_double, OWN_ROWS, runs, records,
                          wide_loadings, span_starts, spans, points};
@@ -97,12 +99,15 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
             const int stop = runs[block_runs[first / BATCH + 1]].x;
             for (int node = runs[run].x; node < stop; node += STAGE) {
                 const int length = min(STAGE, stop - node);
+#ifdef CPU  // its cache serves as well, and each barrier would spill every work-item's sums
+                global const real *staged_weights = weights + (size_t)node * BATCH, *staged_nodes = nodes + node;
+#else
                 barrier(CLK_LOCAL_MEM_FENCE);
                 for (int i = get_local_id(0); i < length * BATCH; i += GROUP)
                     staged_weights[i] = weights[(size_t)node * BATCH + i];
                 for (int i = get_local_id(0); i < length; i += GROUP) staged_nodes[i] = nodes[node + i];
                 barrier(CLK_LOCAL_MEM_FENCE);
-
+#endif
                 for (int n = 0; n < length;) {
                     const int run_stop = runs[run + 1].x - node;
                     const vreal scale = 1 + ROW(exact.rows, runs[run].y);
