@@ -38,8 +38,8 @@ class Margins:
     """How each factor's standard normal z becomes its shock. `riskcl.scenarios.margins` makes the arrays."""
 
     means: Array
-    # By factor: its shape, and three places. Student's t has its row of `series` in the first. An empirical
-    # margin has the first row of its lower half in `quantiles`, that of its upper half, and the end of that.
+    # By factor, four numbers: its shape; then Student's t's row of `series`, or an empirical margin's first
+    # row of `quantiles` and the rows in each of its halves, the lower and then the upper.
     shapes: Ints
     series: Array  # in |z|. Row 0 gives log2 of z's tail, over exp(-z^2 / 2); each other, log2 of t over z
     quantiles: (

@@ -105,9 +105,11 @@ def device_margins(margins: Sequence[Margin]) -> Margins | None:
     for key in dict.fromkeys(filter(None, keys)):
         series = series or [_series_of(None)]
         if isinstance(key, Quantiles):
-            halves += [key.half(False), key.half(True)]
-            middle = rows + len(halves[-2])
-            shapes[key] = EMPIRICAL, rows, middle, (rows := middle + len(halves[-1]))
+            own = key.half(False), key.half(True)
+            count = max(map(len, own))
+            halves += [np.pad(half, ((0, count - len(half)), (0, 0)), "edge") for half in own]
+            shapes[key] = EMPIRICAL, rows, count, 0
+            rows += 2 * count
         else:
             shapes[key] = STUDENT, len(series), 0, 0
             series.append(_series_of(key))

@@ -46,7 +46,7 @@ static void box_muller(const vuint radial, const vuint angular, vfloat *first, v
 }
 
 // Four independent normals. Each stream is a sequence of such quartets, apart from the other streams.
-enum { COMMON_STREAM, SPECIFIC_STREAM, NAMED_STREAM };
+enum { COMMON_STREAM, SPECIFIC_STREAM };
 static void four_normals(const vuint scenarios, const uint stream, const uint quartet, const uint key0,
                          const uint key1, vfloat normal[4]) {
     vuint word[4] = {scenarios, (vuint)(quartet), (vuint)(stream), (vuint)(0)};
@@ -55,12 +55,20 @@ static void four_normals(const vuint scenarios, const uint stream, const uint qu
     box_muller(word[2], word[3], &normal[2], &normal[3]);
 }
 
-// The normal that belongs to a name, wherever the name stands among the factors.
+// The normal that belongs to a name, wherever the name stands among the factors. It needs only two words,
+// which Philox2x32-10, of the same paper, gives for half the work.
 static vfloat named_normal(const vuint scenarios, const uint2 name, const uint key0, const uint key1) {
-    vuint word[4] = {scenarios, (vuint)(name.x), (vuint)(NAMED_STREAM), (vuint)(name.y)};
+    vuint first = scenarios, second = (vuint)(name.y ^ key1);
+    uint key = name.x ^ key0;
+#pragma unroll
+    for (int round = 0; round < 10; round++) {
+        const vuint next = high_product(first, 0xD256D193u) ^ second ^ key;
+        second = first * 0xD256D193u;
+        first = next;
+        key += 0x9E3779B9u;
+    }
     vfloat normal, unused;
-    philox(word, key0, key1);
-    box_muller(word[0], word[1], &normal, &unused);
+    box_muller(first, second, &normal, &unused);
     return normal;
 }
 
@@ -107,15 +115,20 @@ static vfloat copula_scale(global const float *copula, const vfloat normal) {
     return STUDENT ? polynomial_exp2(chebyshev(copula, normal + NORMAL_REACH)) : (vfloat)(1.0f);
 }
 
-// An empirical margin's shock, where the nearer tail has this probability. `halves` is as in `Margins`.
-static vfloat empirical(global const float4 *rows, const int4 halves, const vfloat normal, const vfloat tail) {
+// An empirical margin's shock, where the nearer tail has this probability. Each half has `count` rows.
+static vfloat empirical(global const float4 *rows, const int count, const vfloat normal, const vfloat tail) {
     const Lanes side = {normal};
     Lanes each = {tail};
+    int low[WIDTH];
+#pragma unroll
+    for (int i = 0; i < WIDTH; i++) low[i] = side.lane[i] > 0 ? count : 0;
+    for (int span = count; span > 1; span -= span / 2) {  // the scenarios' searches overlap their loads
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++) low[i] += (rows[low[i] + span / 2].x <= each.lane[i]) * (span / 2);
+    }
+#pragma unroll
     for (int i = 0; i < WIDTH; i++) {
-        int low = side.lane[i] > 0 ? halves.z : halves.y;
-        for (int span = (side.lane[i] > 0 ? halves.w : halves.z) - low; span > 1; span -= span / 2)
-            low += rows[low + span / 2].x <= each.lane[i] ? span / 2 : 0;
-        const float4 row = rows[low];
+        const float4 row = rows[low[i]];
         const float share = (each.lane[i] - row.x) * row.z;
         each.lane[i] = fma(LESSER(share, 1.0f), row.w, row.y);
     }
@@ -143,7 +156,7 @@ static vfloat shock_of(vfloat x, const int factor, const vfloat shared, const in
     if (shape.x != NORMAL_MARGIN) {
         const vfloat power = chebyshev(series + (shape.x == STUDENT_MARGIN ? shape.y * (SERIES + 1) : 0), fabs(x));
         if (shape.x == EMPIRICAL_MARGIN)
-            return empirical(quantiles, shape, x, polynomial_exp2(fma(x * x, (vfloat)(-0.5f * M_LOG2E_F), power)));
+            return empirical(quantiles + shape.y, shape.z, x, polynomial_exp2(fma(x * x, (vfloat)(-0.5f * M_LOG2E_F), power)));
         x *= polynomial_exp2(power);
     }
     x = fma(x, (vfloat)(own.x), (vfloat)(own.z));
