@@ -1,4 +1,4 @@
-"""The batch run, and its results."""
+"""The batch run and its results, and what runs over a history."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from riskcl.scheduler.processes import local_cluster_for
 from riskcl.timing import Timings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from riskcl.backtesting.schedule import Day
     from riskcl.results import Results
 
 PathName = str | os.PathLike[str]
@@ -48,13 +51,8 @@ def timed_run(
     strict: bool = False,
 ) -> tuple[Results, Timings]:
     timings, path = Timings(), Path(config)
-    given = {"workers": workers, "device": device, "scheduler": scheduler}
-    overrides: dict[str, dict[str, Any]] = {
-        "compute": {key: value for key, value in given.items() if value is not None},
-        "output": {"file": output and Path(output).absolute()},
-    }
-    written = read_toml(path)[1].get("compute")
-    compute = {**(written if isinstance(written, dict) else {}), **overrides["compute"]}
+    compute = _compute_keys(path, workers=workers, device=device, scheduler=scheduler)
+    overrides = {"compute": compute, "output": {"file": output and Path(output).absolute()}}
     # The cluster starts first, so that its imports run beside the driver's.
     with local_cluster_for(compute, needed=client is None) as cluster:
         with timings.stage("import"):
@@ -69,6 +67,37 @@ def timed_run(
         report = Path(performance_report) if performance_report else None
         run_batch(Request(loaded, cluster, client, fresh, report, strict), timings)
     return Results(loaded.output.file), timings
+
+
+def _compute_keys(config: Path, **given: object) -> dict[str, Any]:
+    written = read_toml(config)[1].get("compute")
+    own = {key: value for key, value in given.items() if value is not None}
+    return (written if isinstance(written, dict) else {}) | own
+
+
+def worst_windows(
+    config: PathName,
+    *,
+    length: int | str,
+    measure: str = "value_at_risk",
+    confidence: float | None = None,
+    group: str = "total",
+    start: Day | None = None,
+    end: Day | None = None,
+    device: str | None = None,
+) -> pd.DataFrame:
+    """Every window of the history of so many moves, or of a period, with today's book's worst first.
+
+    `measure` may also be "expected_shortfall". The default confidence is the job's highest.
+    """
+    from riskcl.backtesting.schedule import day_of
+    from riskcl.backtesting.worst_window import ranked_windows
+    from riskcl.config.root import load_config
+
+    loaded = load_config(Path(config), {"compute": {"device": device}})
+    first = None if start is None else day_of("start", start)
+    last = None if end is None else day_of("end", end)
+    return ranked_windows(loaded, length, measure, confidence, group, first, last)
 
 
 def open_results(path: PathName, *, device: str | None = None) -> Results:

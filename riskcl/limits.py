@@ -5,6 +5,9 @@ Devices index with 32 bits, and a tile must fit their memory. These limits keep 
 
 from __future__ import annotations
 
+from contextlib import suppress
+from pathlib import Path
+
 from riskcl.errors import Faults
 
 _SPLIT = "split the book into several jobs"
@@ -28,3 +31,12 @@ def require_within_limits(counts: dict[str, int]) -> None:
         if count > most:
             faults.add(f"the job has {count:,} {what}, and the limit is {most:,}; {advice}")
     faults.raise_if_any()
+
+
+def memory_limit() -> int:
+    """Bytes, within any container's limit."""
+    import psutil
+
+    with suppress(OSError, ValueError):
+        return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total)
+    return psutil.virtual_memory().total

@@ -131,3 +131,8 @@ def _escaped(label: str) -> str:
 def shown_group(name: str) -> str:
     """A group's name for people to read, with its labels as they were written."""
     return name.replace("%2F", "/").replace("%25", "%")
+
+
+def rows_by_name(names: Sequence[str]) -> dict[str, int]:
+    """By each name as it is stored, and as it is shown."""
+    return {spelling(name): row for spelling in (shown_group, str) for row, name in enumerate(names)}

@@ -229,9 +229,36 @@ class SolvencyStresses(Section):
     basic_curves: dict[str, str] = Field(default_factory=dict)  # a curve with an adjustment: its basic one
 
 
+class HistoricalStress(Section):
+    """The history's move from one date to another."""
+
+    start: datetime.date = Field(strict=True)
+    end: datetime.date = Field(strict=True)
+    skip_moves: dict[str, Days] = Field(default_factory=dict)  # by name or pattern
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start >= self.end:
+            raise ValueError("start must come before end")
+        return self
+
+
+def _kind_of_stress(keys: Any) -> str:
+    is_dated = isinstance(keys, dict) and (
+        keys.keys() & {"start", "end"} or any(isinstance(each, datetime.date) for each in keys.values())
+    )
+    return "<dates>" if is_dated else "<shocks>"
+
+
+AnyStress = Annotated[
+    Annotated[Stress, Tag("<shocks>")] | Annotated[HistoricalStress, Tag("<dates>")],
+    Discriminator(_kind_of_stress),
+]
+
+
 class StressScenarios(AnyScenarios):
     source: Literal["stress"]
-    stresses: dict[str, Stress] = Field(default_factory=dict)
+    stresses: dict[str, AnyStress] = Field(default_factory=dict)
     basel: BaselStresses | None = None
     solvency2: SolvencyStresses | None = None
 

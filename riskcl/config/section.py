@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
@@ -31,6 +31,18 @@ def paths_in(value: object) -> Iterator[Path]:
     elif isinstance(value, list | tuple):
         for each in value:
             yield from paths_in(each)
+
+
+def with_paths(value: Any, paths: Mapping[Path, Path]) -> Any:
+    """A copy of a section that names other files, at any depth."""
+    if isinstance(value, Section):
+        given = {key: getattr(value, key) for key in value.model_fields_set}
+        return value.model_copy(update=with_paths(given, paths))
+    if isinstance(value, dict):
+        return {key: with_paths(each, paths) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(with_paths(each, paths) for each in value)
+    return paths.get(value, value) if isinstance(value, Path) else value
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from riskcl.config.compute import ComputeConfig
 from riskcl.config.root import load_config
@@ -17,6 +15,7 @@ from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
 from riskcl.job.plan import Plan, plan_job
 from riskcl.kernels.device.choice import choose_devices
+from riskcl.limits import memory_limit
 from riskcl.units import byte_size
 
 
@@ -61,12 +60,5 @@ def _shortfalls(compute: ComputeConfig, plan: Plan) -> Iterator[str]:
             workers = compute.workers or len(choose_devices(compute.device, compute.precision))
         except (InputError, RunError) as error:
             yield f"the job cannot run on this machine: {error}"
-    if (needed := needed + workers * plan.worker_memory) > (memory := _memory()):
+    if (needed := needed + workers * plan.worker_memory) > (memory := memory_limit()):
         yield f"the job needs about {byte_size(needed)} of memory, and this machine has {byte_size(memory)}"
-
-
-def _memory() -> int:
-    """Bytes, within any container's limit."""
-    with suppress(OSError, ValueError):
-        return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total)
-    return psutil.virtual_memory().total

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from riskcl.config.root import Config
@@ -14,19 +15,23 @@ from riskcl.units import byte_size
 
 
 def check_destinations(config: Config, report: Path | None) -> None:
-    output, inputs = config.output.file, [path for path in (config.path, *config.inputs) if path.exists()]
+    output = config.output.file
     for path in filter(None, (output, report)):
-        try:
-            if path.exists() and (not path.is_file() or any(map(path.samefile, inputs))):
-                raise InputError(f"{path}: is a folder or one of the job's inputs; choose another file")
-            partial_path(path).is_symlink()  # raises if the name is too long
-            tempfile.TemporaryFile(dir=_nearest_folder(path)).close()
-        except (OSError, RuntimeError) as error:  # the second, for links in a loop
-            cause = getattr(error, "strerror", None) or error
-            kind = RunError if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) else InputError
-            raise kind(f"{path}: cannot be written: {cause}; choose another output") from None
+        check_writable(path, (config.path, *config.inputs))
     if report and (not report.parent.is_dir() or report.resolve() == output.resolve()):
         raise InputError(f"{report}: the performance report needs a file of its own, in a folder that exists")
+
+
+def check_writable(path: Path, inputs: Sequence[Path]) -> None:
+    try:
+        if path.exists() and (not path.is_file() or any(map(path.samefile, filter(Path.exists, inputs)))):
+            raise InputError(f"{path}: is a folder or one of the job's inputs; choose another file")
+        partial_path(path).is_symlink()  # raises if the name is too long
+        tempfile.TemporaryFile(dir=_nearest_folder(path)).close()
+    except (OSError, RuntimeError) as error:  # the second, for links in a loop
+        cause = getattr(error, "strerror", None) or error
+        kind = RunError if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) else InputError
+        raise kind(f"{path}: cannot be written: {cause}; choose another output") from None
 
 
 def _nearest_folder(path: Path) -> Path:

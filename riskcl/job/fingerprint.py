@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from riskcl import __version__
+from riskcl.config.root import Config
 from riskcl.config.toml import parse_toml
 from riskcl.identity import code_digest
 from riskcl.job.loading import Job
@@ -20,24 +21,28 @@ from riskcl.kernels.draws import Draws
 _SAMPLED_SCENARIOS = 256  # the inputs' hashes cover the rest
 
 
-def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[str, Any]:
-    """Each key names its part in the message that says what has changed."""
-    book, output, source = job.portfolio.book, job.config.output, job.scenarios
-    keys, layout = parse_toml(job.config.text), job.coverage.layout
-    keys["compute"] = vars(job.config.compute.settings)
-    keys["output"] = output.model_dump(
-        exclude={"file"} if plan.is_tallied else {"file", "confidence", "tail_rule"}
-    )
+def input_fingerprint(config: Config, input_hashes: Mapping[str, str], unused: set[str]) -> dict[str, Any]:
+    """Each key names its part in the message that says what has changed. `unused` are keys of [output]."""
+    keys = parse_toml(config.text)
+    keys["compute"], keys["output"] = vars(config.compute.settings), config.output.model_dump(exclude=unused)
     # A section's keys may come in any order, but not those of a table within it, which may be patterns.
-    config = {
+    ordered = {
         name: sorted(own.items()) if isinstance(own, dict) else own for name, own in sorted(keys.items())
     }
-    sample = source.take(np.unique(np.linspace(0, source.count - 1, _SAMPLED_SCENARIOS).astype(np.int64)))
     return {
         "riskcl's version": __version__,
         "riskcl's code": code_digest(),
-        "the config": _digest(json.dumps(config, default=str)),
+        "the config": _digest(json.dumps(ordered, default=str)),
         **{f"the content of {name}": digest for name, digest in input_hashes.items()},
+    }
+
+
+def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[str, Any]:
+    book, source, layout = job.portfolio.book, job.scenarios, job.coverage.layout
+    unused = {"file"} if plan.is_tallied else {"file", "confidence", "tail_rule"}
+    sample = source.take(np.unique(np.linspace(0, source.count - 1, _SAMPLED_SCENARIOS).astype(np.int64)))
+    return {
+        **input_fingerprint(job.config, input_hashes, unused),
         "the resolved book": _digest(book.ids, book.signals, *book.legs, job.groups, job.cube),
         "the meaning of the scenarios' columns": _digest(layout, layout.scaling and layout.scaling.scales),
         "the scenarios": _digest(source.columns, sample.generator if isinstance(sample, Draws) else sample),

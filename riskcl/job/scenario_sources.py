@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields
 from functools import partial
 
 from riskcl.config.root import Config
@@ -23,6 +22,7 @@ from riskcl.job.stress_sources import open_stresses
 from riskcl.market.conventions import entry_for
 from riskcl.market.coverage import is_ignored
 from riskcl.market.factors import CURVE_KINDS, kind_of
+from riskcl.market.history import History
 from riskcl.market.market import Market
 from riskcl.scenarios.conversion import Statement
 from riskcl.scenarios.historical import estimated_covariance, historical_scenarios
@@ -35,29 +35,38 @@ from riskcl.scenarios.windows import Sampling
 Ignores = Callable[[str], bool]
 
 
-def open_scenarios(config: Config, market: Market, faults: Faults) -> ScenarioSource:
+def open_scenarios(
+    config: Config, market: Market, faults: Faults, history: History | None = None
+) -> ScenarioSource:
+    """`history` is the config's, if it has been read already."""
     section = config.scenarios
     ignores = partial(is_ignored, market=market, rules=section.rules)
     if isinstance(section, FileScenarios):
         source = _from_file(config, section, market, ignores, faults)
     elif isinstance(section, HistoricalScenarios):
-        source = historical_scenarios(_moves(config, section, market, ignores, faults), section.ewma)
+        source = historical_scenarios(_moves(config, section, market, ignores, faults, history), section.ewma)
     elif isinstance(section, MonteCarloScenarios):
-        source = _drawn(config, section, market, ignores, faults)
+        source = _drawn(config, section, market, ignores, faults, history)
     else:
-        source = open_stresses(section, market, faults)
+        source = open_stresses(config, section, market, faults)
     check_factor_settings(section, source.columns, market, faults)
     return source
 
 
-def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignores, faults: Faults) -> Moves:
-    whole = read_history(config)
+def _moves(
+    config: Config,
+    window: HistoryWindow,
+    market: Market,
+    ignores: Ignores,
+    faults: Faults,
+    read: History | None,
+) -> Moves:
+    whole = read or read_history(config)
     # An ignored name's gaps must not cost the others their moves.
     history = whole.of_names(lambda name: not ignores(name))
     if not history.quotes:
         raise InputError(f"{whole.name}: [scenarios] ignore leaves none of its columns")
-    sampling = Sampling(**{field.name: getattr(window, field.name) for field in fields(Sampling)})
-    moves = sample_moves(history, sampling, market, faults)
+    moves = sample_moves(history, Sampling.of(window), market, faults)
     for warning in doubts_of(moves, config.scenarios.trusted):
         faults.warn(warning)
     if ignored := sorted(whole.quotes.keys() - history.quotes.keys()):
@@ -66,11 +75,16 @@ def _moves(config: Config, window: HistoryWindow, market: Market, ignores: Ignor
 
 
 def _drawn(
-    config: Config, section: MonteCarloScenarios, market: Market, ignores: Ignores, faults: Faults
+    config: Config,
+    section: MonteCarloScenarios,
+    market: Market,
+    ignores: Ignores,
+    faults: Faults,
+    history: History | None,
 ) -> ScenarioSource:
     notes = []
     if section.history is not None:
-        moves = _moves(config, section.history, market, ignores, faults)
+        moves = _moves(config, section.history, market, ignores, faults, history)
         name, columns = moves.name, moves.columns
         covariance = estimated_covariance(moves, section.history.ewma)
         notes = [f"the covariance is that of {moves.notes[0]}", *moves.notes[1:]]

@@ -4,23 +4,40 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 
-from riskcl.config.scenarios import BaselStresses, SolvencyStresses, StressScenarios, WrittenShock
+from riskcl.config.root import Config
+from riskcl.config.scenarios import (
+    BaselStresses,
+    HistoricalStress,
+    SolvencyStresses,
+    StressScenarios,
+    WrittenShock,
+)
 from riskcl.errors import Faults, suggestion
+from riskcl.io.market.histories import read_history
 from riskcl.market.conventions import check_keys, entry_for, key_for
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.market.plausible import is_bare_stress_refused, stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
+from riskcl.scenarios.historical_stress import historical_stress
 from riskcl.scenarios.solvency import solvency_stresses
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.scenarios.stresses import Stress, in_rules_terms, named_stress, stress_scenarios
+from riskcl.scenarios.windows import Sampling
 
 
-def open_stresses(section: StressScenarios, market: Market, faults: Faults) -> ScenarioSource:
-    stresses = {}
+def open_stresses(config: Config, section: StressScenarios, market: Market, faults: Faults) -> ScenarioSource:
+    stresses, history = {}, cache(lambda: read_history(config))
     for label, shocks in section.stresses.items():
         place = f"[scenarios.stresses] {label!r}"
+        if isinstance(shocks, HistoricalStress):
+            dates = Sampling(shocks.start, shocks.end, skip_moves=shocks.skip_moves)
+            stresses[label] = historical_stress(
+                place, history(), dates, market, section.rules, section.trusted, faults
+            )
+            continue
         stresses[label] = named_stress(place, shocks, market, faults)
         _judge(place, shocks, stresses[label], section.trusted, market, faults)
     standard: dict[str, Stress] = {}

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from riskcl.arrays import Dates, Floats, Mask
-from riskcl.errors import Faults, listing
+from riskcl.errors import Faults, InputError, listing
 from riskcl.market.bootstrap import to_levels
 from riskcl.market.conventions import BOOTSTRAPPED, Quotes
 from riskcl.market.dates import days_between
-from riskcl.market.factors import CURVE_KINDS, is_relative, kind_of
+from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
 from riskcl.market.spot import today_over_spot
@@ -31,6 +31,32 @@ class History:
     notes: Sequence[str] = ()
     # By name: for each column with a doubtful cell, a check of its cells from one date to another.
     checks: Mapping[str, Sequence[Check]] = field(default_factory=dict)
+    spellings: Mapping[Factor, str] = field(default_factory=dict)  # as the user wrote each factor
+
+    def as_of(self, date: np.datetime64) -> History:
+        """With its tenors counted from another valuation date. Raises InputError."""
+        quotes, spellings = {}, {}
+        for name, own in self.quotes.items():
+            values = {}
+            for text, column in zip((self.spellings[at] for at in own.factors), own.values.T, strict=True):
+                try:
+                    factor = parse_factor(text, date, own.convention.quotes_in_years)
+                except ValueError as error:
+                    raise InputError(f"{self.name}: {text} {error}") from None
+                if factor in values:
+                    raise InputError(
+                        f"{self.name}: {text} is the same tenor as {spellings[factor]} on {date}"
+                    )
+                values[factor], spellings[factor] = column, text
+            quotes[name] = Quotes.of(values, own.convention)
+        return replace(self, valuation_date=date, quotes=quotes, spellings=spellings)
+
+    def require_rows(self, dates: Dates) -> None:
+        quoted = self.quoted_dates
+        for date in dates[~np.isin(dates, quoted)]:
+            after = np.searchsorted(quoted, date)
+            nearest = " and ".join(map(str, quoted[max(after - 1, 0) : after + 1]))
+            raise InputError(f"{self.name}: has no values on {date}; the nearest are on {nearest}")
 
     def judge(self, first: np.datetime64, last: np.datetime64, faults: Faults) -> None:
         """Raises InputError for bad cells between these dates, both included. Warnings go to `faults`."""
@@ -56,12 +82,28 @@ class History:
         return np.isnan(np.hstack([own.values for own in self.quotes.values()]))
 
     @property
+    def quoted_dates(self) -> Dates:
+        """Those that have any value."""
+        return self.dates[~self.gaps.all(axis=1)]
+
+    @property
     def is_whole(self) -> Mask:
         """The dates that have no gap."""
         return np.count_nonzero(self.gaps, axis=1) == 0
 
     def of_names(self, is_wanted: Callable[[str], bool]) -> History:
         return replace(self, quotes={name: own for name, own in self.quotes.items() if is_wanted(name)})
+
+    def quoted_on(self, dates: Dates) -> History:
+        """Without the factors that lack a value on any of these dates."""
+        quotes = {}
+        for name, there in self.on(dates).quotes.items():
+            if len(kept := np.flatnonzero(~np.isnan(there.values).any(axis=0))):
+                own = self.quotes[name]
+                quotes[name] = replace(
+                    own, factors=[own.factors[at] for at in kept], values=own.values[:, kept]
+                )
+        return replace(self, quotes=quotes)
 
     def on(self, dates: Dates) -> History:
         """A date that the history lacks is a row of gaps."""

@@ -34,11 +34,17 @@ def shortfall_weights(scenarios: int, confidence: float, tail_rule: str) -> Floa
     return weights / weights.sum()
 
 
-def tail_measures(pnl: Floats, confidences: Sequence[float], tail_rule: str) -> tuple[Floats, Floats]:
-    """VaR and expected shortfall at each confidence. A loss is positive."""
-    longest = max((tail_length(len(pnl), confidence, tail_rule) for confidence in confidences), default=1)
+def tail_measures(
+    pnl: Floats, confidences: Sequence[float], tail_rule: str, count: int | None = None
+) -> tuple[Floats, Floats]:
+    """VaR and expected shortfall at each confidence. A loss is positive.
+
+    With a `count` of scenarios, `pnl` need hold only their tail.
+    """
+    count = count or len(pnl)
+    longest = max((tail_length(count, confidence, tail_rule) for confidence in confidences), default=1)
     worst = np.sort(np.partition(pnl, longest - 1)[:longest])
-    all_weights = [shortfall_weights(len(pnl), confidence, tail_rule) for confidence in confidences]
+    all_weights = [shortfall_weights(count, confidence, tail_rule) for confidence in confidences]
     value_at_risk = [0.0 - worst[len(weights) - 1] for weights in all_weights]
     shortfall = [0.0 - (worst[: len(weights)] * weights).sum() for weights in all_weights]
     return np.array(value_at_risk), np.array(shortfall)

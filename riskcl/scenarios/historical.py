@@ -5,15 +5,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from riskcl.arrays import Floats
-from riskcl.errors import InputError
-from riskcl.scenarios.moves import Moves
+from riskcl.arrays import Dates, Floats
+from riskcl.errors import Faults, InputError, listing
+from riskcl.market.history import History
+from riskcl.market.market import Market
+from riskcl.scenarios.moves import Moves, doubts_of, sample_moves
 from riskcl.scenarios.source import ArrayScenarios
+from riskcl.scenarios.windows import Sampling, filled_on, sampled_dates
 
 
-def historical_scenarios(moves: Moves, ewma: float | None) -> ArrayScenarios:
+@dataclass(kw_only=True)
+class HistoricalMoves(ArrayScenarios):
+    starts: Dates
+    ends: Dates
+
+
+def historical_scenarios(moves: Moves, ewma: float | None) -> HistoricalMoves:
     """Each scenario is labelled with the date on which its move ends."""
     shocks, notes = moves.changes, moves.notes
     if ewma is not None:
@@ -24,9 +36,35 @@ def historical_scenarios(moves: Moves, ewma: float | None) -> ArrayScenarios:
         notes = [*notes, f"EWMA ({ewma:g}) scaled the moves by {scale.min():.2f} to {scale.max():.2f}"]
     shocks[:, moves.is_relative] = np.expm1(shocks[:, moves.is_relative])
     labels = moves.dates[moves.last].astype(str).astype(object)
-    return ArrayScenarios(
-        name=moves.name, columns=moves.columns, count=len(shocks), labels=labels, notes=notes, shocks=shocks
+    return HistoricalMoves(
+        name=moves.name,
+        columns=moves.columns,
+        count=len(shocks),
+        labels=labels,
+        notes=notes,
+        shocks=shocks,
+        starts=moves.dates[moves.first],
+        ends=moves.dates[moves.last],
     )
+
+
+def move_between(
+    history: History, sampling: Sampling, market: Market, trusted: Sequence[str], faults: Faults
+) -> HistoricalMoves:
+    """The one move from the sampling's `start` to its `end`. Raises InputError; warnings go to `faults`."""
+    ends, quoted = np.array([sampling.start, sampling.end], "datetime64[D]"), history.quoted_dates
+    history.require_rows(ends)
+    if (gaps := filled_on(history, ends, sampling.gaps).gaps).any():
+        at = int(np.argmax(gaps.any(axis=1)))
+        lacking = listing(np.array(history.columns)[gaps[at]], 4)
+        raise InputError(f"{history.name}: has no value of {lacking} on {ends[at]}")
+    rule = "drop" if sampling.gaps == "error" else sampling.gaps  # gaps between the two ends do no harm
+    sampling = replace(sampling, window=None, horizon=1, overlapping=True, gaps=rule)
+    dates, _ = sampled_dates(history, quoted[(quoted >= ends[0]) & (quoted <= ends[1])], sampling)
+    moves = sample_moves(history, replace(sampling, horizon=len(dates) - 1), market, faults)
+    for warning in doubts_of(moves, trusted):
+        faults.warn(warning)
+    return historical_scenarios(moves, None)
 
 
 def _volatilities(moves: Moves, decay: float) -> Floats:

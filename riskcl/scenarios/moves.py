@@ -10,7 +10,6 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats, Ints, Mask
 from riskcl.errors import Faults, InputError, listing
-from riskcl.market.calendars import business_calendar
 from riskcl.market.conventions import check_keys, key_for
 from riskcl.market.dates import DAY, days_between
 from riskcl.market.factors import is_relative, name_of
@@ -20,7 +19,9 @@ from riskcl.market.plausible import history_warnings
 from riskcl.scenarios.windows import (
     LONGEST_CLOSURE,
     Sampling,
+    filled_on,
     longest_step,
+    sampled_dates,
     slowest_name,
     spans,
     steps_on,
@@ -55,18 +56,8 @@ class Moves:
 def sample_moves(history: History, sampling: Sampling, market: Market, faults: Faults) -> Moves:
     """Raises InputError. Warnings go to `faults`."""
     start, end = window_ends(sampling, market.valuation_date)
-    dates, slowest = window_dates(history, start, end), None
-    if isinstance(sampling.horizon, str) and (slowest := slowest_name(history, dates)):
-        dates = slowest[1]
-    elif sampling.calendar is not None:
-        every_day = np.arange(dates[0], dates[-1] + DAY)
-        dates = every_day[np.is_busday(every_day, busdaycal=business_calendar(sampling.calendar))]
-    quoted = history.on(dates)
-    filled = quoted
-    if sampling.gaps == "previous":
-        filled = history.carried_forward(dates, LONGEST_CLOSURE)
-    elif sampling.gaps == "interpolate":
-        filled = quoted.filled_across_tenors()
+    dates, slowest = sampled_dates(history, window_dates(history, start, end), sampling)
+    quoted, filled = history.on(dates), filled_on(history, dates, sampling.gaps)
     is_whole, is_skipped = filled.is_whole, steps_on(history, dates, sampling.skip_moves.get("", ()))
     first, last = spans(dates, sampling)
     is_wanted = np.cumsum(is_skipped)[first] == np.cumsum(is_skipped)[last]
@@ -226,11 +217,9 @@ def _check_ends(history: History, sampling: Sampling) -> None:
 
 
 def _described(dates: Dates, first: Ints, last: Ints, sampling: Sampling) -> str:
-    unit = " row(s)" if sampling.calendar is None else f" business day(s) of {sampling.calendar}"
-    unit = unit if isinstance(sampling.horizon, int) else ""
     overlap = "" if sampling.horizon == 1 else "overlapping " if sampling.overlapping else "separate "
     return (
-        f"{len(last):,} {overlap}historical moves of {sampling.horizon}{unit},"
+        f"{len(last):,} {overlap}historical moves of {sampling.horizon_in_words},"
         f" from {dates[first[0]]} to {dates[last[-1]]}"
     )
 

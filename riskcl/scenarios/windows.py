@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import numpy as np
 
 from riskcl.arrays import Dates, Ints, Mask
 from riskcl.errors import InputError, listing
+from riskcl.market.calendars import business_calendar
 from riskcl.market.dates import DAY, add_months, days_between, parse_period
 from riskcl.market.history import History
 
@@ -33,6 +34,15 @@ class Sampling:
     # By name or pattern, dates on which it counts as unchanged. Under "", dates that no move may span.
     skip_moves: Mapping[str, Sequence[datetime.date]] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, keys: object) -> Sampling:
+        return cls(**{each.name: getattr(keys, each.name) for each in fields(cls)})
+
+    @property
+    def horizon_in_words(self) -> str:
+        unit = " row(s)" if self.calendar is None else f" business day(s) of {self.calendar}"
+        return f"{self.horizon}{unit if isinstance(self.horizon, int) else ''}"
+
 
 def window_ends(sampling: Sampling, today: np.datetime64) -> tuple[np.datetime64 | None, np.datetime64]:
     end = today if sampling.end is None else np.datetime64(sampling.end, "D")
@@ -42,7 +52,7 @@ def window_ends(sampling: Sampling, today: np.datetime64) -> tuple[np.datetime64
 
 
 def window_dates(history: History, start: np.datetime64 | None, end: np.datetime64) -> Dates:
-    quoted = history.dates[~history.gaps.all(axis=1)]
+    quoted = history.quoted_dates
     dates = quoted[(quoted <= end) & (start is None or quoted >= start)]
     span = f"its values run from {quoted[0]} to {quoted[-1]}" if len(quoted) else "it has no values"
     is_covered = len(dates) > 0 and quoted[-1] >= end - LONGEST_CLOSURE * DAY
@@ -59,6 +69,24 @@ def window_dates(history: History, start: np.datetime64 | None, end: np.datetime
     return dates
 
 
+def sampled_dates(
+    history: History, dates: Dates, sampling: Sampling
+) -> tuple[Dates, tuple[str, Dates] | None]:
+    """The dates on which moves may start and end, and the `slowest_name` if they are its own."""
+    if isinstance(sampling.horizon, str) and (slowest := slowest_name(history, dates)):
+        return slowest[1], slowest
+    if sampling.calendar is None:
+        return dates, None
+    every_day = np.arange(dates[0], dates[-1] + DAY)
+    return every_day[np.is_busday(every_day, busdaycal=business_calendar(sampling.calendar))], None
+
+
+def filled_on(history: History, dates: Dates, gaps: str) -> History:
+    if gaps == "previous":
+        return history.carried_forward(dates, LONGEST_CLOSURE)
+    return history.on(dates).filled_across_tenors() if gaps == "interpolate" else history.on(dates)
+
+
 def spans(dates: Dates, sampling: Sampling) -> tuple[Ints, Ints]:
     """The first and last row of each move, the latest move first."""
     last = np.arange(len(dates))
@@ -66,14 +94,8 @@ def spans(dates: Dates, sampling: Sampling) -> tuple[Ints, Ints]:
         first = last - sampling.horizon
         is_move = first >= 0
     else:
-        wanted = _before(dates, sampling.horizon)
-        # Daily rows give the latest on or before the date. Weeks and month ends wander to either side of it.
-        step = usual_step(dates)
-        ahead = min(int(step) // 2, _SLOW_STEP) if step >= _SLOW_STEP else 0
-        first = np.searchsorted(dates, wanted + ahead * DAY, side="right") - 1
-        is_move = (
-            (first >= 0) & (first < last) & (days_between(dates[first], wanted) <= (ahead or LONGEST_CLOSURE))
-        )
+        first, is_near = _rows_for(dates, _before(dates, sampling.horizon))
+        is_move = is_near & (first < last)
     rows = last[is_move][::-1]
     if not sampling.overlapping:
         separate: list[int] = []
@@ -84,9 +106,46 @@ def spans(dates: Dates, sampling: Sampling) -> tuple[Ints, Ints]:
     return first[rows], rows
 
 
-def _before(dates: Dates | np.datetime64, period: str) -> Dates:
+def _rows_for(dates: Dates, wanted: Dates) -> tuple[Ints, Mask]:
+    """The row that stands for each wanted date, and whether it is near enough."""
+    # Daily rows give the latest on or before the date. Weeks and month ends wander to either side of it.
+    step = usual_step(dates)
+    ahead = min(int(step) // 2, _SLOW_STEP) if step >= _SLOW_STEP else 0
+    rows = np.searchsorted(dates, wanted + ahead * DAY, side="right") - 1
+    return rows, (rows >= 0) & (days_between(dates[rows], wanted) <= (ahead or LONGEST_CLOSURE))
+
+
+def next_ends(dates: Dates, horizon: int | str) -> Dates:
+    """The end of the move that starts on each date; NaT where the dates do not reach it."""
+    first = np.arange(len(dates))
+    if isinstance(horizon, int):
+        last, is_move = first + horizon, first + horizon < len(dates)
+    else:
+        wanted = _before(dates, horizon, -1)
+        last, is_near = _rows_for(dates, wanted)
+        is_reached = usual_step(dates) >= _SLOW_STEP or np.busday_offset(wanted, 0, "backward") <= dates[-1]
+        is_move = is_near & is_reached & (last > first)
+    return np.where(is_move, dates[np.minimum(last, len(dates) - 1)], np.datetime64("NaT"))
+
+
+def sliding_windows(starts: Dates, ends: Dates, length: int | str) -> tuple[Ints, Ints]:
+    """Of moves in order, the first and one past the last in each whole `window` that ends with a move."""
+    stop = np.arange(1, len(ends) + 1)
+    if isinstance(length, int):
+        first, is_whole = stop - length, stop >= length
+    else:
+        opening = _before(ends, length)
+        first = np.searchsorted(starts, opening)
+        is_whole = (opening >= starts[0]) & (first < stop)
+        # One that opens in a hole of the history is shorter than it seems.
+        late = days_between(opening, starts[np.minimum(first, len(starts) - 1)])
+        is_whole &= late <= longest_step(starts)
+    return first[is_whole], stop[is_whole]
+
+
+def _before(dates: Dates | np.datetime64, period: str, sign: int = 1) -> Dates:
     months, days = parse_period(period) or (0, 0)
-    return add_months(dates, -months) - days * DAY
+    return add_months(dates, -sign * months) - sign * days * DAY
 
 
 def usual_step(dates: Dates) -> float:

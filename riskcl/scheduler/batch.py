@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings
 
-_KEPT = "The finished work is kept: run the same command again to resume."
+KEPT = "The finished work is kept: run the same command again to resume."
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,12 @@ def run_batch(request: Request, timings: Timings) -> None:
                 checkpoint.discard()
                 inputs.require_unchanged()
             elif checkpoint.checksums and isinstance(error, KeyboardInterrupt):
-                error.add_note(_KEPT)
+                error.add_note(KEPT)
             elif isinstance(error, RunError | OSError):
                 cause = str(error)
                 if isinstance(error, OSError | CannotWrite):
                     cause = f"cannot write {output}: {getattr(error, 'strerror', None) or error}"
-                raise RunError(f"{cause}\n{_KEPT}" if checkpoint.checksums else cause) from None
+                raise RunError(f"{cause}\n{KEPT}" if checkpoint.checksums else cause) from None
             elif isinstance(error, InputError) and checkpoint.checksums:
                 checkpoint.discard()  # the inputs must change, so this work can never be resumed
             raise
@@ -101,11 +102,22 @@ def _claim(output: Path, instruments: int) -> Checkpoint:
         raise RunError(f"cannot write {output}: {error.strerror}") from None
 
 
+@contextmanager
+def joined(request: Request, progress: Progress) -> Iterator[Roster]:
+    """The workers of the request's cluster."""
+    compute, pool = request.config.compute, request.cluster.workers if request.cluster else None
+    with connected(request.client, request.cluster, compute.scheduler) as client:
+        with suppress(KeyError):  # a scheduler without one
+            progress.say(f"Dashboard: {client.dashboard_link}")
+        with closing(Roster(Caller(client, not pool), pool, compute, progress)) as roster:
+            yield roster
+
+
 def _price(
     request: Request, job: Job, plan: Plan, checkpoint: Checkpoint, hashes: dict[str, str], timings: Timings
 ) -> Measures | None:
     """When it returns, no worker is writing. Gives the groups' measures, where their P&L is not stored."""
-    compute, pool = job.config.compute, request.cluster.workers if request.cluster else None
+    pool = request.cluster.workers if request.cluster else None
     with ExitStack() as stack:
         progress, own = stack.enter_context(closing(Progress())), fingerprint(job, plan, hashes)
         for line in plan.advice:
@@ -116,10 +128,7 @@ def _price(
                 " make sure that no other run writes it"
             )
         with timings.stage("cluster"):
-            client = stack.enter_context(connected(request.client, request.cluster, compute.scheduler))
-            with suppress(KeyError):  # a scheduler without one
-                progress.say(f"Dashboard: {client.dashboard_link}")
-            roster = stack.enter_context(closing(Roster(Caller(client, not pool), pool, compute, progress)))
+            roster = stack.enter_context(joined(request, progress))
             devices = checkpoint.earlier_devices
             if devices and not (request.fresh or checkpoint.changes(own)):
                 devices = roster.device_kinds(devices)
@@ -144,7 +153,7 @@ def _price(
         with (
             timings.stage("price"),
             closing(Driver(packed, roster, progress)) as driver,
-            reported(client, request.performance_report, progress),
+            reported(roster.caller.client, request.performance_report, progress),
         ):
             measures = Rounds(job, plan, checkpoint, driver, progress, timings).run()
         if pool:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 from riskcl.errors import InputError, RunError
+from riskcl.limits import memory_limit
 from riskcl.scheduler.child import DYING_SECONDS, Child
 
 LOOPBACK = "127.0.0.1"
@@ -20,6 +21,8 @@ MOST_LOCAL_WORKERS = 64
 WORKER_THREADS = 3  # so that one tile is priced while others are read, or written
 _MOST_FALSE_STARTS = 10  # of one worker, in a row
 _SIGNAL_SECONDS = 0.2
+_MOST_BY_CORES = 32  # each worker holds a context on its device
+_WORKER_BYTES = 1.5e9  # of a worker that lays out a book of 20,000
 
 Result = TypeVar("Result")
 Contact = tuple[str, dict[str, Any]]  # a scheduler's address, and any arguments of Dask's Security for it
@@ -167,6 +170,13 @@ class OwnCluster:
         self.workers.close()
         self._introducing.join()
         self._scheduler.close()
+
+
+def workers_by_cores() -> int:
+    """For work that is mostly the host's: as many as its cores and its memory allow, within any container."""
+    from dask.system import CPU_COUNT
+
+    return max(min(CPU_COUNT, int(memory_limit() / _WORKER_BYTES), _MOST_BY_CORES), 1)
 
 
 @contextmanager

@@ -28,6 +28,7 @@ class _Series:
     """The filled cells of one column, or of one factor's rows."""
 
     place: str
+    text: str
     factor: Factor
     convention: Convention
     dates: Dates
@@ -79,7 +80,8 @@ def read_history(config: Config) -> History:
     faults.raise_if_any()
     name = listing(dict.fromkeys(source.file for source in config.market.history), 3)
     checks = {name: [each.check for each in own if each.check] for name, own in by_name.items()}
-    return History(name, today, dates, quotes, list(dict.fromkeys(notes)), checks)
+    spellings = {each.factor: each.text for each in series}
+    return History(name, today, dates, quotes, list(dict.fromkeys(notes)), checks, spellings)
 
 
 def _read(source: HistoryConfig, faults: Faults) -> Table:
@@ -245,7 +247,7 @@ def _series(
         check = None if is_sound else partial(_check, table, dates, cells, factor, convention)
         is_quoted = ~np.isnan(values)
         series.append(
-            _Series(place, factor, convention, dates[cells.rows][is_quoted], values[is_quoted], check)
+            _Series(place, text, factor, convention, dates[cells.rows][is_quoted], values[is_quoted], check)
         )
     return series
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
@@ -33,6 +33,15 @@ def read_market(config: Config, faults: Faults) -> Market:
         lacking = history.of_names(lambda name: quotes.keys().isdisjoint(spellings(name)))
         lacking.judge(today, today, faults)
         quotes |= _todays_quotes(lacking, config.scenarios.ignore)
+    return settled_market(config, quotes, names, faults)
+
+
+def settled_market(
+    config: Config, quotes: Mapping[str, Quotes], names: Collection[str], faults: Faults
+) -> Market:
+    """The market of the valuation date's quotes. `names` are all those that [market.factors] may speak of."""
+    section, today = config.market, np.datetime64(config.valuation_date, "D")
+    convention_of = cache(lambda name: section.settings(name).convention)
     check_settings("[market.factors]", section.factors, convention_of, names, faults)
     market = market_of(quotes, today, faults)
     return replace(

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.models import HoverTool, NumeralTickFormatter, PlainText
+from bokeh.models import DatetimeTickFormatter, HoverTool, NumeralTickFormatter, PlainText
 from bokeh.plotting import figure
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Dates, Floats, Mask
 from riskcl.io.report.content import Unit
 
 _GAIN, _LOSS, _INK, _MUTED, _RULE = "#5b87b2", "#c2452d", "#16283c", "#5d6b7a", "#e3e8ee"
@@ -85,4 +85,36 @@ def stress_bars(names: Sequence[str], pnl: Floats, unit: Unit) -> figure:
     labels = {-place: PlainText(text=names[at]) for place, at in enumerate(order)}
     chart.yaxis[0].update(ticker=list(labels), major_label_overrides=labels, major_label_text_color=_INK)
     chart.ygrid.visible = False
+    return chart
+
+
+def pnl_against_var(
+    dates: Dates, pnl: Floats, value_at_risk: Mapping[str, Floats], exceptions: Mask, unit: Unit, height: int
+) -> figure:
+    """Each VaR is a line below zero, and `exceptions` are red."""
+    chart = _chart(unit, height, x_axis_type="datetime")
+    chart.yaxis[0].update(axis_label=chart.xaxis[0].axis_label, formatter=chart.xaxis[0].formatter)
+    days = DatetimeTickFormatter(days="%Y-%m-%d", months="%Y-%m", hours="%Y-%m-%d")
+    chart.xaxis[0].update(axis_label=None, formatter=days)
+    chart.xgrid.visible = False
+    points = {
+        "date": dates,
+        "day": dates.astype(str).tolist(),
+        "pnl": pnl / unit.size,
+        "color": np.where(exceptions, _LOSS, _GAIN).tolist(),
+        "size": np.where(exceptions, 9, 5),
+    }
+    tips = [("Date", "@day"), ("P&L", "@pnl{0,0.00}")]
+    for at, ((name, loss), dash) in enumerate(zip(value_at_risk.items(), itertools.cycle(_DASHES))):
+        points[f"var{at}"] = loss / unit.size
+        tips.append((name, f"@var{at}{{0,0.00}}"))
+        chart.line(
+            dates, -loss / unit.size, line_color=_INK, line_width=1.5, line_dash=dash, legend_label=name
+        )
+    drawn = chart.scatter("date", "pnl", size="size", color="color", source=points)
+    chart.add_tools(HoverTool(renderers=[drawn], tooltips=tips))
+    legend = chart.legend[0]
+    legend.update(border_line_color=None, label_text_color=_INK, label_text_font=_FONT)
+    legend.update(orientation="horizontal", location="top_right", padding=0, margin=2)
+    chart.add_layout(legend, "above")
     return chart

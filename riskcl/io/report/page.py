@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import partial
-from importlib.resources import files
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -51,11 +51,9 @@ def render(content: Content) -> str:
     is_hedge = others["share"] < 0 if content.confidences else others["share"] > 0
     listed = ranked.loc[[*ranked.index[:_LISTED], *others.index[is_hedge][-_HEDGES:]]]
     script, chart_html = components(chart)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
-        vars(content),
+    return filled(
+        "page.html",
+        **vars(content),
         money=unit,
         move=partial(_move, content.shock_rules),
         is_stress=not content.confidences,
@@ -68,5 +66,16 @@ def render(content: Content) -> str:
         unlisted=ranked.drop(listed.index),
         chart=chart_html,
         script=script,
-        library=Resources("inline", components=["bokeh"], log_level="warn").render_js(),
     )
+
+
+def filled(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("riskcl.io", "report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    library = Resources("inline", components=["bokeh"], log_level="warn").render_js()
+    return environment.get_template(template).render(values, library=library)

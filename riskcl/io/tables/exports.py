@@ -95,7 +95,7 @@ def _write_workbook(file: BinaryIO, tables: Mapping[str, Rows]) -> None:
 
 def _cell(sheet: Any, value: Any) -> Any:
     if not isinstance(value, str):
-        return value if value is not None and math.isfinite(value) else None
+        return None if isinstance(value, float) and not math.isfinite(value) else value
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: repr(found[0])[1:-1], value))
