@@ -57,7 +57,8 @@ def test_only_tables_read_beyond_their_points_are_flagged():
     ((what, at_base),) = portfolio.warnings.items()
     assert "beyond their points" in what and at_base.tolist() == [2]
 
-    pricer = Pricer(choose_devices("auto", "single")[0], portfolio.book, layout_of(["driver/x"], "", market))
+    layout = layout_of(["driver/x"], "", market, ["driver/x"], {})
+    pricer = Pricer(choose_devices("auto", "single")[0], portfolio.book, layout)
     assert pricer.price(np.array([[0.15], [0.3]], np.float32)).warnings[what].tolist() == [1]
     assert not pricer.price(np.array([[0.15]])).warnings
 
