@@ -16,3 +16,11 @@ def device(request, own_device):
     if request.param == "own shapes":
         return own_device
     return replace(own_device, is_gpu=True, width=4, local_memory=32_768)
+
+
+# PoCL takes longest to compile float64 in a GPU's shapes, so only some tests try that.
+IN_MOST_SHAPES = pytest.mark.parametrize(
+    ("device", "precision"),
+    [("own shapes", "single"), ("own shapes", "double"), ("GPU shapes", "single")],
+    indirect=["device"],
+)

@@ -9,6 +9,7 @@ from riskcl.kernels.passes.block_kernels import DeviceShocks
 from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 from tests.oracle import ACCURACY
+from tests.pricing.conftest import IN_MOST_SHAPES
 from tests.pricing.names import Names
 
 
@@ -22,6 +23,7 @@ def assert_accurate(names, legs, shocks, device, precision):
     return pricer._launcher._programs.built
 
 
+@IN_MOST_SHAPES
 @pytest.mark.parametrize("each", [1, 12])
 def test_issuers_bonds_keep_their_accuracy_under_any_shock(device, precision, each):
     names = Names(np.random.default_rng(each), int(120 / each**0.5))
@@ -46,6 +48,7 @@ def test_every_batch_of_own_nodes_is_accurate(own_device, monkeypatch, batch):
     )
 
 
+@IN_MOST_SHAPES
 @pytest.mark.parametrize("legs", ["projected", "shares"])
 def test_formulas_on_many_names_keep_their_accuracy_under_any_shock(device, precision, legs):
     names = Names(np.random.default_rng(2), 70)

@@ -21,6 +21,7 @@ from tests.pricing.books import (
     random_swaps,
     shocks_of_every_size,
 )
+from tests.pricing.conftest import IN_MOST_SHAPES
 
 
 def payments_book(seed, count=400):
@@ -54,6 +55,7 @@ def test_payments_keep_their_accuracy_under_any_shock(device, precision, use_nod
     assert not use_nodes or len(BOUNDS) in pricer._launcher._programs.built
 
 
+@IN_MOST_SHAPES
 @pytest.mark.parametrize("use_nodes", [True, False])
 def test_projected_payments_keep_their_accuracy_under_any_shock(device, precision, use_nodes):
     random = np.random.default_rng(3)
