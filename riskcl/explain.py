@@ -13,7 +13,6 @@ import pandas as pd
 from riskcl.arrays import Array, Ints
 from riskcl.config.root import load_config
 from riskcl.errors import InputError, listing, suggestion
-from riskcl.instruments.flows.to_legs import PAYMENT_SPREADS, PROJECTION_SPREADS
 from riskcl.instruments.portfolio import Portfolio
 from riskcl.job.loading import Job, load_job, load_portfolio
 from riskcl.kernels.device.choice import choose_devices
@@ -46,11 +45,6 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
     if outcome:
         outcome["scenario_value"] = value + pnl
     warnings += [what for what, instruments in portfolio.warnings.items() if instrument in instruments]
-    notes = {
-        name: found
-        for name, found in portfolio.notes.items()
-        if name not in (PAYMENT_SPREADS, PROJECTION_SPREADS)
-    }
     return {
         "id": instrument_id,
         "valuation_date": market.valuation_date.item(),
@@ -58,9 +52,9 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         "value": value,
         **outcome,
         "terms": _own(portfolio.terms, instrument),
-        "figures": _own(notes, instrument),
+        "figures": _own(portfolio.notes, instrument),
         "warnings": sorted(set(warnings)),
-        **breakdown(portfolio, instrument, market, shocked, formula_pnl),
+        **breakdown(portfolio.book, portfolio.paid, instrument, market, shocked, formula_pnl),
     }
 
 

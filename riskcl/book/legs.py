@@ -153,7 +153,7 @@ class Formulas(Legs):
     read_starts: Ints
     read_signal: Ints
     read_time: Floats
-    read_strike: Floats  # the strike or swap tenor at which a surface is read
+    read_strike: Floats  # the strike or swap tenor of a surface's read; the time since which a curve is read
     # The volatility that an absolute shock is added to. Zero, the default, stands for the market's.
     read_level: Floats = field(default_factory=lambda: np.zeros(0))
 
@@ -181,15 +181,25 @@ class Book:
     legs: Sequence[Legs]  # at most one Payments, one Projections, and one Formulas of each kind
     # The instruments that are discounted at a constant spread, given or solved, and on no spread curve.
     own_spreads: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    # With a horizon, the legs are those at the horizon, cash included, and these are the base values.
+    today: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def base_values(self) -> Floats:
+        return self.leg_values() if self.today is None else self.today
+
+    def leg_values(self) -> Floats:
         return self._by_instrument([legs.base_values() for legs in self.legs])
 
+    def time_pnl(self) -> Floats:
+        """The P&L of no shock. Every scenario's P&L includes it."""
+        return np.zeros(len(self)) if self.today is None else self.leg_values() - self.today
+
     def gross_sizes(self) -> Floats:
-        return self._by_instrument([legs.gross_sizes() for legs in self.legs])
+        sizes = self._by_instrument([legs.gross_sizes() for legs in self.legs])
+        return sizes if self.today is None else np.maximum(sizes, np.abs(self.today))
 
     def _by_instrument(self, values: list[Floats]) -> Floats:
         totals = np.zeros(len(self))
@@ -220,4 +230,5 @@ class Book:
         kept = [legs.take(position[legs.instrument] >= 0) for legs in self.legs]
         renumbered = [replace(legs, instrument=position[legs.instrument]) for legs in kept if len(legs)]
         own_spreads = np.flatnonzero(np.isin(chosen, self.own_spreads))
-        return Book([self.ids[index] for index in chosen], self.signals, renumbered, own_spreads)
+        ids, today = [self.ids[index] for index in chosen], None if self.today is None else self.today[chosen]
+        return replace(self, ids=ids, legs=renumbered, own_spreads=own_spreads, today=today)

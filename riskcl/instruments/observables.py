@@ -26,22 +26,25 @@ class SignalTable:
         self._numbers: dict[Signal, int] = {}
         self._quadratics: dict[int, tuple[Floats, Floats]] = {}
 
-    def number(self, form: Form, terms: Iterable[tuple[str, int]] = ()) -> int:
-        signal = Signal.of(form, terms)
+    def number(self, form: Form, terms: Iterable[tuple[str, int]] = (), time: float = 0.0) -> int:
+        signal = Signal.of(form, terms, time)
         if signal not in self._numbers:
             self._numbers[signal] = len(self.signals)
             self.signals.append(signal)
         return self._numbers[signal]
 
-    def combine(self, left: Ints, right: Ints, sign: int) -> Ints:
-        """The signals left + sign x right, or left x right ** sign for ratios."""
+    def combine(self, left: Ints, right: Ints, sign: int, time: float = 0.0) -> Ints:
+        """The signals left + sign x right, or left x right ** sign for ratios.
+
+        With a `time`, they are the ratios `left` grown on the curves `right`.
+        """
         count = len(self.signals)
         pairs, which = np.unique(left * count + right, return_inverse=True)
         combined = []
         for pair in pairs.tolist():
             first, second = self.signals[pair // count], self.signals[pair % count]
             terms = [*first.terms, *((name, sign * coefficient) for name, coefficient in second.terms)]
-            combined.append(self.number(first.form, terms))
+            combined.append(self.number(first.form, terms, max(time, first.time, second.time)))
         return np.array(combined, np.int64)[which]
 
     def base_quadratics(self, numbers: Sequence[int]) -> list[tuple[Floats, Floats]]:
@@ -106,6 +109,9 @@ class Curves:
             self.table, self.table.combine(self.signal, other.signal, -1), self.spread - other.spread
         )
 
+    def __neg__(self) -> Curves:
+        return self - self - self
+
     def __getitem__(self, chosen: Array) -> Curves:
         return Curves(self.table, self.signal[chosen], self.spread[chosen])
 
@@ -152,15 +158,24 @@ class Prices:
     table: SignalTable
     signal: Ints
     level: Floats
+    is_aged: bool = False  # they are those at the horizon already
 
     def __mul__(self, other: Prices) -> Prices:
-        return Prices(self.table, self.table.combine(self.signal, other.signal, 1), self.level * other.level)
+        signal = self.table.combine(self.signal, other.signal, 1)
+        return Prices(self.table, signal, self.level * other.level, self.is_aged and other.is_aged)
+
+    def grown(self, curves: Curves, time: float) -> Prices:
+        """After growing at the curves' rates for so many years."""
+        if not time:
+            return self
+        level = self.level / curves.discount(np.full(len(self.level), time))
+        return Prices(self.table, self.table.combine(self.signal, curves.signal, 1, time), level, True)
 
     def __truediv__(self, other: Prices) -> Prices:
         return Prices(self.table, self.table.combine(self.signal, other.signal, -1), self.level / other.level)
 
     def __getitem__(self, chosen: Array) -> Prices:
-        return Prices(self.table, self.signal[chosen], self.level[chosen])
+        return replace(self, signal=self.signal[chosen], level=self.level[chosen])
 
     def reads(self) -> Reads:
         """For `scalar_shock` in a kernel: the relative change."""

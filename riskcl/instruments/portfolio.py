@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Ints, Texts, starts_of
-from riskcl.book.legs import Book, Formulas, Legs
-from riskcl.errors import InputError, listing, suggestion
+from riskcl.book.horizon import Horizon
+from riskcl.book.legs import Book
+from riskcl.errors import Faults, InputError, listing, suggestion
+from riskcl.instruments.contracts import Batch, Contracts, book_of, merged_warnings
 from riskcl.instruments.observables import SignalTable
-from riskcl.instruments.product import COMMON_COLUMNS, Product, is_built_in, products
+from riskcl.instruments.product import COMMON_COLUMNS, Product, products
 from riskcl.instruments.terms.columns import Choice, Column, Number, Text
+from riskcl.instruments.terms.fixings import read_fixings
 from riskcl.instruments.terms.tidy import tidy_portfolio
-from riskcl.instruments.trades import UNMOVED_SPREAD, Resolution, Trades
-from riskcl.instruments.user_code import resolve_checked
+from riskcl.instruments.trades import MATURED, NOT_AGEING, UNMOVED_SPREAD, Paid, Resolution, Source, Trades
 from riskcl.market.market import Market
 from riskcl.tabular.names import find_name, squeezed
 from riskcl.tabular.table import Table
@@ -42,18 +45,22 @@ class Holdings:
 
 @dataclass(frozen=True)
 class Portfolio:
-    book: Book
+    book: Book  # with a horizon, its legs are those at the horizon
     labels: Mapping[str, Texts]
     warnings: Mapping[str, Ints]  # the instruments that each applies to
     notes: Mapping[str, list[tuple[Ints, Array]]]  # by name: some instruments, and the figure of each
     terms: Mapping[str, list[tuple[Ints, Array]]]  # likewise by column, as parsed, defaults included
+    contracts: Contracts
+    horizon: Horizon | None
+    paid: Sequence[Paid]  # the amounts behind the book's legs
 
     def warning_lines(self, in_scenarios: Mapping[str, Ints]) -> list[str]:
         """The warnings of the base case and of some scenarios, each with its count and its first ids."""
         lines = []
         for what in sorted({*self.warnings, *in_scenarios}):
             found = np.union1d(self.warnings.get(what, []), in_scenarios.get(what, [])).astype(int).tolist()
-            worth = f", worth {self.book.base_values()[found].sum():,.0f}," if what == UNMOVED_SPREAD else ""
+            is_valued = what in (UNMOVED_SPREAD, NOT_AGEING)
+            worth = f", worth {self.book.base_values()[found].sum():,.0f}," if is_valued else ""
             subject = (
                 f"1 instrument{worth} is" if len(found) == 1 else f"{len(found):,} instruments{worth} are"
             )
@@ -66,8 +73,18 @@ def term_columns() -> set[str]:
     return {*COMMON_COLUMNS, *(column for product in products().values() for column in product.columns)}
 
 
-def resolve_portfolio(holdings: Holdings, market: Market, currency: str) -> Portfolio:
-    """Faults go to the tables' collector. If there are any, the book holds only what could be resolved."""
+def resolve_portfolio(
+    holdings: Holdings,
+    market: Market,
+    currency: str,
+    *,
+    horizon: Horizon | None = None,
+    since: np.datetime64 | None = None,
+) -> Portfolio:
+    """Faults go to the tables' collector. If there are any, the book holds only what could be resolved.
+
+    `since` is the earliest date on which the portfolio's `contracts` may be valued.
+    """
     if not isinstance(currency, str) or not currency.strip():  # no name would mean no discounting
         raise InputError(f"currency is {currency!r}; name the reporting currency, such as 'USD'")
     terms, ignored = term_columns(), holdings.ignore_columns
@@ -82,33 +99,66 @@ def resolve_portfolio(holdings: Holdings, market: Market, currency: str) -> Port
     ids = _unique_ids(tables, first_rows)
     types = [Choice(tuple(sorted(products())), required=True).read(table, "type")[0] for table in tables]
     owners = _side_owners(holdings.side_tables, ids, np.concatenate(types))
-    resolution = Resolution(
-        market, currency, ids, holdings.side_tables, owners, SignalTable(market), np.zeros(len(ids), bool)
-    )
-    parsed = defaultdict(list)
-    for table, table_types, first_row in zip(tables, types, first_rows, strict=False):
-        _check_columns(table, labels)
-        filled = {name: table.filled(name) for name in table.columns if name in terms}
-        evidence = table.evidence
-        for name in sorted(set(table_types) - {""}):
-            rows = np.flatnonzero(table_types == name)
-            instrument = rows + first_row
-            # Most columns are empty for any one type, and a missing column is quickest to read.
-            empty = [column for column, cells in filled.items() if not cells[rows].any()]
-            own_rows = replace(table, whole=evidence).without(empty).take(rows)
-            own = _resolve_product(products()[name], own_rows, instrument, resolution, labels)
-            for column, values in {"type": table_types[rows], **own}.items():
-                parsed[column].append((instrument, values))
-    own_spreads = np.unique(np.concatenate([np.zeros(0, np.int64), *resolution.own_spreads]))
-    book = Book(ids.tolist(), resolution.signals.signals, _joined(resolution.legs), own_spreads)
-    _warn_of_mixed_currencies(resolution, lambda instrument: _row_of(instrument, tables, first_rows))
+    date, fixings_table = market.valuation_date, holdings.side_tables.get("fixings")
+    fixings = cache(lambda: read_fixings(fixings_table, date))  # once, so that each fault is reported once
+    rejected = np.zeros(len(ids), bool)
+
+    def resolution_in(market: Market, horizon: Horizon | None = None) -> Resolution:
+        until, signals = horizon or Horizon(market.valuation_date), SignalTable(market)
+        return Resolution(market, until, currency, ids, signals, rejected, fixings, sides, owners)
+
+    since = date if since is None else min(since, date)
+    dated, today = resolution_in(Market(since)), replace(resolution_in(market), notes={})
+    solving = replace(today, notes=None, warnings={}, own_spreads=[], spot_reads=[])
+    parsed, batches = defaultdict(list), []
+    with np.errstate(all="ignore"):  # a value that is not finite is reported afterwards, by id
+        for table, table_types, first_row in zip(tables, types, first_rows, strict=False):
+            _check_columns(table, labels)
+            for product, trades in _read_terms(table, table_types, first_row, dated, labels):
+                for column, values in {
+                    "type": table_types[trades.instrument - first_row],
+                    **trades.terms,
+                }.items():
+                    parsed[column].append((trades.instrument, values))
+                if trades.usable.any():
+                    batches.append(Batch.scheduled(product, trades.take(trades.usable)).calibrated(solving))
+                    batches[-1].add_legs(today)
+        _warn_of_mixed_currencies(today, lambda instrument: _row_of(instrument, tables, first_rows))
+        book, last, warnings = _finite_book(today, tables), today, merged_warnings(today, {})
+        if horizon is not None and horizon.date > date and not tables[0].faults:
+            last = resolution_in(market, horizon)
+            for batch in batches:
+                batch.add_legs(last)
+            book = replace(_finite_book(last, tables), today=book.base_values())
+
+    unsolved, has_rows = np.zeros((2, len(ids) + 1), bool)  # the last is for unknown ids
+    for batch in batches:
+        if "price" in batch.filled:
+            unsolved[batch.instrument] = batch.filled["price"] & np.isin(
+                batch.instrument, warnings.get(MATURED, [])
+            )
+    for owner in owners.values():
+        has_rows[owner] = True
+    solving.warnings.pop(MATURED, None)
+    lasting = merged_warnings(solving, merged_warnings(dated, {}))
+    if (
+        not fixings.cache_info().currsize and fixings_table is not None
+    ):  # unused today, so nothing is its fault
+        fixings_table = replace(fixings_table, faults=Faults())
+    stripped = [replace(batch, source=None) for batch in batches]
+    contracts = Contracts(currency, ids, stripped, fixings(), since, has_rows[:-1], lasting, unsolved[:-1])
+    warnings = merged_warnings(last, merged_warnings(today, lasting))
+    named = _labels(tables, holdings.labels, currency)
+    return Portfolio(book, named, warnings, today.notes or {}, parsed, contracts, horizon, last.paid)
+
+
+def _finite_book(resolution: Resolution, tables: Sequence[Table]) -> Book:
+    book = book_of(resolution)
     if not tables[0].faults:
-        finite = np.isfinite(book.base_values())
-        for table, first_row in zip(tables, first_rows, strict=False):
-            bad = ~finite[first_row : first_row + len(table)]
-            table.reject(bad, "id", "has no finite value in this market; check its terms and its curves")
-    warnings = {what: np.unique(np.concatenate(found)) for what, found in resolution.warnings.items()}
-    return Portfolio(book, _labels(tables, holdings.labels, currency), warnings, resolution.notes, parsed)
+        bad = np.split(~np.isfinite(book.base_values()), np.cumsum([len(table) for table in tables[:-1]]))
+        for table, rows in zip(tables, bad, strict=True):
+            table.reject(rows, "id", "has no finite value in this market; check its terms and its curves")
+    return book
 
 
 def _row_of(instrument: int, tables: Sequence[Table], first_rows: Ints) -> str:
@@ -184,41 +234,32 @@ def _check_columns(table: Table, labels: Sequence[str]) -> None:
             )
 
 
-def _resolve_product(
-    product: type[Product], table: Table, instrument: Ints, resolution: Resolution, labels: Sequence[str]
-) -> dict[str, Array]:
-    """Gives the parsed terms."""
-    columns: dict[str, Column] = {
-        "quantity": Number(required=True),
-        "currency": Text(default=resolution.currency),
-        **product.columns,
-    }
-    unused = term_columns() - {*COMMON_COLUMNS, *columns, *labels}
-    for name in table.columns:
-        if name in unused:
-            problem = f"is not used by the type {product.name}; empty the cell, or make the column a label"
-            table.reject(table.filled(name), name, problem)
-    terms, usable = {}, np.ones(len(table), bool)
-    for name, column in columns.items():
-        terms[name], readable = column.read(table, name)
-        usable &= readable
-    resolution.rejected[instrument[~usable]] = True
-    if usable.any():
-        with np.errstate(all="ignore"):  # a value that is not finite is reported afterwards, by id
-            trades = Trades(resolution, table, instrument, terms).take(usable)
-            if is_built_in(product):
-                product().resolve(trades)
-            else:
-                resolve_checked(product, trades)
-    return terms
-
-
-def _joined(all_legs: Sequence[Legs]) -> list[Legs]:
-    by_kind = defaultdict(list)
-    for legs in all_legs:
-        if len(legs):
-            by_kind[legs.kind if isinstance(legs, Formulas) else type(legs)].append(legs)
-    return [type(parts[0]).join(parts) for parts in by_kind.values()]
+def _read_terms(
+    table: Table, types: Texts, first_row: int, resolution: Resolution, labels: Sequence[str]
+) -> Iterator[tuple[type[Product], Trades]]:
+    """A table's trades, type by type. Those with a cell that cannot be read are rejected."""
+    known, evidence = term_columns(), table.evidence
+    all_filled = {name: table.filled(name) for name in table.columns if name in known}
+    for name in sorted(set(types) - {""}):
+        product, rows = products()[name], np.flatnonzero(types == name)
+        filled = {column: cells[rows] for column, cells in all_filled.items() if cells[rows].any()}
+        # Most columns are empty for any one type, and a missing column is quickest to read.
+        own = replace(table, whole=evidence).without([*all_filled.keys() - filled.keys()]).take(rows)
+        columns: dict[str, Column] = {
+            "quantity": Number(required=True),
+            "currency": Text(default=resolution.currency),
+            **product.columns,
+        }
+        for column, cells in filled.items():
+            if column not in (*COMMON_COLUMNS, *columns, *labels):
+                problem = f"is not used by the type {name}; empty the cell, or make the column a label"
+                own.reject(cells, column, problem)
+        terms, instrument = {}, rows + first_row
+        for column, kind in columns.items():
+            terms[column], readable = kind.read(own, column)
+            resolution.rejected[instrument[~readable]] = True
+        filled = {column: cells for column, cells in filled.items() if column in columns}
+        yield product, Trades(resolution, instrument, terms, filled, Source(own, np.arange(len(rows))))
 
 
 def _labels(tables: Sequence[Table], names: Sequence[str], currency: str) -> dict[str, Texts]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
+import numpy as np
+
+from riskcl.arrays import Floats, Ints, Mask
 from riskcl.errors import InputError
 from riskcl.instruments import products as built_in
 from riskcl.instruments.terms.columns import Column, Rate, Text
@@ -35,6 +38,56 @@ class Product:
     def resolve(self, trades: Trades) -> None:
         """Add the trades' legs, and reject any trade whose terms are impossible."""
         raise NotImplementedError
+
+
+class Flows(Protocol):
+    """Dated items, such as coupon periods, each of which belongs to a trade."""
+
+    @property
+    def counts(self) -> Ints:
+        """Of each trade's items."""
+
+    def after(self, date: np.datetime64) -> Self:
+        """The same trades, with the items that are still to come on that date."""
+
+    def take(self, chosen: Mask) -> Self:
+        """The items of the chosen trades."""
+
+
+class DatedProduct(Product):
+    """A product in three steps, so that it can be valued on any date. Every built-in one is.
+
+    The later steps get only the trades that are alive, each followed by the flows that are still to come.
+    """
+
+    ages: ClassVar[bool] = True
+
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Flows]]:
+        """Check the terms, and give the flows that follow `trades.since`. There is no market to look at."""
+        return trades, ()
+
+    def is_alive(self, trades: Trades, *flows: Any, **_: Any) -> Mask:
+        """On the valuation date. By default, a trade lives while it has flows."""
+        return np.any([each.counts > 0 for each in flows], axis=0) if flows else np.ones(len(trades), bool)
+
+    def calibrate(self, trades: Trades, *flows: Any, **_: Any) -> Mapping[str, Floats]:
+        """The terms that each trade's `price` implies. They are held on every other date."""
+        return {}
+
+    def add_legs(self, trades: Trades, *flows: Any, **_: Any) -> None:
+        """As they are at the trades' horizon, which is usually the valuation date."""
+        raise NotImplementedError
+
+    def resolve(self, trades: Trades) -> None:
+        """All the steps at once, for a user's type that extends a built-in one."""
+        trades, flows = self.schedule(trades)
+        is_alive = self.is_alive(trades, *flows)
+        flows, trades = [each.take(is_alive & trades.usable) for each in flows], trades.alive(is_alive)
+        if (priced := trades.given("price")).any():
+            solved = self.calibrate(trades.take(priced), *(each.take(priced) for each in flows))
+            for name, values in solved.items():
+                trades[name][priced] = values
+        self.add_legs(trades, *flows)
 
 
 ProductType = TypeVar("ProductType", bound=type[Product])

@@ -1,43 +1,73 @@
-"""The trades of one product, as its `resolve` sees them."""
+"""The trades of one product, as its steps see them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
+from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Legs
 from riskcl.errors import suggestion
-from riskcl.instruments.observables import Curves, Prices, SignalTable, Volatilities
+from riskcl.instruments.observables import Curves, Prices, Reads, SignalTable, Volatilities
+from riskcl.instruments.terms.fixings import Fixings
 from riskcl.market.dates import years_between
+from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
+from riskcl.market.spot import carry_curves
 from riskcl.tabular.table import Problem, Table
 
 MATURED = "matured or expired, and worth zero"
 UNMOVED_SPREAD = "priced at a solved spread that no scenario moves, for want of a spread_curve"
+NOT_AGEING = "not aged, but shocked as they stand today"
+
+
+@dataclass(frozen=True)
+class Paid:
+    """The amounts behind some payments or projections, by point, and what discounts them, by trade."""
+
+    instrument: Ints
+    owner: Array  # ascending
+    time: Floats  # of payment, in years
+    amount: Floats
+    span: tuple[float, Floats]  # each is discounted from the second time back to the first, on today's curve
+    curves: Curves
+    scale: Prices
+    growth: tuple[Curves, Floats, Floats] | None = None  # a projection's curves, start and end
 
 
 @dataclass
 class Resolution:
-    """What all the products share while a book is resolved. Arrays are by instrument."""
+    """What all the products share while a book is valued on one date. Arrays are by instrument."""
 
     market: Market
+    horizon: Horizon
     currency: str
     ids: Texts
-    side_tables: Mapping[str, Table]
-    side_owners: Mapping[str, Ints]  # the instrument of each row, for the tables that have ids
     signals: SignalTable
     rejected: Mask
+    fixings: Callable[[], Fixings]  # read when first wanted
+    side_tables: Mapping[str, Table] = field(default_factory=dict)
+    side_owners: Mapping[str, Ints] = field(default_factory=dict)  # the instrument of each row
+    origin: np.datetime64 | None = None  # from which a payment's `time` counts, if not the valuation date
+    notes: dict[str, list[tuple[Ints, Array]]] | None = None  # None where nobody will read them
     legs: list[Legs] = field(default_factory=list)
+    paid: list[Paid] = field(default_factory=list)
     warnings: dict[str, list[Ints]] = field(default_factory=dict)
-    notes: dict[str, list[tuple[Ints, Array]]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # of trades that have no table to blame
     own_spreads: list[Ints] = field(default_factory=list)  # those with a constant spread and no spread curve
-    spot_reads: list[tuple[Ints, Texts, Texts]] = field(
-        default_factory=list
-    )  # each with its name and currency
+    spot_reads: list[tuple[Ints, Texts, Texts]] = field(default_factory=list)  # with name and currency
+
+
+@dataclass(frozen=True)
+class Source:
+    """The cells that some trades were read from."""
+
+    table: Table
+    row: Ints  # each trade's position in it, ascending unless the trades were reordered
 
 
 @dataclass(frozen=True)
@@ -49,9 +79,10 @@ class Trades:
     """
 
     resolution: Resolution
-    table: Table
     instrument: Ints  # positions in the book
     terms: Mapping[str, Array]
+    filled: Mapping[str, Mask]  # by column, for those that have any cell filled
+    source: Source | None
 
     def __len__(self) -> int:
         return len(self.instrument)
@@ -67,20 +98,107 @@ class Trades:
     def valuation_date(self) -> np.datetime64:
         return self.market.valuation_date
 
+    @property
+    def since(self) -> np.datetime64:
+        """While flows are scheduled: the date after which they are wanted."""
+        return self.market.valuation_date
+
+    @property
+    def table(self) -> Table:
+        assert self.source is not None, "the portfolio's tables are no longer at hand"
+        return self.source.table.take(self.source.row)
+
+    @property
+    def fixings(self) -> Fixings:
+        horizon = self.horizon
+        return self.resolution.fixings().through(horizon.date if horizon.is_past else self.valuation_date)
+
+    @property
+    def horizon(self) -> Horizon:
+        return self.resolution.horizon
+
+    @property
+    def elapsed(self) -> float:
+        """Years to the horizon. It is `carried` if forwards come true, and otherwise `rolled`."""
+        return float(years_between(self.valuation_date, self.horizon.date))
+
+    @property
+    def carried(self) -> float:
+        return self.elapsed if self.horizon.is_forward else 0.0
+
+    @property
+    def rolled(self) -> float:
+        return 0.0 if self.horizon.is_forward else self.elapsed
+
+    def ahead(
+        self, curves: Curves, time: Floats, owner: Array | None = None, on: Floats | None = None
+    ) -> tuple[Floats, Reads]:
+        """The curves' exponents up to each time, as seen at the horizon or at the times `on`, with reads.
+
+        A time that has passed by then gives zero.
+        """
+        seen = self.elapsed if on is None else on
+        time = np.maximum(time, seen)
+        if not self.carried:
+            return curves.exponent(time - seen, owner), curves.reads(time - seen, owner)
+        since = np.broadcast_to(seen, time.shape)
+        reads = replace(curves.reads(time, owner), second=since)
+        return curves.exponent(time, owner) - curves.exponent(since, owner), reads
+
+    def at_horizon(self, prices: Prices) -> Prices:
+        """Where forwards come true, a price grows at its currency's rate, less its own yield."""
+        if prices.is_aged or not self.carried:
+            return prices
+        signals, (codes, currencies) = prices.table, pd.factorize(self["currency"])
+        keys, which = np.unique(prices.signal * len(currencies) + codes, return_inverse=True)
+        carries = [
+            signals.number("curve", _carry(signals.signals[signal].terms, currencies[code]))
+            for signal, code in zip(*np.divmod(keys, len(currencies)), strict=True)
+        ]
+        rates = (
+            [name for name, _ in signals.signals[each].terms if kind_of(name) == "rate"] for each in carries
+        )
+        lacking = [next((name for name in names if name not in self.market.levels), "") for names in rates]
+        self.reject(
+            np.array([bool(name) for name in lacking], bool)[which],
+            "currency",
+            lambda at: (
+                f'needs {lacking[which[at]]} for its forward price; add it, or use curves = "constant"'
+            ),
+        )
+        curves = Curves(signals, np.array(carries, np.int64)[which], np.zeros(len(self)))
+        return prices.grown(curves, self.carried)
+
     def years_to(self, dates: Dates) -> Floats:
         return years_between(self.valuation_date, dates)
 
     def given(self, column: str) -> Mask:
         """Which trades have something in this column."""
-        return self.table.filled(column)
+        if column in self.filled:
+            return self.filled[column].copy()
+        if column in self.terms or self.source is None:
+            return np.zeros(len(self), bool)
+        return self.source.table.filled(column)[self.source.row]
 
     def take(self, chosen: Mask | Ints) -> Trades:
-        terms = {name: values[chosen] for name, values in self.terms.items()}
-        return replace(self, table=self.table.take(chosen), instrument=self.instrument[chosen], terms=terms)
+        if chosen.dtype == bool and chosen.all():
+            return self
+        terms, filled = (
+            {name: each[chosen] for name, each in own.items()} for own in (self.terms, self.filled)
+        )
+        source = self.source and Source(self.source.table, self.source.row[chosen])
+        return Trades(self.resolution, self.instrument[chosen], terms, filled, source)
 
     def reject(self, bad: Mask, column: str, problem: Problem) -> None:
         """Record a fault in a trade's cell. Only each trade's first is kept: later ones follow from it."""
-        self.table.reject(bad & self.usable, column, problem)
+        if (is_new := bad & self.usable).any() and self.source is not None:
+            self.table.reject(is_new, column, problem)
+        elif is_new.any():
+            self.resolution.problems.extend(
+                f"id {self.resolution.ids[self.instrument[at]]}, column {column!r}:"
+                f" {problem if isinstance(problem, str) else problem(at)}"
+                for at in np.flatnonzero(is_new).tolist()
+            )
         self.resolution.rejected[self.instrument[bad]] = True
 
     @property
@@ -95,7 +213,12 @@ class Trades:
 
     def note(self, name: str, values: Array) -> None:
         """Keep a figure for each trade, such as its accrued interest, for `riskcl explain` to show."""
-        self.resolution.notes.setdefault(name, []).append((self.instrument, values))
+        if self.resolution.notes is not None:
+            self.resolution.notes.setdefault(name, []).append((self.instrument, values))
+
+    @property
+    def keeps_notes(self) -> bool:
+        return self.resolution.notes is not None
 
     def alive(self, is_alive: Mask) -> Trades:
         """The usable trades that have not matured. The matured ones are counted in a warning."""
@@ -137,14 +260,15 @@ class Trades:
             curves += self.curves("spread", self["spread_curve"], "spread_curve")
         if "spread" not in self.terms:
             return curves
-        self.hold_at_own_spread(np.nan_to_num(self["spread"]) != 0)
+        is_solved = self.filled.get("price", False) & ~np.isnan(self["spread"])
+        self.resolution.own_spreads.append(
+            self.instrument[((np.nan_to_num(self["spread"]) != 0) | is_solved) & self.lacks_spread_curve]
+        )
         return curves.with_spread(np.nan_to_num(self["spread"]))
 
-    def hold_at_own_spread(self, chosen: Mask) -> Mask:
-        """Record trades with a constant spread, for their CS01. Gives those that no spread curve moves."""
-        chosen = chosen & (self.terms.get("spread_curve", "") == "")
-        self.resolution.own_spreads.append(self.instrument[chosen])
-        return chosen
+    @property
+    def lacks_spread_curve(self) -> Mask:
+        return np.broadcast_to(self.terms.get("spread_curve", "") == "", len(self))
 
     def spots(self, column: str = "underlying") -> Prices:
         names = self[column]
@@ -189,6 +313,15 @@ class Trades:
             return f"needs {name}, which the market lacks{suggestion(name, levels)}; correct or add it"
 
         self.reject(missing, column, problem)
+
+
+def _carry(prices: Iterable[tuple[str, int]], currency: str) -> Iterator[tuple[str, int]]:
+    """The curves on which a product of prices grows. `currency` is that of its spot prices."""
+    for name, power in prices:
+        if kind_of(name) == "fx":
+            yield from ((curve, -sign * power) for curve, sign in carry_curves(name))
+        else:
+            yield from ((f"rate/{currency}", power), (name.replace("spot/", "dividend/", 1), -power))
 
 
 def _each(names: Texts, look_up: Callable[[str], float]) -> Array:

@@ -21,14 +21,16 @@ def describe_error(error: BaseException, file: str) -> str:
 
 
 def resolve_checked(product: type[Product], trades: Trades) -> None:
-    resolution, faults = trades.resolution, trades.table.faults
+    resolution, faults = trades.resolution, trades.source.table.faults if trades.source else None
     first_leg = len(resolution.legs)
     try:
         product().resolve(trades)
     except Exception as error:
         del resolution.legs[first_leg:]
         place = describe_error(error, product.resolve.__code__.co_filename)
-        faults.add(f"the type {product.name!r} failed to resolve its trades: {place}")
+        problem = f"the type {product.name!r} failed to resolve its trades: {place}"
+        resolution.problems.append(problem) if faults is None else faults.add(problem)
+        resolution.rejected[trades.instrument] = True
         return
     if faults:  # a product may stop early once it has found a fault
         return

@@ -38,22 +38,31 @@ class Job:
     warnings: list[str]  # all that are known without pricing, but for the portfolio's own
 
 
-def load_portfolio(config: Config, faults: Faults | None = None) -> tuple[Market, Portfolio]:
+def load_portfolio(
+    config: Config, faults: Faults | None = None, *, since: np.datetime64 | None = None
+) -> tuple[Market, Portfolio]:
     """The market and the book, without the scenarios. Warnings go to `faults`."""
     faults = Faults() if faults is None else faults
-    market, portfolio = _load_portfolio(config, faults, Timings())
+    market, portfolio = _load_portfolio(config, faults, Timings(), since)
     faults.raise_if_any()
     assert market is not None and portfolio is not None
     return market, portfolio
 
 
-def load_job(config: Config, timings: Timings | None = None, *, read_all: bool = False) -> Job:
+def load_job(
+    config: Config,
+    timings: Timings | None = None,
+    *,
+    read_all: bool = False,
+    since: np.datetime64 | None = None,
+) -> Job:
     """Raises one InputError that lists all the faults found.
 
-    With `read_all`, every scenario of a file is judged, even where a run would only sample them.
+    With `read_all`, every scenario of a file is judged, even where a run would only sample them. `since` is
+    the earliest date on which the portfolio's `contracts` may be valued.
     """
     faults, timings = Faults(), timings or Timings()
-    market, portfolio = _load_portfolio(config, faults, timings)
+    market, portfolio = _load_portfolio(config, faults, timings, since)
     scenarios = None
     if _is_there(config.scenarios, config, faults) and market is not None:
         with faults.collecting(), timings.stage("read"):
@@ -82,7 +91,7 @@ def _closed_on_error(scenarios: ScenarioSource | None) -> Iterator[None]:
 
 
 def _load_portfolio(
-    config: Config, faults: Faults, timings: Timings
+    config: Config, faults: Faults, timings: Timings, since: np.datetime64 | None
 ) -> tuple[Market | None, Portfolio | None]:
     market = holdings = portfolio = None
     with timings.stage("read"):
@@ -95,7 +104,7 @@ def _load_portfolio(
     if market is not None and holdings is not None:
         require_within_limits({"instruments": sum(map(len, holdings.tables))})
         with faults.collecting(), timings.stage("resolve"):
-            portfolio = resolve_portfolio(holdings, market, config.currency)
+            portfolio = resolve_portfolio(holdings, market, config.currency, since=since)
     return market, portfolio
 
 

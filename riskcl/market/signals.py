@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from riskcl.market.factors import CURVE_KINDS, kind_of
+
 Form = Literal["curve", "ratio", "level"]
 
 
@@ -17,16 +19,20 @@ class Signal:
     """A signal is read at a time, and is zero in the base case.
 
     curve: the sum of coefficient x shock x time, which is the change in minus the log discount factor.
-    ratio: the product of (1 + shock) ** coefficient, less one.
+    ratio: the product of (1 + shock) ** coefficient, less one. With a `time`, it may name curves too, and
+        each gives exp(coefficient x shock x time): the change in a price that grows on them until then.
     level: one name's shock itself, interpolated.
     """
 
     form: Form
     terms: tuple[tuple[str, int], ...]  # name and coefficient, sorted by name
+    time: float = 0.0  # years
 
     @classmethod
-    def of(cls, form: Form, terms: Iterable[tuple[str, int]]) -> Signal:
+    def of(cls, form: Form, terms: Iterable[tuple[str, int]], time: float = 0.0) -> Signal:
         totals: dict[str, int] = {}
         for name, coefficient in terms:
             totals[name] = totals.get(name, 0) + coefficient
-        return cls(form, tuple(sorted((name, total) for name, total in totals.items() if total)))
+        kept = tuple(sorted((name, total) for name, total in totals.items() if total))
+        grows = time and any(kind_of(name) in CURVE_KINDS for name, _ in kept)
+        return cls(form, kept, time if grows else 0.0)

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Dates, Floats, Ints, owners
-from riskcl.book.legs import Book, Formulas, Payments, Projections
-from riskcl.instruments.flows.to_legs import PAYMENT_SPREADS, PROJECTION_SPREADS
+from riskcl.arrays import Dates, Floats, Mask, owners
+from riskcl.book.legs import Book, Formulas
 from riskcl.instruments.observables import Curves, SignalTable
-from riskcl.instruments.portfolio import Portfolio
+from riskcl.instruments.trades import Paid
 from riskcl.market.curves import Curve, segment_of
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.market import Market
@@ -63,28 +62,24 @@ def with_formulas_apart(book: Book) -> Book:
 
 
 def breakdown(
-    portfolio: Portfolio,
+    whole: Book,
+    paid: Sequence[Paid],
     instrument: int,
     market: Market,
     scenario: Shocked | None,
     formula_pnl: Sequence[float],
 ) -> dict[str, pd.DataFrame]:
-    """`formula_pnl` follows the order of `with_formulas_apart`."""
-    book = portfolio.book.take(np.array([instrument]))
+    """`paid` holds the amounts behind the book's legs. `formula_pnl` follows `with_formulas_apart`."""
+    book = whole.take(np.array([instrument]))
     tables = _Tables(market, book.signals, scenario or Shocked(ShockLayout([]), np.zeros(0)))
-
-    def spreads(name: str) -> Floats:
-        return np.concatenate([values[whose == instrument] for whose, values in portfolio.notes[name]])
-
+    for each in sorted(paid, key=lambda each: each.growth is not None):
+        for trade in np.flatnonzero(each.instrument == instrument).tolist():
+            if (points := each.owner == trade).any():
+                tables.add_paid(each, trade, points)
     pnl = iter(formula_pnl)
-    for layout in (Payments, Projections, Formulas):
-        for legs in (legs for legs in book.legs if isinstance(legs, layout)):
-            if isinstance(legs, Payments):
-                tables.add_payments(legs, spreads(PAYMENT_SPREADS))
-            elif isinstance(legs, Projections):
-                tables.add_projections(legs, spreads(PROJECTION_SPREADS))
-            elif isinstance(legs, Formulas):
-                tables.add_formulas(legs, pnl)
+    for legs in book.legs:
+        if isinstance(legs, Formulas):
+            tables.add_formulas(legs, pnl)
     for name in sorted(book.dependents()):
         tables.add_factor(name)
     frames = {
@@ -107,48 +102,51 @@ class _Tables:
         names = ("legs", "payments", "projections", "curve_points", "factors")
         self.parts: dict[str, list[pd.DataFrame]] = {name: [] for name in names}
 
-    def add_payments(self, legs: Payments, spreads: Floats) -> None:
-        for leg, own in _each_leg(legs.starts):
-            time, value = legs.time[own], legs.value[own]
-            discount, shocked = self._discounts(legs.curve[leg], time, spreads[leg])
-            conversion, change = self._conversion(legs.scale[leg])
-            pnl = value * (shocked / discount * change - 1)
-            number = self._add_leg("payments", legs, leg, spreads[leg], value.sum(), pnl.sum())
-            columns = {"leg": number, "date": self._dates(time), "time": time}
-            columns |= {"amount": value / discount / conversion, "discount_factor": discount, "value": value}
-            self._add("payments", **columns, scenario_discount_factor=shocked, pnl=pnl)
-
-    def add_projections(self, legs: Projections, spreads: Floats) -> None:
-        for leg, own in _each_leg(legs.starts):
-            time, (spread, growth_spread) = legs.time[own], spreads[leg]
-            discount, shocked = self._discounts(legs.curve[leg], time, spread)
-            start, end = (
-                np.array(self._discounts(legs.projection[leg], at[own], growth_spread))
-                for at in (legs.start, legs.end)
-            )
-            growth, shocked_growth = start / end
-            conversion, change = self._conversion(legs.scale[leg])
-            amount = legs.value[own] / discount / conversion
-            added = amount * (shocked_growth / growth - 1)
-            pnl = added * shocked * conversion * change
+    def add_paid(self, paid: Paid, trade: int, points: Mask) -> None:
+        curve, spread, scale = paid.curves.signal[trade], paid.curves.spread[trade], paid.scale.signal[trade]
+        time, amount, (since, until) = paid.time[points], paid.amount[points], paid.span
+        discount, shocked = self._discounts(curve, until[points], spread, since)
+        conversion, change = paid.scale.level[trade], self._scenario.ratio(self._signals[scale])
+        leg = self._words(curve), spread, scale, conversion
+        if paid.growth is None:
+            value = amount * discount * conversion
+            pnl = amount * shocked * conversion * change - value
+            columns = {"leg": self._add_leg("payments", *leg, value.sum(), pnl.sum())}
+            figures = {"time": time, "amount": amount, "discount_factor": discount, "value": value}
             self._add(
-                "projections",
-                leg=self._add_leg("projections", legs, leg, spread, 0.0, pnl.sum()),
+                "payments",
+                **columns,
                 date=self._dates(time),
-                curve=self._words(legs.projection[leg]),
-                start=self._dates(legs.start[own]),
-                end=self._dates(legs.end[own]),
-                amount=amount,
-                growth=growth,
-                scenario_growth=shocked_growth,
-                scenario_change=added,
+                **figures,
+                scenario_discount_factor=shocked,
                 pnl=pnl,
             )
+            return
+        projection, start, end = paid.growth[0], paid.growth[1][points], paid.growth[2][points]
+        growth, shocked_growth = 1 / np.array(
+            self._discounts(projection.signal[trade], end, projection.spread[trade], start)
+        )
+        added = amount * (shocked_growth / growth - 1)
+        pnl = added * shocked * conversion * change
+        self._add(
+            "projections",
+            leg=self._add_leg("projections", *leg, 0.0, pnl.sum()),
+            date=self._dates(time),
+            curve=self._words(projection.signal[trade]),
+            start=self._dates(start),
+            end=self._dates(end),
+            amount=amount,
+            growth=growth,
+            scenario_growth=shocked_growth,
+            scenario_change=added,
+            pnl=pnl,
+        )
 
     def add_formulas(self, legs: Formulas, pnl: Iterator[float]) -> None:
         reader = owners(legs.read_starts)
         for leg in range(len(legs)):
-            number = self._add_leg(legs.kind.name, legs, leg, np.nan, legs.value[leg], next(pnl, 0.0))
+            scale = legs.scale[leg], legs.number[legs.number_starts[leg]]
+            number = self._add_leg(legs.kind.name, "", np.nan, *scale, legs.value[leg], next(pnl, 0.0))
             for signal in np.unique(legs.read_signal[reader == leg]):
                 reads = (reader == leg) & (legs.read_signal == signal)
                 form, terms = self._signals[signal].form, self._signals[signal].terms
@@ -156,8 +154,8 @@ class _Tables:
                     points = zip(legs.read_time[reads], legs.read_strike[reads], strict=True)
                     self._points.setdefault(terms[0][0], set()).update(points)
                 elif form == "curve" and terms:
-                    time = np.unique(legs.read_time[reads])
-                    discount, shocked = self._discounts(signal, time, 0.0)
+                    time, since = np.unique([legs.read_time[reads], legs.read_strike[reads]], axis=1)
+                    discount, shocked = self._discounts(signal, time, 0.0, since)
                     columns = {
                         "leg": number,
                         "curve": self._words(signal),
@@ -186,25 +184,19 @@ class _Tables:
         )
 
     def _add_leg(
-        self,
-        kind: str,
-        legs: Payments | Projections | Formulas,
-        leg: int,
-        spread: float,
-        value: float,
-        pnl: float,
+        self, kind: str, curve: str, spread: float, scale: int, conversion: float, value: float, pnl: float
     ) -> int:
-        number, (conversion, change) = len(self.parts["legs"]) + 1, self._conversion(legs.scale[leg])
+        number = len(self.parts["legs"]) + 1
         self._add(
             "legs",
             leg=[number],
             kind=kind,
-            curve="" if isinstance(legs, Formulas) else self._words(legs.curve[leg]),
+            curve=curve,
             spread=spread,
-            converted_by=self._words(legs.scale[leg]),
+            converted_by=self._words(scale),
             conversion=conversion,
             value=value,
-            scenario_conversion=conversion * change,
+            scenario_conversion=conversion * self._scenario.ratio(self._signals[scale]),
             pnl=float(pnl),
         )
         return number
@@ -212,17 +204,20 @@ class _Tables:
     def _add(self, table: str, **columns: object) -> None:
         self.parts[table].append(pd.DataFrame(columns))
 
-    def _discounts(self, signal: int, time: Floats, spread: float) -> tuple[Floats, Floats]:
-        """At base, and in the scenario."""
-        curve = Curves(self._table, np.array([signal]), np.array([spread]))
-        discount = curve.discount(time, np.zeros(len(time), np.int64))
-        return discount, discount * np.exp(-self._scenario.exponent(self._signals[signal], time))
-
-    def _conversion(self, scale: int) -> tuple[float, float]:
-        """Its base level, and what the scenario multiplies that by."""
-        signal = self._signals[scale]
-        level = np.prod([self._market.scalar(name) ** power for name, power in signal.terms])
-        return float(level), self._scenario.ratio(signal)
+    def _discounts(
+        self, signal: int, time: Floats, spread: float, since: Floats | float
+    ) -> tuple[Floats, Floats]:
+        """From each time back to `since`: at base, and in the scenario."""
+        curve, both = (
+            Curves(self._table, np.array([signal]), np.array([spread])),
+            np.append(time, since + 0 * time),
+        )
+        base, shock = (
+            curve.exponent(both, np.zeros(len(both), np.int64)),
+            self._scenario.exponent(self._signals[signal], both),
+        )
+        discount, change = (np.exp(each[len(time) :] - each[: len(time)]) for each in (base, shock))
+        return discount, discount * change
 
     def _dates(self, time: Floats) -> Dates:
         return (self._market.valuation_date + np.rint(365 * time).astype(np.int64)).astype(object)
@@ -234,7 +229,3 @@ class _Tables:
         terms = sorted(signal.terms, key=lambda term: term[1] < 0)
         words = "".join(((more if count > 0 else less) + name) * abs(count) for name, count in terms)
         return words.removeprefix(more) if not words.startswith(less) else nothing + words
-
-
-def _each_leg(starts: Ints) -> Iterator[tuple[int, slice]]:
-    return enumerate(map(slice, starts[:-1], starts[1:]))

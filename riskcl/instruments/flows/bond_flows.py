@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Dates, Floats, Mask
+from riskcl.arrays import Dates, Floats
 from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.models.solve import solve_spreads
 from riskcl.instruments.observables import Curves
@@ -32,37 +33,47 @@ def reject_price_with_spread(trades: Trades) -> None:
     trades.reject(trades.given("price") & trades.given("spread"), "spread", "is given with a price; keep one")
 
 
+def with_coupons(trades: Trades, schedule: Schedule, column: str = "coupon") -> Schedule:
+    """Adds each period's `rate`, its `outstanding` face, and its `ex_date`.
+
+    That is the first day on which the bond is held without the period's coupon. The rate is that of `column`,
+    with the trades' rows in `schedules`. Reads QUOTE_COLUMNS, as far as the product has them.
+    """
+    steps = Steps.of(trades)
+    rate = steps.by_period(column, schedule, trades[column])
+    terms, calendars, owner = LegTerms(trades), schedule.calendars, schedule.owner
+    ex_date, ex_days = schedule.payment, terms("ex_dividend_days", 0)
+    if ex_days.any():
+        ex_date = calendars[owner].advance(ex_date, -ex_days[owner])
+    if (days := terms("ex_dividend_calendar_days", 0).astype(np.int64)).any():
+        problem = "is given with ex_dividend_days, which counts business days; keep one"
+        trades.reject((days > 0) & (ex_days > 0), "ex_dividend_calendar_days", problem)
+        coupon_date = np.minimum(schedule.accrual_end, schedule.payment)
+        ex_date = np.where(days[owner] > 0, coupon_date - days[owner] * DAY, ex_date)
+    return schedule.having(rate=rate, outstanding=steps.outstanding(schedule), ex_date=ex_date)
+
+
 @dataclass(frozen=True)
 class BondFlows:
     """Arrays by period, for a quantity of one. Every trade has at least one period."""
 
     trades: Trades
-    schedule: Schedule
+    schedule: Schedule  # as `with_coupons` gives it
     rate: Floats
-    outstanding: Floats
-    ex_date: Dates  # the first day on which the bond is held without the period's coupon
-    settlement: Dates  # by trade: the date of its price
 
-    @classmethod
-    def of(cls, trades: Trades, schedule: Schedule, rate: Floats, steps: Steps) -> BondFlows:
-        """Reads QUOTE_COLUMNS, as far as the product has them."""
-        terms, calendars, owner = LegTerms(trades), schedule.calendars, schedule.owner
-        ex_date, ex_days = schedule.payment, terms("ex_dividend_days", 0)
-        if ex_days.any():
-            ex_date = calendars[owner].advance(ex_date, -ex_days[owner])
-        if (days := terms("ex_dividend_calendar_days", 0).astype(np.int64)).any():
-            problem = "is given with ex_dividend_days, which counts business days; keep one"
-            trades.reject((days > 0) & (ex_days > 0), "ex_dividend_calendar_days", problem)
-            coupon_date = np.minimum(schedule.accrual_end, schedule.payment)
-            ex_date = np.where(days[owner] > 0, coupon_date - days[owner] * DAY, ex_date)
-        settlement = calendars.advance(trades.valuation_date, terms("settlement_days", 0))
-        return cls(trades, schedule, rate, steps.outstanding(schedule), ex_date, settlement)
+    @property
+    def outstanding(self) -> Floats:
+        return self.schedule["outstanding"]
 
-    @classmethod
-    def fixed(cls, trades: Trades, schedule: Schedule) -> BondFlows:
-        """Of the `coupon` column, with the trades' rows in `schedules`."""
-        steps = Steps.of(trades)
-        return cls.of(trades, schedule, steps.by_period("coupon", schedule, trades["coupon"]), steps)
+    @property
+    def ex_date(self) -> Dates:
+        return self.schedule["ex_date"]
+
+    @cached_property
+    def settlement(self) -> Dates:
+        """By trade: the date of its price."""
+        days = LegTerms(self.trades)("settlement_days", 0)
+        return self.schedule.calendars.advance(self.trades.valuation_date, days)
 
     def coupons(self, date: Dates | np.datetime64) -> Floats:
         """Those due to whoever holds the bond on `date`, which is one date or one for each period."""
@@ -107,39 +118,39 @@ class BondFlows:
         current = schedule.starts[:-1] + np.minimum(paid, schedule.counts - 1)
         return np.where(paid < schedule.counts, self.outstanding[current], 0.0)
 
-    def discounting(self, accrued: Floats | None = None) -> Curves:
-        """The trades' curves, with the spread that each `price` implies. `accrued` is at settlement."""
+    def accrued_at_settlement(self) -> Floats:
+        return self.accrued(self.settlement)
+
+    def calibrate(self) -> dict[str, Floats]:
+        """The spread that each trade's `price` implies."""
+        trades, face = self.trades, self.face_at_settlement()
+        curves = trades.discounting()
+        reject_price_with_spread(trades)
+        trades.reject(trades["price"] == 0, "price", "must be positive until the bond has matured")
+        trades.reject(face == 0, "price", "is for a settlement date by which the bond is repaid; remove it")
+        solved = self._spreads(curves, trades["price"] / 100 * face + self.accrued_at_settlement())
+        trades.reject(np.isnan(solved), "price", "cannot be reached by any spread; it is per 100")
+        years = trades.years_to(trades["maturity"])
+        is_credit = (solved > _CREDIT_SPREAD) & (solved * years > _CREDIT_DISCOUNT)
+        trades.warn(trades.lacks_spread_curve & is_credit, UNMOVED_SPREAD)
+        return {"spread": solved}
+
+    def discounting(self) -> Curves:
+        """The trades' curves. Notes the figures that a price is reconciled with."""
         trades, curves = self.trades, self.trades.discounting()
-        face = self.face_at_settlement()
-        accrued = self.accrued(self.settlement) if accrued is None else accrued
-        priced: Mask = ~np.isnan(trades["price"])
-        if priced.any():
-            reject_price_with_spread(trades)
-            trades.reject(trades["price"] == 0, "price", "must be positive until the bond has matured")
-            trades.reject(
-                priced & (face == 0),
-                "price",
-                "is for a settlement date by which the bond is repaid; remove it",
-            )
-            solved = self._spreads(curves, priced, trades["price"] / 100 * face + accrued)
-            trades.reject(
-                priced & np.isnan(solved), "price", "cannot be reached by any spread; it is per 100"
-            )
-            curves = curves.with_spread(np.where(priced, solved, curves.spread))
-            years = trades.years_to(trades["maturity"])
-            is_credit = (solved > _CREDIT_SPREAD) & (solved * years > _CREDIT_DISCOUNT)
-            trades.warn(trades.hold_at_own_spread(priced) & is_credit, UNMOVED_SPREAD)
-        trades.note("settlement date", self.settlement)
-        trades.note("accrued interest per 100", 100 * accrued / np.where(face > 0, face, 1))
-        trades.note("spread", curves.spread)
+        if trades.keeps_notes:
+            face, accrued = self.face_at_settlement(), self.accrued_at_settlement()
+            trades.note("settlement date", self.settlement)
+            trades.note("accrued interest per 100", 100 * accrued / np.where(face > 0, face, 1))
+            trades.note("spread", curves.spread)
         return curves
 
-    def _spreads(self, curves: Curves, priced: Mask, dirty: Floats) -> Floats:
+    def _spreads(self, curves: Curves, dirty: Floats) -> Floats:
         """At which what the buyer gets is worth `dirty` on the settlement date."""
         trades, schedule = self.trades, self.schedule
         settlement = self.settlement[schedule.owner]
         amount = self.coupons(settlement) + self.principal()
-        bought = priced[schedule.owner] & (schedule.payment > settlement) & (amount != 0)
+        bought = (schedule.payment > settlement) & (amount != 0)
         owner, time = schedule.owner[bought], trades.years_to(schedule.payment[bought])
         settles = trades.years_to(self.settlement)
         value = amount[bought] * curves.discount(time, owner)

@@ -38,10 +38,11 @@ class DailyMoves:
     share: Floats  # this and the rest are by run
     start: Floats  # years
     end: Floats
+    repeats: Floats  # the power to which its growth is raised
 
     @classmethod
     def none(cls, periods: int) -> DailyMoves:
-        return cls(np.zeros(periods, np.int64), np.zeros(periods, bool), *np.zeros((3, 0)))
+        return cls(np.zeros(periods, np.int64), np.zeros(periods, bool), *np.zeros((4, 0)))
 
     @classmethod
     def join(cls, parts: Sequence[DailyMoves]) -> DailyMoves:
@@ -49,8 +50,26 @@ class DailyMoves:
 
     def take(self, periods: Array) -> DailyMoves:
         runs = take_lists(starts_of(self.counts), periods)[1]
+        by_run = (each[runs] for each in (self.share, self.start, self.end, self.repeats))
+        return DailyMoves(self.counts[periods], self.compounds[periods], *by_run)
+
+    def merged(self) -> DailyMoves:
+        """With one run for those of a period that read the same growth, where that changes nothing."""
+        period = owners(starts_of(self.counts))
+        compounds = self.compounds[period]
+        apart = np.where(compounds & (self.share != 1), np.arange(len(period)), -1)
+        keys = np.stack([period, self.start, self.end, apart])
+        order = np.lexsort(keys[::-1])
+        first = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
+        kept, counts = order[first], np.diff(first, append=len(order))
+        shares = np.add.reduceat(self.share[order], first)
         return DailyMoves(
-            self.counts[periods], self.compounds[periods], self.share[runs], self.start[runs], self.end[runs]
+            np.bincount(period[kept], minlength=len(self.counts)),
+            self.compounds,
+            np.where(compounds[kept], self.share[kept], shares),
+            self.start[kept],
+            self.end[kept],
+            np.where(compounds[kept], counts, 1.0),
         )
 
     def among(self, ours: Mask) -> DailyMoves:
@@ -70,7 +89,7 @@ class DailyMoves:
         """What daily_moves.cl reads. `owner` is the trade of each period."""
         whose = np.repeat(owner, self.counts)
         reads = [projection.reads(self.start, whose), projection.reads(self.end, whose)]
-        return [Items(owner, [self.counts, self.compounds]), Items(whose, [self.share], reads)]
+        return [Items(owner, [self.counts, self.compounds]), Items(whose, [self.share, self.repeats], reads)]
 
     def add_legs(
         self, trades: Trades, owner: Ints, time: Floats, amount: Floats, curves: Curves, projection: Curves
@@ -82,7 +101,7 @@ class DailyMoves:
         """
         period = owners(starts_of(self.counts))
         uneven = np.bincount(period, np.abs(self.share - 1) > _UNEVEN_SHARES, len(owner)) > _MOST_UNEVEN
-        needs_formula = (self.compounds & (self.counts > 1)) | uneven
+        needs_formula = (self.compounds & (np.bincount(period, self.repeats, len(owner)) > 1)) | uneven
         plain = ~needs_formula[period] & (amount != 0)[period]
         period, growth = period[plain], Growth(projection, self.start[plain], self.end[plain])
         add_projections(
@@ -93,8 +112,9 @@ class DailyMoves:
         if len(periods):
             chosen, whose, counts = np.unique(owner[periods], return_inverse=True, return_counts=True)
             curves, time = curves[chosen], time[periods]
-            value = amount[periods] * curves.discount(time, whose)
-            coupons = Items(whose, [value], [curves.reads(time, whose)])
+            exponent, reads = trades.ahead(curves, time, whose)
+            value = amount[periods] * np.exp(-exponent)
+            coupons = Items(whose, [value], [reads])
             add_formulas(
                 trades.take(chosen),
                 OVERNIGHT_COUPONS,

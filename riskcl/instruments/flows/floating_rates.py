@@ -17,11 +17,11 @@ from riskcl.instruments.flows.to_legs import Growth, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.terms.columns import Choice, Column, Text
 from riskcl.instruments.terms.date_columns import YES_NO, BusinessDays, Calendar
-from riskcl.instruments.terms.fixings import first_dates, fixings_of
+from riskcl.instruments.terms.fixings import first_dates
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import MODIFIED_FOLLOWING, PRECEDING, Calendars
-from riskcl.market.dates import add_months, days_between, month_number, on_day
+from riskcl.market.dates import add_months, days_between, month_number, on_day, years_between
 
 OVERNIGHT = "ON"
 _MONTHS = {"1M": 1, "2M": 2, "3M": 3, "6M": 6, "9M": 9, "12M": 12}
@@ -62,7 +62,7 @@ class FloatingRates:
     rate: Floats  # at base, without any margin
     weight: Floats
     growth: Growth
-    fixing_date: Dates  # of an overnight period, its first
+    remaining: Floats  # years from the horizon to the end of what is still to be observed
     daily: DailyMoves
 
     @property
@@ -75,7 +75,7 @@ class FloatingRates:
         running = overnight[schedule.owner] & (schedule.accrual_start < date) & (date < schedule.accrual_end)
         rate = self.rate.copy()
         if running.any():
-            rate[running] = floating_rates(trades, schedule.only(running), prefix, date[running]).rate
+            rate[running] = floating_rates(trades, schedule.only(running), prefix, until=date[running]).rate
         return rate
 
     def add_moves(self, trades: Trades, schedule: Schedule, notional: Floats, curves: Curves) -> None:
@@ -90,37 +90,65 @@ class FloatingRates:
         add_projections(trades, schedule.owner[moves], time, amount[moves], curves, growth)
 
 
-def floating_rates(
-    trades: Trades, schedule: Schedule, prefix: str = "", until: Dates | None = None
-) -> FloatingRates:
-    """Reads INDEX_COLUMNS, as far as the product has them. Rejects a trade that lacks a fixing.
+def with_index_dates(trades: Trades, schedule: Schedule, prefix: str = "") -> Schedule:
+    """Adds each period's `fixing_date` (overnight, its first), `index_start` and `index_end`.
 
-    `until` cuts each period short, which gives an overnight rate so far.
+    Reads and checks INDEX_COLUMNS, as far as the product has them.
+    """
+    terms = LegTerms(trades, prefix)
+    tenor = terms("index_tenor", "")
+    _check(terms, _index(terms), tenor)
+    fixing_date, start, end = _index_dates(terms, schedule, _calendars(terms)[schedule.owner], tenor)
+    return schedule.having(fixing_date=fixing_date, index_start=start, index_end=end)
+
+
+def _index(terms: LegTerms) -> Texts:
+    return terms("index", terms("projection_curve", terms("currency")))
+
+
+def _calendars(terms: LegTerms) -> Calendars:
+    return Calendars.of(terms("fixing_calendar", terms("calendar", "")))
+
+
+def floating_rates(
+    trades: Trades,
+    schedule: Schedule,
+    prefix: str = "",
+    *,
+    until: Dates | None = None,
+    on: Dates | None = None,
+) -> FloatingRates:
+    """Of a schedule `with_index_dates`, as seen at the horizon or `on` a date for each trade.
+
+    Rejects a trade that lacks a fixing. `until` cuts each period short, which gives an overnight rate so far.
     """
     terms, owner, today = LegTerms(trades, prefix), schedule.owner, trades.valuation_date
-    index = terms("index", terms("projection_curve", terms("currency")))
-    tenor = terms("index_tenor", "")
-    _check(terms, index, tenor)
+    index, tenor, calendars = _index(terms), terms("index_tenor", ""), _calendars(terms)[owner]
     overnight = (tenor == OVERNIGHT)[owner]
-    calendars = Calendars.of(terms("fixing_calendar", terms("calendar", "")))[owner]
     year = np.where(terms("index_day_count", terms("day_count")) == "ACT/365F", 365, 360)[owner]  # days
-    fixing_date, start, end = _index_dates(terms, schedule, calendars, tenor)
-    whole_end = end
+    fixing_date, start, whole_end = (
+        schedule["fixing_date"],
+        schedule["index_start"].copy(),
+        schedule["index_end"],
+    )
+    end, seen = whole_end, np.broadcast_to(trades.horizon.date if on is None else on[owner], owner.shape)
     if until is not None:
         end = _index_dates(terms, replace(schedule, accrual_end=until), calendars, tenor)[2]
     index_fraction = days_between(start, end) / year
     # Holidays can leave a period without a day. It pays nothing, and needs no rate.
     accrues = (index_fraction > 0) & (schedule.fraction != 0)
 
-    fixings, rate = fixings_of(trades), np.zeros(len(owner))
-    due = np.flatnonzero(accrues & ~overnight & (fixing_date <= today))
+    fixings, rate = trades.fixings, np.zeros(len(owner))
+    due = np.flatnonzero(accrues & ~overnight & (fixing_date <= fixings.last))
     rate[due] = fixings.at(index[owner[due]], fixing_date[due])
     missing = np.where(np.isnan(rate) & (fixing_date < today), fixing_date, np.datetime64("NaT", "D"))
     projected = accrues.copy()
-    projected[due] = np.isnan(rate[due]) & (fixing_date[due] == today)  # today's fixing may not be out yet
+    projected[due] = np.isnan(rate[due]) & (fixing_date[due] >= today)  # today's fixing may not be out yet
 
     lookback, lockout, is_simple = _daily_terms(terms, tenor)
     by_day = accrues & ((lookback > 0) | (lockout > 0) | is_simple)[owner]
+    if trades.rolled:  # each day on the way is fixed at the start of the curve
+        by_day |= accrues & overnight & (fixing_date < seen)
     projected &= ~by_day
     begun = np.flatnonzero(accrues & overnight & ~by_day & (fixing_date <= today))
     compounded = np.ones(len(owner))
@@ -131,7 +159,10 @@ def floating_rates(
     rate[begun] = (compounded[begun] - 1) / index_fraction[begun]
     _check_fixings(terms, index, owner, missing, rate)
 
-    times = (np.where(projected, trades.years_to(dates), 0.0) for dates in (start, end))
+    # A curve that keeps its shape starts anew on each date, until the rate is fixed.
+    origin = np.clip(fixing_date, today, seen) if trades.rolled else today
+    times = (np.where(projected, years_between(origin, dates), 0.0) for dates in (start, end))
+    remaining = np.where(projected, np.maximum(years_between(seen, end), 0), 0.0)
     growth = Growth(_projection_curves(terms, index), *times)
     log_growth = growth.curves.exponent(growth.end, owner) - growth.curves.exponent(growth.start, owner)
     per_year = np.where(projected, compounded / np.where(projected, index_fraction, 1), 0.0)
@@ -143,22 +174,26 @@ def floating_rates(
             index[whose],
             growth.curves[whose],
             calendars[by_day],
-            *(values[by_day] for values in (year, start, end, whole_end)),
+            *(values[by_day] for values in (year, start, end, whole_end, seen)),
             *(values[whose] for values in (lookback, lockout, is_simple)),
         )
-        interest, size, missing[by_day], moves = periods.accrue(fixings, today)
+        interest, size, missing[by_day], remaining[by_day], moves = periods.accrue(
+            fixings, today, trades.rolled > 0
+        )
         rate[by_day], weight[by_day] = interest / index_fraction[by_day], size / index_fraction[by_day]
         _check_fixings(terms, index, whose, missing[by_day], rate[by_day])
         growth.start[by_day], growth.end[by_day] = moves.spans()
         daily = moves.among(by_day)
-    return FloatingRates(rate, weight, growth, fixing_date, daily)
+    return FloatingRates(rate, weight, growth, remaining, daily)
 
 
-def apart_by_daily(trades: Trades) -> Iterator[tuple[Trades, bool]]:
-    """The trades whose rates are worked out day by day, and the others, each with which they are."""
+def apart_by_daily(trades: Trades) -> Iterator[tuple[Mask, bool]]:
+    """The trades whose rates may be worked out day by day, and the others, each with which they are."""
     is_daily = np.any(_daily_terms(LegTerms(trades), trades["index_tenor"]), axis=0)
+    if trades.rolled:
+        is_daily |= trades["index_tenor"] == OVERNIGHT
     for which in np.unique(is_daily).tolist():
-        yield trades.take(is_daily == which), which
+        yield is_daily == which, which
 
 
 def _daily_terms(terms: LegTerms, tenor: Texts) -> tuple[Ints, Ints, Mask]:
@@ -234,7 +269,7 @@ def _check(terms: LegTerms, index: Texts, tenor: Texts) -> None:
 def check_overnight_terms(trades: Trades, prefix: str, overnight: Mask) -> None:
     """Reject a convention that would go unused. A column's neutral value may stand on any row."""
     for column in (prefix + term for term in OVERNIGHT_COLUMNS):
-        if column in trades.terms and column in trades.table:
+        if column in trades.filled:
             values = trades[column]
             is_set = values > 0 if values.dtype == float else values == "simple"
             problem = "is for an overnight rate; write ON as the index_tenor, or empty this cell"
@@ -243,7 +278,7 @@ def check_overnight_terms(trades: Trades, prefix: str, overnight: Mask) -> None:
 
 def _check_fixings(terms: LegTerms, index: Texts, owner: Ints, missing: Dates, rate: Floats) -> None:
     trades, lacking = terms.trades, ~np.isnat(missing)
-    fixings, first = fixings_of(trades), first_dates(len(trades), owner[lacking], missing[lacking])
+    fixings, first = trades.fixings, first_dates(len(trades), owner[lacking], missing[lacking])
     terms.reject(~np.isnat(first), "index", lambda at: fixings.lacks(index[at], first[at]))
     terms.reject(
         np.bincount(owner[np.abs(rate) > _LARGEST_FIXING], minlength=len(trades)) > 0,

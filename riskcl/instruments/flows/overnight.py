@@ -79,7 +79,9 @@ def _compound(days: Dates, rates: Floats, start: Dates, stop: Dates) -> tuple[Fl
 
 @dataclass(frozen=True)
 class DailyPeriods:
-    """Periods with a lookback that has no observation shift, a lockout, or a simple average.
+    """Periods with a lookback that has no observation shift, a lockout, a simple average, or rolled days.
+
+    A day is *rolled* if it comes before a horizon with constant curves. Its rate is at the curve's start.
 
     Each business day bears interest until the next, at the rate of the day that it observes.
     """
@@ -91,27 +93,33 @@ class DailyPeriods:
     start: Dates  # this and the ends are after any observation shift
     end: Dates
     whole_end: Dates  # from which a lockout counts, even if `end` cuts the period short
+    seen: Dates  # the horizon
     lookback: Ints
     lockout: Ints
     is_simple: Mask
 
-    def accrue(self, fixings: Fixings, today: np.datetime64) -> tuple[Floats, Floats, Dates, DailyMoves]:
-        """Each period's interest, the weight on its moves, its first missing fixing or NaT, and its moves."""
+    def accrue(
+        self, fixings: Fixings, today: np.datetime64, rolls: bool
+    ) -> tuple[Floats, Floats, Dates, Floats, DailyMoves]:
+        """Each period's interest, the weight on its moves, its first missing fixing or NaT, its years left
+        to observe at the horizon, and its moves."""
         conventions = [pd.factorize(self.index)[0], self.curves.signal, self.calendars.code, self.year]
-        conventions += [self.lookback, self.lockout, self.is_simple]
+        conventions += [self.lookback, self.lockout, self.is_simple, self.seen]
         # Trades share most of their periods, and each period has many days.
         convention = _numbered(conventions)
         period = _numbered([convention, self.start, self.end, self.whole_end])
         distinct = np.unique(period, return_index=True)[1]
         groups = [distinct[chosen] for _, chosen in members(convention[distinct])]
-        *figures, moves = zip(*(self._accrue(chosen, fixings, today) for chosen in groups), strict=True)
+        *figures, moves = zip(
+            *(self._accrue(chosen, fixings, today, rolls) for chosen in groups), strict=True
+        )
         place = np.argsort(period[np.concatenate(groups)])[period]
-        interest, weight, missing = (np.concatenate(parts)[place] for parts in figures)
-        return interest, weight, missing, DailyMoves.join(moves).take(place)
+        interest, weight, missing, remaining = (np.concatenate(parts)[place] for parts in figures)
+        return interest, weight, missing, remaining, DailyMoves.join(moves).take(place)
 
     def _accrue(
-        self, chosen: Ints, fixings: Fixings, today: np.datetime64
-    ) -> tuple[Floats, Floats, Dates, DailyMoves]:
+        self, chosen: Ints, fixings: Fixings, today: np.datetime64, rolls: bool
+    ) -> tuple[Floats, Floats, Dates, Floats, DailyMoves]:
         """Of periods that differ only in their dates."""
         one, start, end = chosen[0], self.start[chosen], self.end[chosen]
         lookback, is_simple = self.lookback[one], bool(self.is_simple[one])
@@ -121,8 +129,11 @@ class DailyPeriods:
             np.busday_offset(self.whole_end[chosen].max(), 0, "following", busdaycal=calendar) + DAY,
         )
         days = days[np.is_busday(days, busdaycal=calendar)]
-        time, lengths = np.maximum(years_between(today, days), 0), days_between(days[:-1], days[1:])
-        forward = np.expm1(np.diff(self.curves[chosen[:1]].exponent(time, np.zeros(len(days), np.int64))))
+        seen, lengths = self.seen[one], days_between(days[:-1], days[1:])
+        origin = np.clip(days[:-1], today, seen) if rolls else today
+        begins, ends = (np.maximum(years_between(origin, each), 0) for each in (days[:-1], days[1:]))
+        curve, owner = self.curves[chosen[:1]], np.zeros(len(lengths), np.int64)
+        forward = np.expm1(curve.exponent(ends, owner) - curve.exponent(begins, owner))
         fixed = fixings.on(self.index[one], days[:-1]) / self.year[one]
         is_open = np.isnan(fixed) & (days[:-1] >= today)
         daily_rate = np.where(is_open, forward / lengths, fixed)
@@ -145,17 +156,22 @@ class DailyPeriods:
         share = span / lengths[observed] * (1 + forward[observed]) / (1 if is_simple else 1 + earned)
         # Compounded days that each bear their observed day's own interest make one growth together.
         is_whole = (span == lengths[observed]) & (not is_simple)
+        is_later, remaining = days[observed] >= seen, np.zeros(len(chosen))
+        np.maximum.at(remaining, period[is_later], years_between(seen, days[observed[is_later] + 1]))
+        may_join = is_whole & (is_later | (not rolls))
         joins = np.zeros(len(period), bool)
-        joins[1:] = is_whole[1:] & is_whole[:-1] & (np.diff(period) == 0) & (np.diff(observed) == 1)
+        joins[1:] = may_join[1:] & may_join[:-1] & (np.diff(period) == 0) & (np.diff(observed) == 1)
         heads, tails = ~joins, ~np.roll(joins, -1)
         moves = DailyMoves(
             np.bincount(period[heads], minlength=len(chosen)),
             np.full(len(chosen), not is_simple),
             np.where(is_whole, 1.0, share)[heads],
-            time[observed[heads]],
-            time[observed[tails] + 1],
+            begins[observed[heads]],
+            ends[observed[tails]],
+            np.ones(heads.sum()),
         )
-        return interest, np.where(moves.counts > 0, 1.0 if is_simple else 1 + interest, 0.0), missing, moves
+        weight = np.where(moves.counts > 0, 1.0 if is_simple else 1 + interest, 0.0)
+        return interest, weight, missing, remaining, moves.merged() if rolls else moves
 
 
 def _numbered(columns: list[Array]) -> Ints:

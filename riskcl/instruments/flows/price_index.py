@@ -2,6 +2,9 @@
 
 An index grows from its latest published month. A month whose first day is t years after that month's is
 worth the latest value x exp(rate(t) x t). Published values take no shock.
+
+By a horizon, more months have been published, at those values. With constant curves the later months are
+*rolled*: they grow on the same curve again, from the latest month at the horizon.
 """
 
 from __future__ import annotations
@@ -15,10 +18,10 @@ import pandas as pd
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, members
 from riskcl.book.legs import LegKind
 from riskcl.errors import suggestion
-from riskcl.instruments.flows.to_legs import Growth, add_formulas, add_projections
+from riskcl.instruments.flows.to_legs import Growth, add_formulas, add_payments, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.terms.columns import Choice, Column, Number, Text
-from riskcl.instruments.terms.fixings import first_dates, fixings_of
+from riskcl.instruments.terms.fixings import first_dates
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 from riskcl.market.dates import days_between, first_of_month, month_number, years_between
@@ -42,6 +45,12 @@ class IndexValues:
     published: Floats  # the part that no scenario moves
     projected: Floats  # date x 2: the base values of the other parts
     time: Floats  # date x 2: where each is read on the curve
+    lead: Floats  # date x 2: for a rolled part, where the horizon's latest month is read; otherwise zero
+
+    @property
+    def unrolled(self) -> Floats:
+        """The part of the level that `add_moves` leaves to be paid."""
+        return self.published + (self.projected * (self.lead == 0)).sum(axis=1)
 
     @property
     def level(self) -> Floats:
@@ -52,7 +61,7 @@ class IndexValues:
         return self.projected.sum(axis=1) == 0
 
     def __getitem__(self, chosen: Array) -> IndexValues:
-        parts = self.owner, self.published, self.projected, self.time
+        parts = self.owner, self.published, self.projected, self.time, self.lead
         return IndexValues(self.curves, *(part[chosen] for part in parts))
 
     def over(self, base: Floats) -> IndexValues:
@@ -69,11 +78,16 @@ class IndexValues:
         return replace(self, published=np.where(self.is_known & ~np.isnan(unit), rounded, self.published))
 
     def add_moves(self, trades: Trades, time: Floats, real: Floats, discounting: Curves) -> None:
-        """Make payments of `real` x these values move with the inflation curve."""
-        point, month = np.nonzero(self.projected * real[:, None])
-        growth = Growth(self.curves, np.zeros(len(point)), self.time[point, month])
-        amount = real[point] * self.projected[point, month]
-        add_projections(trades, self.owner[point], time[point], amount, discounting, growth)
+        """Make payments of `real` x these values move with their curve, and pay their rolled parts."""
+        for lead in np.unique(self.lead).tolist():
+            point, month = np.nonzero(self.projected * real[:, None] * (self.lead == lead))
+            growth = Growth(self.curves, np.zeros(len(point)), self.time[point, month])
+            owner, amount, scale = self.owner[point], real[point] * self.projected[point, month], trades.fx()
+            if lead:
+                scale = scale.grown(self.curves, lead)
+                amount = amount * self.curves.discount(np.full(len(trades), lead))[owner]
+                add_payments(trades, owner, time[point], amount, discounting, scale)
+            add_projections(trades, owner, time[point], amount, discounting, growth, scale)
 
 
 def reference_index(trades: Trades, owner: Array, dates: Dates) -> IndexValues:
@@ -85,26 +99,29 @@ def reference_index(trades: Trades, owner: Array, dates: Dates) -> IndexValues:
     weight = np.stack([1 - later, later], axis=1)
     months = (month - trades["lag_months"].astype(np.int64)[owner])[:, None] + np.arange(2)
 
-    value, time = np.ones(months.shape), np.zeros(months.shape)
+    value, (time, lead) = np.ones(months.shape), np.zeros((2, *months.shape))
     codes, names = pd.factorize(trades["index"])
     for code, points in members(codes[owner]):
         users = np.bincount(owner[points], minlength=len(trades)) > 0
-        value[points], time[points] = _published(trades, users, names[code], months[points])
+        value[points], time[points], lead[points] = _published(trades, users, names[code], months[points])
     needed, owners = weight > 0, np.broadcast_to(owner[:, None], months.shape)
     missing = needed & np.isnan(value)
     lacking = first_dates(len(trades), owners[missing], first_of_month(months[missing]))
     trades.reject(
-        ~np.isnat(lacking), "index", lambda at: fixings_of(trades).lacks(trades["index"][at], lacking[at])
+        ~np.isnat(lacking), "index", lambda at: trades.fixings.lacks(trades["index"][at], lacking[at])
     )
     value = weight * np.nan_to_num(value, nan=1.0)
     value *= np.exp(curves.exponent(time.ravel(), owners.ravel())).reshape(time.shape)
+    if lead.any():
+        value *= np.exp(curves.exponent(lead.ravel(), owners.ravel())).reshape(time.shape)
     ahead = time > 0
-    return IndexValues(curves, owner, (value * ~ahead).sum(axis=1), value * ahead, time)
+    return IndexValues(curves, owner, (value * ~ahead).sum(axis=1), value * ahead, time, lead)
 
 
-def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[Floats, Floats]:
-    """Each month's value (NaN if missing), or else the latest value and the years since its month."""
-    fixings, today = fixings_of(trades), month_number(trades.valuation_date)
+def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each month's value (NaN if missing), or else the latest value; then its `time` and its `lead`."""
+    fixings = trades.fixings
+    today = month_number(fixings.last)
     dates, values = fixings.history(index)
     ended = month_number(dates) < today  # a month's index cannot be known before it ends
     known, values = month_number(dates[ended]), values[ended]
@@ -115,7 +132,7 @@ def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[F
         else:
             problem = "needs its published values; give a fixings table (index, date, value)"
         trades.reject(users, "index", problem)
-        return np.ones(months.shape), np.zeros(months.shape)
+        return np.ones(months.shape), np.zeros(months.shape), np.zeros(months.shape)
     latest = known[-1]
     is_stale = latest < today - _OLDEST_LATEST and months.max() > latest
     for faulty, problem in (
@@ -127,8 +144,11 @@ def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[F
             trades.reject(users, "index", problem.format(fixings.source, faulty.astype("datetime64[M]")[0]))
     wanted = np.minimum(months, latest)
     place = np.searchsorted(known, wanted)
-    time = years_between(first_of_month(wanted), first_of_month(months))
-    return np.where(known[place] == wanted, values[place], np.nan), time
+    by_horizon = latest + (month_number(trades.horizon.date) - today if trades.rolled else 0)
+    first, last = first_of_month(wanted), first_of_month(months)
+    base = np.where(months > by_horizon, first_of_month(by_horizon), first)
+    value = np.where(known[place] == wanted, values[place], np.nan)
+    return value, years_between(base, last), years_between(first, base)
 
 
 def starting_index(trades: Trades) -> IndexValues:
@@ -136,9 +156,10 @@ def starting_index(trades: Trades) -> IndexValues:
     given, each = ~np.isnan(trades["base_index"]), np.arange(len(trades))
     looked_up = each[~given & ~np.isnat(trades["start_date"])]
     found = reference_index(trades, looked_up, trades["start_date"][looked_up])
-    published, (projected, time) = trades["base_index"].copy(), np.zeros((2, len(trades), 2))
+    published, (projected, time, lead) = trades["base_index"].copy(), np.zeros((3, len(trades), 2))
     published[looked_up], projected[looked_up], time[looked_up] = found.published, found.projected, found.time
-    return IndexValues(found.curves, each, published, projected, time)
+    lead[looked_up] = found.lead
+    return IndexValues(found.curves, each, published, projected, time, lead)
 
 
 def add_ratios(
@@ -155,15 +176,14 @@ def add_ratios(
     The arguments have one entry for each trade.
     """
     (top, bottom), time, discounting = (values[chosen] for values in ratio), time[chosen], discounting[chosen]
-    units, level = trades["quantity"][chosen] * discounting.discount(time), top.level / bottom.level
+    exponent, discount_reads = trades.ahead(discounting, time)
+    units, level = trades["quantity"][chosen] * np.exp(-exponent), top.level / bottom.level
+    times = [*top.time.T, *bottom.time.T, *([*top.lead.T, *bottom.lead.T] if trades.rolled else [])]
     add_formulas(
         trades.take(chosen),
         INDEX_RATIO,
         value=units * (np.maximum(1 - level, 0) if shortfall else level),
         size=units * np.maximum(level, 1),
         numbers=[units, shortfall, top.published, *top.projected.T, bottom.published, *bottom.projected.T],
-        reads=[
-            discounting.reads(time),
-            *(top.curves.reads(at, top.owner) for at in (*top.time.T, *bottom.time.T)),
-        ],
+        reads=[discount_reads, *(top.curves.reads(at, top.owner) for at in times)],
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Cycle:
     roll: Ints  # of accrual dates
 
     def __getitem__(self, chosen: Array) -> Cycle:
-        return Cycle(*(field[chosen] for field in vars(self).values()))
+        return Cycle(*(each[chosen] for each in vars(self).values()))
 
     def unadjusted(self, number: Ints) -> Dates:
         return on_day(self.month + number * self.step, self.day)
@@ -100,7 +100,7 @@ class Cycle:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The periods that are paid after the valuation date, in date order within each trade."""
+    """Periods, in date order within each trade. `schedule["rate"]` is one of their further figures."""
 
     cycle: Cycle  # this and the next two are by trade
     roll: Ints  # of payments
@@ -111,6 +111,17 @@ class Schedule:
     accrual_end: Dates
     payment: Dates
     fraction: Floats  # of a year
+    figures: Mapping[str, Array] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.figures[name]
+
+    def having(self, **figures: Array) -> Schedule:
+        return replace(self, figures={**self.figures, **figures})
+
+    def after(self, date: np.datetime64) -> Schedule:
+        """The same trades, with the periods that are paid after the date."""
+        return self.only(self.figures.get("kept_until", self.payment) > date)
 
     @property
     def calendars(self) -> Calendars:
@@ -140,14 +151,13 @@ class Schedule:
 
     def _only(self, periods: Array, starts: Ints) -> Schedule:
         by_period: tuple[Array, ...] = (self.accrual_start, self.accrual_end, self.payment, self.fraction)
-        return Schedule(
-            self.cycle,
-            self.roll,
-            self.day_count,
-            starts,
-            owners(starts),
-            *(values[periods] for values in by_period),
-        )
+        # One array often serves as several, such as the ends of the periods and their payment dates.
+        distinct = {id(values): values for values in (*by_period, *self.figures.values())}
+        taken = {key: values[periods] for key, values in distinct.items()}
+        figures = {name: taken[id(values)] for name, values in self.figures.items()}
+        by_trade = self.cycle, self.roll, self.day_count
+        start, end, payment, fraction = (taken[id(values)] for values in by_period)
+        return Schedule(*by_trade, starts, owners(starts), start, end, payment, fraction, figures)
 
     def fractions_between(self, owner: Array, start: Dates, end: Dates) -> Floats:
         """Year fractions, each under the conventions of the trade `owner`."""
@@ -201,7 +211,7 @@ def schedule_of(
     _check_dates(terms, cycle, start, first, last, maturity)
 
     # A period that has ended may still be waiting for its payment.
-    since = calendars.advance(trades.valuation_date, -lag) - _LONGEST_ROLL * (roll != UNADJUSTED)
+    since = calendars.advance(trades.since, -lag) - _LONGEST_ROLL * (roll != UNADJUSTED)
     since = np.fmax(since, np.fmax(start, first - DAY))
     has_stub = ~np.isnat(last)
     earliest = np.minimum(cycle.number_by(since) + 1, has_stub)
@@ -232,7 +242,9 @@ def schedule_of(
         fraction = np.where(equal[owner], cycle.step[owner] / 12, fraction)
     schedule = Schedule(cycle, roll, day_count, starts, owner, begin, end, payment, fraction)
     fraction[stubs] = schedule.fractions_between(owner[stubs], begin[stubs], end[stubs])
-    return schedule.only((payment if rolls_maturity else np.maximum(payment, end)) > trades.valuation_date)
+    if not rolls_maturity:
+        schedule = schedule.having(kept_until=np.maximum(payment, end))
+    return schedule.after(trades.since)
 
 
 def _cycle(terms: LegTerms, anchor: Dates, first: Dates, calendars: Calendars, roll: Ints) -> Cycle:

@@ -2,6 +2,7 @@
 
 Amounts and values here are in each trade's own currency, quantity included. `owner` gives the trade of each
 point. `scale` converts to the reporting currency, and by default is the FX rate of the trade's `currency`.
+Times are years from the valuation date, with or without a horizon.
 """
 
 from __future__ import annotations
@@ -15,28 +16,53 @@ from numpy.typing import ArrayLike
 from riskcl.arrays import Array, Floats, Ints, order_within_lists, places, starts_of, starts_of_owners
 from riskcl.book.legs import Formulas, LegKind, Payments, Projections
 from riskcl.instruments.observables import Curves, Prices, Reads
-from riskcl.instruments.trades import Trades
-
-# A leg keeps only present values. These notes, one entry a leg, let `riskcl explain` undo the discounting.
-PAYMENT_SPREADS, PROJECTION_SPREADS = "spread of each payment leg", "spreads of each projection leg"
+from riskcl.instruments.trades import Paid, Trades
 
 
 def add_payments(
     trades: Trades, owner: Array, time: Floats, amount: Floats, curves: Curves, scale: Prices | None = None
 ) -> None:
-    """Known amounts, paid at times that are not negative, in any order."""
-    scale = scale or trades.fx()
+    """Known amounts, paid at times that are not negative, in any order. By the horizon, they are cash."""
     order = order_within_lists(owner, time)
-    owner, time, amount = owner[order], time[order], amount[order]
-    starts = starts_of_owners(owner, len(trades))
-    value = curves.discount(time, owner)
-    value *= amount
+    time, scale = time[order], trades.at_horizon(scale or trades.fx())
+    _add_paid(
+        trades, Paid(trades.instrument, owner[order], time, amount[order], _span(trades, time), curves, scale)
+    )
+
+
+def add_grown_cash(
+    trades: Trades, owner: Array, time: Floats, amount: Floats, curves: Curves, scale: Prices | None = None
+) -> None:
+    """Cash by the horizon, each of `amount` x today's discount factor at its time."""
+    order = order_within_lists(owner, time)
+    time, scale = time[order], trades.at_horizon(scale or trades.fx())
+    _add_paid(trades, Paid(trades.instrument, owner[order], time, amount[order], (0.0, time), curves, scale))
+
+
+def _span(trades: Trades, time: Floats) -> tuple[float, Floats]:
+    """Where today's curves give the discounting from each time back to the horizon."""
+    if not trades.elapsed:
+        return 0.0, time
+    return trades.carried, np.where(time < 0, time, np.maximum(time, trades.elapsed) - trades.rolled)
+
+
+def _add_paid(trades: Trades, paid: Paid) -> None:
+    (since, until), curves = paid.span, paid.curves
+    # Discounting stops short of today by the same growth for the whole leg, so its scale can carry that.
+    scale, starts = paid.scale.grown(curves, since), starts_of_owners(paid.owner, len(trades))
+    value = curves.discount(until, paid.owner)
+    value *= paid.amount
     value *= np.repeat(scale.level, np.diff(starts))
     paying, starts = _without_empty(starts)
-    trades.resolution.legs.append(
-        Payments(trades.instrument[paying], scale.signal[paying], curves.signal[paying], starts, time, value)
-    )
-    _note_legs(trades, PAYMENT_SPREADS, paying, curves.spread)
+    signals = trades.instrument[paying], scale.signal[paying], curves.signal[paying]
+    trades.resolution.paid.append(paid)
+    if paid.growth is None:
+        trades.resolution.legs.append(Payments(*signals, starts, until, value))
+    else:
+        projection, start, end = paid.growth
+        trades.resolution.legs.append(
+            Projections(*signals, projection.signal[paying], starts, until, start, end, value)
+        )
 
 
 @dataclass(frozen=True)
@@ -65,19 +91,13 @@ def add_projections(
     `amount` is the part of each base payment that is proportional to the growth. For a floating coupon of
     notional x (growth - 1), it is notional x growth.
     """
-    scale = scale or trades.fx()
     order = order_within_lists(owner, time)
-    owner, time = owner[order], time[order]
-    value = amount[order] * curves.discount(time, owner) * scale.level[owner]
-    paying, starts = _without_empty(starts_of_owners(owner, len(trades)))
-    signals = scale.signal[paying], curves.signal[paying], growth.curves.signal[paying]
-    times = time, growth.start[order], growth.end[order]
-    trades.resolution.legs.append(Projections(trades.instrument[paying], *signals, starts, *times, value))
-    _note_legs(trades, PROJECTION_SPREADS, paying, np.stack([curves.spread, growth.curves.spread], axis=1))
-
-
-def _note_legs(trades: Trades, name: str, paying: Ints, values: Floats) -> None:
-    trades.resolution.notes.setdefault(name, []).append((trades.instrument[paying], values[paying]))
+    time, scale = time[order], trades.at_horizon(scale or trades.fx())
+    moves = growth.curves, growth.start[order], growth.end[order]
+    paid = Paid(
+        trades.instrument, owner[order], time, amount[order], _span(trades, time), curves, scale, moves
+    )
+    _add_paid(trades, paid)
 
 
 def _without_empty(starts: Ints) -> tuple[Ints, Ints]:
@@ -111,7 +131,7 @@ def add_formulas(
     accuracy is measured against. The function sees the trade's `numbers` in order, followed by those of its
     items, one item after another; and likewise the reads.
     """
-    scale = scale or trades.fx()
+    scale = trades.at_horizon(scale or trades.fx())
     blocks = [Items(np.arange(len(trades)), numbers, reads), *items]
     number_starts, number = _interleave(len(trades), [(block.owner, block.numbers) for block in blocks])
     (read_starts, signal), (_, time), (_, second), (_, level) = (

@@ -23,7 +23,7 @@ def log_ratio(spot: Floats, level: Floats) -> Floats:
 
 
 def distance_to(barrier: Floats, side: Floats, spot: Floats) -> Floats:
-    """`side` is 1 for a barrier below the spot and -1 for one above. One that is reached stays reached."""
+    """Today's. `side` is 1 for a barrier below the spot and -1 for one above. Once reached, it stays so."""
     distance = side * log_ratio(spot, barrier)
     return np.where(distance > 0, distance, -_OUT_OF_REACH)
 

@@ -114,6 +114,12 @@ class Lattice:
         lowest = np.exp(-slope * middle - tilt**2 / 2)
         return cls(nodes, deviation[last_stage], *stages, stage, flows.role, lowest, np.exp(slope))
 
+    def stage_numbers(self) -> list[Array]:
+        """What hull_white.cl reads of each stage."""
+        is_payment = self.role == PAYMENT
+        counts = [np.bincount(self.stage, own, len(self.bond)) for own in (is_payment, ~is_payment)]
+        return [self.steps, self.near, self.far, self.zooms, self.rounding, *counts]
+
     def option_values(self, present_values: Floats) -> Floats:
         """What each bond's rights add to the present values of its payments."""
         from scipy.sparse import csr_array

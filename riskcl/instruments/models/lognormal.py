@@ -12,6 +12,7 @@ from riskcl.book.legs import LegKind
 from riskcl.instruments.flows.to_legs import add_formulas
 from riskcl.instruments.models.black import black
 from riskcl.instruments.observables import Prices, Reads
+from riskcl.instruments.product import DatedProduct
 from riskcl.instruments.terms.columns import Choice, Column, Date, Number, Rate
 from riskcl.instruments.terms.underlyings import Underlyings
 from riskcl.instruments.trades import Trades
@@ -26,13 +27,19 @@ OPTION_TERMS: Mapping[str, Column] = {
 EXERCISE = Choice(("european", "american"), default="european")
 
 
-def unexpired(trades: Trades) -> Trades:
-    return trades.alive(trades["expiry"] >= trades.valuation_date)
+class OptionProduct(DatedProduct):
+    """An option has no flows but its expiry."""
+
+    def is_alive(self, trades: Trades) -> Mask:
+        return np.asarray(trades["expiry"] >= trades.valuation_date)
 
 
 @dataclass(frozen=True)
 class Lognormal:
-    """One option for each trade, with the market read at its expiry and strike."""
+    """One option for each trade, with the market read at its expiry and strike.
+
+    It is as at the horizon or, if that comes first, its expiry.
+    """
 
     units: Floats
     sign: Floats  # 1 for a call, -1 for a put
@@ -48,28 +55,49 @@ class Lognormal:
     rate_read: Reads
     volatility_read: Reads
     least_volatility: Floats
+    # The rest matter only where forwards come true.
+    carry: Floats  # the log of the spot's growth since today
+    early_share: Floats  # the variance that has passed, over that which is left
+    carry_read: Reads
+    early_read: Reads
 
     @classmethod
     def of(cls, trades: Trades, underlyings: Underlyings) -> Lognormal:
-        """The volatility of a trade that has a `price` is left for the caller to replace."""
-        time, own = trades.years_to(trades["expiry"]), trades.given("volatility")
-        priced = trades.given("price") if "price" in trades.terms else np.zeros(len(trades), bool)
-        level, volatility_read = underlyings.volatilities(trades, time, needed=~own & ~priced)
+        expiry, own = trades.years_to(trades["expiry"]), ~np.isnan(trades["volatility"])
+        seen = np.minimum(expiry, trades.elapsed)
+        time, passed = expiry - seen, seen * trades.horizon.is_forward
+        level, volatility_read = underlyings.volatilities(trades, time + passed, needed=~own)
+        rate, rate_read = trades.ahead(underlyings.rates, expiry, on=seen)
+        dividend, dividend_read = trades.ahead(underlyings.yields, expiry, on=seen)
+        carry, early_share, carry_read, early_read = 0 * time, 0 * time, rate_read, volatility_read
+        if trades.carried:
+            growth = underlyings.rates - underlyings.yields
+            carry, carry_read = growth.exponent(seen), growth.reads(seen)
+            early, early_read = underlyings.volatilities(trades, seen, needed=~own)
+            left = level**2 * expiry - early**2 * seen
+            is_left = ~own & (left > 0) & (time > 0)
+            level, early_share = (
+                np.where(is_left, each, 0) for each in (np.sqrt(left / time), early**2 * seen / left)
+            )
         return cls(
             units=trades["quantity"] * trades["multiplier"],
             sign=np.where(trades["put_call"] == "call", 1.0, -1.0),
-            spot=underlyings.spots.level,
+            spot=underlyings.spots.level * np.exp(carry),
             strike=trades["strike"],
             time=time,
-            rate=underlyings.rates.exponent(time),
-            dividend=underlyings.yields.exponent(time),
+            rate=rate,
+            dividend=dividend,
             volatility=np.where(own, trades["volatility"], level),
             scale=underlyings.scale,
             spot_read=underlyings.spots.reads(),
-            dividend_read=underlyings.yields.reads(time),
-            rate_read=underlyings.rates.reads(time),
+            dividend_read=dividend_read,
+            rate_read=rate_read,
             volatility_read=volatility_read,
             least_volatility=np.full(len(trades), trades.market.shock_rules.least_volatility),
+            carry=carry,
+            early_share=early_share,
+            carry_read=carry_read,
+            early_read=early_read,
         )
 
     def __getitem__(self, chosen: Mask) -> Lognormal:
@@ -101,15 +129,26 @@ class Lognormal:
         """`value` and `size` are for one unit. The kernel sees the units, and then `numbers`."""
         trades.warn((self.volatility == 0) & (self.time > 0), ZERO_VOLATILITY)
         trades.note("volatility", self.volatility)
-        volatility_read = replace(
-            self.volatility_read, level=np.maximum(self.volatility, self.least_volatility)
-        )
+        # A forward volatility is made of two of the market's, and an absolute shock is added to each.
+        level = np.where(self.early_share > 0, 0, np.maximum(self.volatility, self.least_volatility))
+        reads = [
+            self.spot_read,
+            self.dividend_read,
+            self.rate_read,
+            replace(self.volatility_read, level=level),
+        ]
+        if trades.carried:
+            kind = replace(kind, name=f"forward_{kind.name}", source=f"#define FORWARD\n{kind.source}")
+            numbers, reads = (
+                [*numbers, self.carry, self.early_share],
+                [*reads, self.carry_read, replace(self.early_read, level=level)],
+            )
         add_formulas(
             trades,
             kind,
             value=self.units * value,
             size=self.units * size,
             numbers=[self.units, *numbers],
-            reads=[self.spot_read, self.dividend_read, self.rate_read, volatility_read],
+            reads=reads,
             scale=self.scale,
         )

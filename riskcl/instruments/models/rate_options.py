@@ -38,15 +38,19 @@ _HIGHEST_NORMAL, _LOWEST_LOGNORMAL, _HIGHEST_LOGNORMAL = 0.1, 0.025, 20.0
 _PRICE_ROUNDING = 1e-12  # of the notional
 
 
-def rate_option_kind(name: str, is_daily: bool) -> LegKind:
+def rate_option_kind(name: str, is_daily: bool, is_expired: bool = False) -> LegKind:
     """`is_daily` gives the kind that also reads `DailyMoves`."""
     source = kernel_source("products/black.cl", "products/rate_option.cl", f"products/{name}.cl")
+    if is_expired:  # its value jumps where the decision turns, so the rounding of float32 would show
+        name, source = f"expired_{name}", f"#define EXPIRED\n{source}"
     if is_daily:
         name, source = (
             f"overnight_{name}",
             f"#define DAILY\n{kernel_source('products/daily_moves.cl')}\n{source}",
         )
-    return LegKind(name, source, cost=60, cost_per_read=25, needs_double=is_daily, warning=INTRINSIC)
+    return LegKind(
+        name, source, cost=60, cost_per_read=25, needs_double=is_daily or is_expired, warning=INTRINSIC
+    )
 
 
 def check_terms(trades: Trades) -> None:
@@ -91,19 +95,16 @@ class RateOptions:
             payoff = np.where(self._lognormal[owner], shifted, payoff)
         return self._by_trade(self.annuity * payoff)
 
-    def volatilities(
-        self, product: str, expiry: Floats, second: Floats, price: Floats
-    ) -> tuple[Floats, Reads]:
-        """Each option's volatility (from `price`, its trade's own, or the market's), and what moves it.
+    def volatilities(self, product: str, expiry: Floats, second: Floats) -> tuple[Floats, Reads]:
+        """Each option's volatility (its trade's own or solved one, or else the market's), and what moves it.
 
         By default the surface is vol/<currency>-<product>. `second` is the place on its second axis.
+        `expiry` counts from the horizon.
         """
-        trades, owner = self.trades, self.owner
+        trades, owner, expiry = self.trades, self.owner, expiry + self.trades.carried
         self._check_forwards()
-        priced, own, named = (
-            trades.given(column) for column in ("price", "volatility", "volatility_surface")
-        )
-        quoted = ~priced & ~own & (self._by_trade(self.variance_time) > 0)
+        quoted = np.isnan(trades["volatility"]) & (self._by_trade(self.variance_time) > 0)
+        named = trades.given("volatility_surface")
         names = np.where(named, trades["volatility_surface"], trades["currency"] + f"-{product}")
         surfaces = trades.volatilities(names, "volatility_surface", needed=quoted)
         volatility = np.where(
@@ -111,8 +112,6 @@ class RateOptions:
         )
         volatility = np.nan_to_num(volatility)
         self._check_sizes(volatility, quoted)
-        if priced.any():
-            volatility = np.where(priced[owner], self._implied(priced, price)[owner], volatility)
         trades.warn(self._by_trade((volatility == 0) & (self.variance_time > 0)) > 0, INTRINSIC)
         volatility = np.maximum(volatility, trades.market.shock_rules.least_volatility)
         return volatility, surfaces.reads(expiry, second, owner, level=volatility)
@@ -128,7 +127,9 @@ class RateOptions:
     def _by_trade(self, values: Floats | Mask) -> Floats:
         return np.bincount(self.owner, values, len(self.trades)).astype(float)
 
-    def _implied(self, priced: Mask, price: Floats) -> Floats:
+    def implied(self, price: Floats) -> Floats:
+        """Each trade's one volatility."""
+        self._check_forwards()
         highest = np.where(self._lognormal, _HIGHEST_LOGNORMAL, _HIGHEST_NORMAL)
         implied = highest * solve(lambda share: self.values((highest * share)[self.owner]), price, 0.0, 1.0)
         intrinsic = self.values(np.zeros(len(self.owner)))
@@ -136,7 +137,7 @@ class RateOptions:
         is_fixed = self._by_trade(self.variance_time) == 0
         implied[is_fixed | (np.abs(price - intrinsic) <= _PRICE_ROUNDING)] = 0
         self.trades.reject(
-            priced & np.isnan(implied),
+            np.isnan(implied),
             "price",
             "cannot be reached by any volatility; it is a share of the notional, such as 0.0125 or 1.25%",
         )

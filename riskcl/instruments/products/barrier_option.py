@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,8 +10,14 @@ import numpy as np
 
 from riskcl.book.legs import LegKind
 from riskcl.instruments.models import barriers
-from riskcl.instruments.models.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.models.lognormal import (
+    EXERCISE,
+    OPTION_TERMS,
+    ZERO_VOLATILITY,
+    Lognormal,
+    OptionProduct,
+)
+from riskcl.instruments.product import Flows, register_product
 from riskcl.instruments.terms.columns import Choice, Number
 from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
@@ -26,7 +33,11 @@ _SPELLINGS = {
 def _kind(name: str, cost: float) -> LegKind:
     # Near a strike or barrier these values are so steep that rounding the spot to single precision shows.
     source = kernel_source(
-        "products/black.cl", "products/lognormal.cl", "products/barriers.cl", f"products/{name}.cl"
+        "products/black.cl",
+        "products/carry.cl",
+        "products/lognormal.cl",
+        "products/barriers.cl",
+        f"products/{name}.cl",
     )
     return LegKind(name, source, cost=cost, gpu_width=1, needs_double=True, warning=ZERO_VOLATILITY)
 
@@ -35,7 +46,7 @@ BARRIER, DIGITAL = _kind("barrier", 900), _kind("digital", 300)
 
 
 @register_product
-class BarrierOption(Product):
+class BarrierOption(OptionProduct):
     name = "barrier_option"
     columns: ClassVar = {
         **ASSET_TERMS,
@@ -46,21 +57,20 @@ class BarrierOption(Product):
     }
     underlyings = staticmethod(assets)
 
-    def resolve(self, trades: Trades) -> None:
-        trades = unexpired(trades)
-        options = Lognormal.of(trades, self.underlyings(trades))
+    def add_legs(self, trades: Trades) -> None:
+        options = Lognormal.of(trades, underlyings := self.underlyings(trades))
         side = np.where(np.isin(trades["barrier_type"], ("down-and-in", "down-and-out")), 1.0, -1.0)
         knocks_in = np.isin(trades["barrier_type"], ("down-and-in", "up-and-in")).astype(float)
-        distance = barriers.distance_to(trades["barrier"], side, options.spot)
+        distance = barriers.distance_to(trades["barrier"], side, underlyings.spots.level)
         trades.warn(distance < 0, TRIGGERED)
         floor = np.maximum(-side * barriers.log_ratio(trades["barrier"], options.strike), 0)
-        own = side, distance, floor, knocks_in, trades["rebate"]
+        own = side, distance + side * options.carry, floor, knocks_in, trades["rebate"]
         size = options.spot + options.strike + trades["rebate"]
         options.add_legs(trades, BARRIER, barriers.barrier_option(options, *own), size, options.numbers(*own))
 
 
 @register_product
-class DigitalOption(Product):
+class DigitalOption(OptionProduct):
     name = "digital_option"
     columns: ClassVar = {
         **ASSET_TERMS,
@@ -71,18 +81,21 @@ class DigitalOption(Product):
     }
     underlyings = staticmethod(assets)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Flows]]:
         trades.reject(
             trades.given("payout") & (trades["payoff"] == "asset"),
             "payout",
             "is an amount of cash, but the payoff is the asset; empty one of the two cells",
         )
-        trades = unexpired(trades)
-        options = Lognormal.of(trades, self.underlyings(trades))
+        return trades, ()
+
+    def add_legs(self, trades: Trades) -> None:
+        options = Lognormal.of(trades, underlyings := self.underlyings(trades))
         options = replace(options, units=options.units * trades["payout"])
         at_hit, pays_asset = trades["exercise"] == "american", (trades["payoff"] == "asset").astype(float)
-        distance = barriers.distance_to(options.strike, -options.sign, options.spot)
+        distance = barriers.distance_to(options.strike, -options.sign, underlyings.spots.level)
         trades.warn(at_hit & (distance < 0), TRIGGERED)
+        distance = distance - options.sign * options.carry
         moneyness = barriers.log_ratio(options.spot, options.strike)
         value = np.where(
             at_hit,

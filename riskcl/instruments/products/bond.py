@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
-from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
-from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, live_schedule, schedule_columns
+from riskcl.arrays import Floats
+from riskcl.instruments.flows.bond_flows import (
+    QUOTE_COLUMNS,
+    BondFlows,
+    reject_price_with_spread,
+    with_coupons,
+)
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
-from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Rate
 from riskcl.instruments.trades import Trades
 
 
 @register_product
-class Bond(Product):
+class Bond(DatedProduct):
     name = "bond"
     columns: ClassVar = {
         **DISCOUNTING,
@@ -24,10 +31,16 @@ class Bond(Product):
     }
     side_tables = ("schedules",)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         reject_price_with_spread(trades)
         trades, schedule = live_schedule(trades)
-        flows = BondFlows.fixed(trades, schedule)
+        return trades, [with_coupons(trades, schedule)]
+
+    def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
+        return BondFlows(trades, schedule, schedule["rate"]).calibrate()
+
+    def add_legs(self, trades: Trades, schedule: Schedule) -> None:
+        flows = BondFlows(trades, schedule, schedule["rate"])
         owner, payment, amount = schedule.owner, schedule.payment, flows.amounts()
         if not (paid := amount != 0).all():
             owner, payment, amount = owner[paid], payment[paid], amount[paid]

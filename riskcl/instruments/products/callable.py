@@ -13,7 +13,6 @@ from riskcl.arrays import (
     Array,
     Floats,
     Ints,
-    Mask,
     owners,
     search_lists,
     starts_of_owners,
@@ -21,13 +20,15 @@ from riskcl.arrays import (
     take_lists,
 )
 from riskcl.book.legs import LegKind
-from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows
-from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, live_schedule, schedule_columns
+from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, with_coupons
+from riskcl.instruments.flows.rows import Rows
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
+from riskcl.instruments.models.calls_on_the_way import add_aged_rights
 from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Curves
-from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Date, Rate
 from riskcl.instruments.terms.exercises import AT_PAR_FROM, exercises
 from riskcl.instruments.trades import Trades
@@ -45,17 +46,19 @@ class _Grid:
     cost: float
     cost_per_read: float
 
-    @property
-    def kind(self) -> LegKind:
-        source = f"#define NODES {self.nodes}\n{kernel_source('products/hull_white.cl')}"
-        return LegKind(f"hull_white_{self.nodes}", source, self.cost, self.cost_per_read, gpu_width=1)
+    def kind(self, is_aged: bool) -> LegKind:
+        files = kernel_source("products/hull_white.cl", f"products/{'aged_' * is_aged}callable.cl")
+        name = f"{'aged_' * is_aged}hull_white_{self.nodes}"
+        return LegKind(
+            name, f"#define NODES {self.nodes}\n{files}", self.cost, self.cost_per_read, gpu_width=1
+        )
 
 
 _GRIDS = (_Grid(65, 0.55, 35_000, 650), _Grid(129, 2.0, 500_000, 3_000))
 
 
 @register_product
-class CallableBond(Product):
+class CallableBond(DatedProduct):
     name = "callable_bond"
     columns: ClassVar = {
         **DISCOUNTING,
@@ -69,7 +72,7 @@ class CallableBond(Product):
     }
     side_tables = ("calls", "schedules")
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, tuple[Schedule, Rows]]:
         trades.reject(
             trades["mean_reversion"] > _HIGHEST_REVERSION,
             "mean_reversion",
@@ -79,49 +82,62 @@ class CallableBond(Product):
             trades.given("price") & trades.given("spread"), "spread", "is given with a price; keep one"
         )
         trades, schedule = live_schedule(trades)
-        bonds = _Callables.fixed(trades, schedule)
-        assert isinstance(bonds, _Callables)
+        return trades, (with_coupons(trades, schedule), exercises(trades, schedule))
+
+    def calibrate(self, trades: Trades, schedule: Schedule, rights: Rows) -> dict[str, Floats]:
+        return _Callables(trades, schedule, schedule["rate"], rights).calibrate()
+
+    def add_legs(self, trades: Trades, schedule: Schedule, rights: Rows) -> None:
+        bonds = _Callables(trades, schedule, schedule["rate"], rights)
         curves, owner, amount = bonds.discounting(), schedule.owner, bonds.amounts()
         paid = amount != 0
         time = trades.years_to(schedule.payment[paid])
         add_payments(trades, owner[paid], time, (amount * trades["quantity"][owner])[paid], curves)
 
         options = np.zeros(len(trades))
-        for chosen, flows, lattice, kind in bonds.lattices(trades.usable):
-            options[chosen] = _add_options(trades.take(chosen), curves[chosen], flows, lattice, kind)
+        for chosen, flows, grid in bonds.batches():
+            add = add_aged_rights if trades.elapsed else _add_options
+            options[chosen] = add(
+                trades.take(chosen), curves[chosen], flows, grid.nodes, grid.kind(trades.elapsed > 0)
+            )
         face = bonds.outstanding[schedule.starts[:-1]]
         trades.note("calls and puts per 100", 100 * options / np.where(face > 0, face, 1))
 
 
+@dataclass(frozen=True)
 class _Callables(BondFlows):
     """A bond's payments, and the rights that may cut them short."""
 
-    def lattices(self, wanted: Mask) -> Iterator[tuple[Ints, Flows, Lattice, LegKind]]:
-        """Batches of the wanted bonds that still have a right."""
+    rights: Rows
+
+    def batches(self) -> Iterator[tuple[Ints, Flows, _Grid]]:
+        """Of the bonds that still have a right."""
         trades = self.trades
         for number, grid in enumerate(_GRIDS):
-            bonds = np.flatnonzero((self._grid == number) & wanted & trades.usable)
+            bonds = np.flatnonzero((self._grid == number) & trades.usable)
             for first in range(0, len(bonds), _BATCH):
                 chosen = bonds[first : first + _BATCH]
-                flows = self._flows.of(chosen, len(trades))
-                model = trades["mean_reversion"][chosen], trades["volatility"][chosen]
-                yield chosen, flows, Lattice.plan(grid.nodes, flows, *model), grid.kind
+                yield chosen, self._flows.of(chosen, len(trades)), grid
 
     @cached_property
     def _flows(self) -> Flows:
         """The rights, and the payments that follow each bond's first."""
         trades, schedule, paid = self.trades, self.schedule, self.amounts()
-        rights, forgone, amount = exercises(self)
+        rights = self.rights
+        forgone = schedule.starts[rights.owner + 1] - rights["forgoes"]
+        gone_ex = schedule.fraction[forgone] * (self.ex_date[forgone] <= trades.valuation_date)
+        interest = self.rate[forgone] * np.nan_to_num(rights["accrued"] - gone_ex)
+        amount = self.outstanding[forgone] * (rights["price"] + interest)
         starts, owner = starts_of_owners(rights.owner, len(trades)), schedule.owner
         # Each period's first right that leaves it paid.
         later = search_lists(
             forgone.astype(float), starts[owner], starts[owner + 1], np.arange(0.5, len(owner), dtype=float)
         )
         at_risk = (later > starts[owner]) & (paid != 0)
-        time = trades.years_to(rights.date)
+        time = trades.years_to(rights["date"])
         columns = (
             (owner[at_risk], rights.owner),
-            (np.full(at_risk.sum(), PAYMENT), rights.role),
+            (np.full(at_risk.sum(), PAYMENT), rights["role"]),
             (trades.years_to(schedule.payment[at_risk]), time),
             (time[later[at_risk] - 1], time),
             (paid[at_risk], amount),
@@ -147,10 +163,10 @@ class _Callables(BondFlows):
         )
         return np.where(steepest < 0, -1, np.searchsorted([grid.steepest for grid in _GRIDS], steepest))
 
-    def _spreads(self, curves: Curves, priced: Mask, dirty: Floats) -> Floats:
+    def _spreads(self, curves: Curves, dirty: Floats) -> Floats:
         """At which what the buyer gets, with the rights, is worth `dirty` on the settlement date."""
         trades, schedule = self.trades, self.schedule
-        spreads = super()._spreads(curves, priced, dirty)
+        spreads = super()._spreads(curves, dirty)
         settlement, settles = self.settlement[schedule.owner], trades.years_to(self.settlement)
         time = trades.years_to(schedule.payment)
         bought = (self.coupons(settlement) + self.principal()) * (schedule.payment > settlement)
@@ -168,17 +184,17 @@ class _Callables(BondFlows):
 
             return solve(log_value, target[chosen], *_SPREADS)
 
-        for chosen, flows, lattice, _ in self.lattices(priced):
-            spreads[chosen] = solved(chosen, flows, lattice)
+        for chosen, flows, grid in self.batches():
+            model = trades["mean_reversion"][chosen], trades["volatility"][chosen]
+            spreads[chosen] = solved(chosen, flows, Lattice.plan(grid.nodes, flows, *model))
         return spreads
 
 
-def _add_options(trades: Trades, curves: Curves, flows: Flows, lattice: Lattice, kind: LegKind) -> Floats:
+def _add_options(trades: Trades, curves: Curves, flows: Flows, nodes: int, kind: LegKind) -> Floats:
     """Add what the rights are worth beside the straight bond, and give that for a quantity of one."""
+    lattice = Lattice.plan(nodes, flows, trades["mean_reversion"], trades["volatility"])
     present = flows.amount * curves.discount(flows.time, flows.owner)
-    options, is_payment = lattice.option_values(present), flows.role == PAYMENT
-    counts = [np.bincount(lattice.stage, own, len(lattice.bond)) for own in (is_payment, ~is_payment)]
-    moves = [lattice.steps, lattice.near, lattice.far, lattice.zooms, lattice.rounding]
+    options = lattice.option_values(present)
     add_formulas(
         trades,
         kind,
@@ -186,7 +202,7 @@ def _add_options(trades: Trades, curves: Curves, flows: Flows, lattice: Lattice,
         size=trades["quantity"] * np.maximum(np.abs(options), 1),
         numbers=[trades["quantity"], np.bincount(lattice.bond), lattice.deviation],
         items=[
-            Items(lattice.bond, [*moves, *counts]),
+            Items(lattice.bond, lattice.stage_numbers()),
             Items(
                 flows.owner,
                 [flows.role, present, lattice.lowest, lattice.ratio],

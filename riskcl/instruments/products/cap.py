@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, OVERNIGHT, apart_by_daily, floating_rates
-from riskcl.instruments.flows.schedule import live_schedule, schedule_columns
+from riskcl.instruments.flows.floating_rates import (
+    INDEX_COLUMNS,
+    OVERNIGHT,
+    apart_by_daily,
+    floating_rates,
+    with_index_dates,
+)
+from riskcl.instruments.flows.schedule import Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
 from riskcl.instruments.models.rate_options import (
     RATE_OPTION_TERMS,
@@ -16,56 +23,85 @@ from riskcl.instruments.models.rate_options import (
     check_terms,
     rate_option_kind,
 )
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
+from riskcl.market.dates import years_between
 
 
 @register_product
-class Cap(Product):
+class Cap(DatedProduct):
     name = "cap"
     columns: ClassVar = {**schedule_columns(4, "ACT/360"), **INDEX_COLUMNS, **RATE_OPTION_TERMS}
     side_tables = ("schedules",)
     sign = 1.0
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         check_terms(trades)
-        for alike, is_daily in apart_by_daily(trades):
-            self._resolve(alike, is_daily)
-
-    def _resolve(self, trades: Trades, is_daily: bool) -> None:
         trades, schedule = live_schedule(trades, adjusted=True)
-        rates, curves, quantity = floating_rates(trades, schedule), trades.discounting(), trades["quantity"]
-        owner, time, known = schedule.owner, trades.years_to(schedule.payment), rates.known
-        accrual = schedule.fraction * Steps.of(trades).outstanding(schedule)
-        annuity = accrual * curves.discount(time, owner)
+        schedule = with_index_dates(trades, schedule)
+        return trades, [schedule.having(accrual=schedule.fraction * Steps.of(trades).outstanding(schedule))]
 
-        payoff = np.maximum(self.sign * (rates.rate - trades["strike"][owner]), 0) * known
-        paid = payoff != 0
-        add_payments(trades, owner[paid], time[paid], (quantity[owner] * accrual * payoff)[paid], curves)
-        settled = np.bincount(owner, annuity * payoff, len(trades))
+    def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
+        caplets = _Caplets(trades, schedule, self.sign)
+        settled = np.bincount(schedule.owner, caplets.annuity * caplets.payoff, len(trades))
+        return {"volatility": caplets.options.implied(trades["price"] - settled)}
 
-        open_ = np.flatnonzero(~known)
-        owner, time, annuity, forward = owner[open_], time[open_], annuity[open_], rates.rate[open_]
-        start, end = rates.growth.start[open_], rates.growth.end[open_]
-        expiry, variance_time = _expiries(
-            trades.years_to(rates.fixing_date[open_]), end, (trades["index_tenor"] == OVERNIGHT)[owner]
+    def add_legs(self, trades: Trades, schedule: Schedule) -> None:
+        for alike, is_daily in apart_by_daily(trades):
+            _Caplets(trades.take(alike), schedule.take(alike), self.sign).add_legs(is_daily)
+
+
+@register_product
+class Floor(Cap):
+    name = "floor"
+    sign = -1.0
+
+
+class _Caplets:
+    """Arrays by period. The `options` are the periods whose rates a scenario can still move."""
+
+    def __init__(self, trades: Trades, schedule: Schedule, sign: float) -> None:
+        self.trades, self.schedule, owner = trades, schedule, schedule.owner
+        self.rates, self.curves = floating_rates(trades, schedule), trades.discounting()
+        self.time = trades.years_to(schedule.payment)
+        exponent, self.reads = trades.ahead(self.curves, self.time, owner)
+        self.annuity = schedule["accrual"] * np.exp(-exponent)
+        self.payoff = np.maximum(sign * (self.rates.rate - trades["strike"][owner]), 0) * self.rates.known
+
+        self.open = open_ = np.flatnonzero(~self.rates.known)
+        fixing, owner = years_between(trades.horizon.date, schedule["fixing_date"][open_]), owner[open_]
+        overnight = (trades["index_tenor"] == OVERNIGHT)[owner]
+        self.expiry, variance_time = _expiries(fixing, self.rates.remaining[open_], overnight)
+        signs, forward = np.full(len(trades), sign), self.rates.rate[open_]
+        self.options = RateOptions(trades, signs, owner, self.annuity[open_], forward, variance_time)
+
+    def add_legs(self, is_daily: bool) -> None:
+        trades, schedule, options, open_, rates = (
+            self.trades,
+            self.schedule,
+            self.options,
+            self.open,
+            self.rates,
         )
-        options = RateOptions(trades, np.full(len(trades), self.sign), owner, annuity, forward, variance_time)
-        volatility, volatility_reads = options.volatilities(
-            "CAP", expiry, trades["strike"][owner], trades["price"] - settled
-        )
+        quantity, paid = trades["quantity"], self.payoff != 0
+        amount = quantity[schedule.owner] * schedule["accrual"] * self.payoff
+        add_payments(trades, schedule.owner[paid], self.time[paid], amount[paid], self.curves)
+
+        owner = options.owner
+        volatility, volatility_reads = options.volatilities("CAP", self.expiry, trades["strike"][owner])
         counts = np.bincount(owner, minlength=len(trades))
         trades.note("mean volatility", np.bincount(owner, volatility, len(trades)) / np.maximum(counts, 1))
 
         value, projection = options.values(volatility), rates.growth.curves
+        deviation = volatility * np.sqrt(options.variance_time)
         caplets = Items(
             owner,
-            [quantity[owner] * annuity, forward, rates.weight[open_], volatility * np.sqrt(variance_time)],
+            [quantity[owner] * options.annuity, options.forward, rates.weight[open_], deviation],
             [
-                curves.reads(time, owner),
-                projection.reads(start, owner),
-                projection.reads(end, owner),
+                self.reads[open_],
+                projection.reads(rates.growth.start[open_], owner),
+                projection.reads(rates.growth.end[open_], owner),
                 volatility_reads,
             ],
         )
@@ -79,17 +115,11 @@ class Cap(Product):
         )
 
 
-@register_product
-class Floor(Cap):
-    name = "floor"
-    sign = -1.0
-
-
 def _expiries(fixing: Floats, end: Floats, overnight: Mask) -> tuple[Floats, Floats]:
     """When each rate becomes known, and the years of variance until then.
 
     A compounded rate's volatility fades linearly to zero over its period (Lyashenko and Mercurio, 2019).
     """
     begins = np.maximum(fixing, 0)
-    fading = (end - begins) ** 3 / (3 * (end - fixing) ** 2)
+    fading = np.where(end > begins, (end - begins) ** 3 / (3 * (end - fixing) ** 2), 0)
     return np.where(overnight, end, begins), begins + np.where(overnight, fading, 0)

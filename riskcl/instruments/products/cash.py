@@ -8,7 +8,7 @@ import numpy as np
 
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.observables import Prices
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.trades import Trades
 
@@ -20,17 +20,17 @@ def _hold(trades: Trades, price: Prices) -> None:
 
 
 @register_product
-class Cash(Product):
+class Cash(DatedProduct):
     name = "cash"
 
-    def resolve(self, trades: Trades) -> None:
+    def add_legs(self, trades: Trades) -> None:
         _hold(trades, trades.fx())
 
 
 @register_product
-class Spot(Product):
+class Spot(DatedProduct):
     name = "spot"
     columns: ClassVar = {"underlying": Text(required=True)}
 
-    def resolve(self, trades: Trades) -> None:
+    def add_legs(self, trades: Trades) -> None:
         _hold(trades, trades.spots() * trades.fx())

@@ -2,68 +2,93 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Array, Floats
 from riskcl.instruments.flows.price_index import INDEXATION, reference_index
-from riskcl.instruments.flows.to_legs import add_payments
+from riskcl.instruments.flows.rows import Rows
+from riskcl.instruments.flows.to_legs import add_grown_cash, add_payments
 from riskcl.instruments.observables import LONGEST_TIME
-from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.trades import MATURED, Trades
 from riskcl.tabular.table import Table
 
 
 @register_product
-class Cashflows(Product):
+class Cashflows(DatedProduct):
     name = "cashflows"
     columns: ClassVar = {**DISCOUNTING, **INDEXATION, "index": Text()}
     side_tables = ("cashflows",)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Rows]]:
         found = trades.side_rows("cashflows")
         if found is None:
             trades.reject(
                 trades.usable, "type", "needs its payments; name their file in [portfolio] cashflows"
             )
-            return
+            return trades.take(trades.usable), ()
         rows, owner = found
         rows.allow_columns("id", "date", "time", "amount")
         if not rows.require_columns("amount", "time" if "time" in rows else "date"):
-            return
+            return trades.take(np.zeros(len(trades), bool)), ()
         trades.reject(np.bincount(owner, minlength=len(trades)) == 0, "id", f"has no rows in {rows.name}")
         rows.require_filled("amount")
-        time, amount = _times(trades, rows), rows.numbers("amount")
-        if not (future := time > 0).all():
-            owner, time, amount = owner[future], time[future], amount[future]
-            trades.warn(np.bincount(owner, minlength=len(trades)) == 0, MATURED)
-        amount, curves = amount * trades["quantity"][owner], trades.discounting()
+        amounts = Rows(len(trades), owner, {**_when(rows), "amount": rows.numbers("amount")})
         indexed, based = trades["index"] != "", trades.given("base_index")
         trades.reject(based & ~indexed, "base_index", "needs an index")
         for column in ("lag_months", "interpolation"):
             trades.reject(trades.given(column) & ~based, column, "needs a base_index")
+        return trades, [amounts.after(trades.since)]
+
+    def add_legs(self, trades: Trades, amounts: Rows) -> None:
+        owner, time, amount = amounts.owner, _times(trades, amounts), amounts["amount"]
+        if not (future := time > 0).all():
+            owner, time, amount = owner[future], time[future], amount[future]
+            trades.warn(np.bincount(owner, minlength=len(trades)) == 0, MATURED)
+        amount, curves = amount * trades["quantity"][owner], trades.discounting()
         # Amounts in today's money grow from today, which is the same as discounting at the real rate.
-        curves -= trades.curves("inflation", np.where(based, "", trades["index"]), "index")
+        based = trades.given("base_index")
+        inflation = trades.curves("inflation", np.where(based, "", trades["index"]), "index")
+        curves -= inflation
         if (lagged := based & trades.usable).any():
             points = np.flatnonzero(lagged[owner])
             dates = trades.valuation_date + np.rint(365 * time[points]).astype(np.int64)
             ratio = reference_index(trades, owner[points], dates).over(trades["base_index"])
             ratio.add_moves(trades, time[points], amount[points], curves)
-            amount[points] *= ratio.level
-        add_payments(trades, owner, time, amount, curves)
+            amount[points] *= ratio.unrolled
+        scale, is_real = trades.at_horizon(trades.fx()), (trades["index"] != "") & ~based
+        if trades.elapsed and is_real.any():
+            is_cash = is_real[owner] & (time <= trades.elapsed)
+            add_grown_cash(trades, owner[is_cash], time[is_cash], amount[is_cash], -inflation, scale)
+            owner, time, amount = owner[~is_cash], time[~is_cash], amount[~is_cash]
+            scale = scale.grown(inflation, trades.elapsed)
+        add_payments(trades, owner, time, amount, curves, scale)
 
 
-def _times(trades: Trades, rows: Table) -> Floats:
+def _when(rows: Table) -> dict[str, Array]:
+    """The `date` or the `time` of each row, for those columns that the table has."""
     if "time" not in rows:
         rows.require_filled("date")
-        return trades.years_to(rows.dates("date"))
+        return {"date": rows.dates("date")}
     time = rows.numbers("time")
     rows.reject(time >= LONGEST_TIME, "time", "is too far off; times are in years")
     if "date" not in rows:
         rows.require_filled("time")
-        return time
+        return {"time": time}
     timed = rows.filled("time")
     rows.reject(timed == rows.filled("date"), "date", "does not fit; give each row either a date or a time")
-    return np.where(timed, time, trades.years_to(rows.dates("date")))
+    return {"time": time, "date": rows.dates("date")}
+
+
+def _times(trades: Trades, amounts: Rows) -> Floats:
+    dated = trades.years_to(amounts["date"]) if "date" in amounts.figures else np.nan
+    if "time" not in amounts.figures:
+        return np.asarray(dated)
+    time, origin = amounts["time"], trades.resolution.origin
+    return np.where(
+        np.isnan(time), dated, time if origin is None else time + trades.years_to(np.array(origin))
+    )

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Floats, Ints, sum_lists
+from riskcl.arrays import Floats, Ints, Mask, sum_lists
 from riskcl.instruments.flows.schedule import Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Growth, add_payments, add_projections
 from riskcl.instruments.observables import Curves
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Choice, Number, Rate, Text
 from riskcl.instruments.trades import Trades
-from riskcl.market.dates import days_between
+from riskcl.market.dates import DAY, days_between
 from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals, piece_ends
 
 _SCHEDULE = schedule_columns(4, "ACT/360")
@@ -23,7 +24,7 @@ _DATE_TERMS = ("maturity", "frequency", "day_count", "start_date", "first_coupon
 
 
 @register_product
-class CreditDefaultSwap(Product):
+class CreditDefaultSwap(DatedProduct):
     name = "cds"
     columns: ClassVar = {
         **{term: _SCHEDULE[term] for term in _DATE_TERMS},
@@ -34,7 +35,7 @@ class CreditDefaultSwap(Product):
         "cds_model": Choice(("midpoint", "isda"), default="midpoint"),
     }
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         trades.reject(
             trades["recovery"] > 1, "recovery", "is more than the notional; write it like 0.4 or 40%"
         )
@@ -46,23 +47,52 @@ class CreditDefaultSwap(Product):
         )
         roll = np.where(is_isda & (trades["roll"] == ""), "following", trades["roll"])
         trades = replace(trades, terms={**trades.terms, "roll": roll})
-        for chosen, add_legs in ((~is_isda, _add_midpoint), (is_isda, _add_isda)):
-            if not chosen.any():
-                continue
-            own, schedule = live_schedule(trades.take(chosen), adjusted=True, rolls_maturity=False)
-            if len(own):
+        trades, schedule = live_schedule(trades, adjusted=True, rolls_maturity=False)
+        return trades, [schedule]
+
+    def add_legs(self, trades: Trades, schedule: Schedule) -> None:
+        """No issuer defaults before the horizon."""
+        is_isda, later = trades["cds_model"] == "isda", schedule.after(trades.horizon.date)
+        if trades.elapsed:
+            _add_premiums_paid(trades, schedule, is_isda)
+        for model, add_model in ((~is_isda, _add_midpoint), (is_isda, _add_isda)):
+            if (chosen := model & (later.counts > 0)).any():
+                own = trades.take(chosen)
                 rates, hazards = own.discounting(), own.curves("hazard", own["issuer"], "issuer")
-                accrued, annuity, protection = add_legs(own, schedule, rates, hazards)
-                own.note("accrued premium per 100", 100 * own["coupon"] * accrued)
-                own.note("risky annuity", annuity)
-                own.note("protection per 100", 100 * protection)
+                add_model(own, later.take(chosen), rates, hazards)
 
 
-def _add_midpoint(
-    trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves
-) -> tuple[Floats, Floats, Floats]:
-    """Gives each trade's accrued year fraction, risky annuity and protection, for a notional of one."""
-    risky, owner, today = rates + hazards, schedule.owner, trades.valuation_date
+def _premiums(trades: Trades, schedule: Schedule, today: np.datetime64) -> Premiums:
+    return Premiums(
+        start=days_between(today, schedule.accrual_start),
+        end=days_between(today, schedule.accrual_end),
+        payment=days_between(today, schedule.payment),
+        is_last=np.diff(schedule.owner, append=-1) != 0,
+        year=pd.Series(trades["day_count"]).map(DAYS_IN_YEAR).fillna(360).to_numpy(np.int64)[schedule.owner],
+    )
+
+
+def _add_premiums_paid(trades: Trades, schedule: Schedule, is_isda: Mask) -> None:
+    """Those that today's value includes, and the horizon's no longer does."""
+    owner, days = schedule.owner, _premiums(trades, schedule, trades.valuation_date)
+    fraction = np.where(is_isda[owner], (days.end - days.start + days.is_last) / days.year, schedule.fraction)
+    due = schedule.payment - is_isda[owner] * DAY  # the ISDA model's buyer steps in a day later
+    paid = (due > trades.valuation_date) & (due <= trades.horizon.date)
+    amount = -(trades["quantity"] * trades["coupon"])[owner] * fraction
+    time = np.minimum(trades.years_to(schedule.payment[paid]), trades.elapsed)
+    risky = trades.discounting() + trades.curves("hazard", trades["issuer"], "issuer")
+    add_payments(trades, owner[paid], time, amount[paid], risky)
+
+
+def _note(trades: Trades, accrued: Floats, annuity: Floats, protection: Floats) -> None:
+    """Each trade's accrued year fraction, risky annuity and protection, for a notional of one."""
+    trades.note("accrued premium per 100", 100 * trades["coupon"] * accrued)
+    trades.note("risky annuity", annuity)
+    trades.note("protection per 100", 100 * protection)
+
+
+def _add_midpoint(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves) -> None:
+    risky, owner, today = rates + hazards, schedule.owner, trades.horizon.date
     coupon, notional = trades["coupon"], trades["quantity"][owner]
 
     first, last, payment = (
@@ -76,7 +106,8 @@ def _add_midpoint(
 
     # On the risky curve a payment in the middle bears the survival to then. Each growth moves that to one
     # end of the period, and the two differ by the chance of a default within it.
-    to_begin, to_end = Growth(hazards, begin, middle), Growth(rates - risky, middle, end)
+    on_curve = [time - trades.rolled for time in (begin, middle, end)]
+    to_begin, to_end = Growth(hazards, *on_curve[:2]), Growth(rates - risky, *on_curve[1:])
     at_begin, at_end = to_begin.factor(owner), to_end.factor(owner)
     add_projections(trades, owner, middle, claim * at_begin, risky, to_begin)
     add_projections(trades, owner, middle, -claim * at_end, risky, to_end)
@@ -84,27 +115,20 @@ def _add_midpoint(
     amounts = np.stack([claim * (at_begin - at_end), -notional * coupon[owner] * fraction], axis=1)
     add_payments(trades, np.repeat(owner, 2), times, amounts.ravel(), risky)
 
-    default = (at_begin - at_end) * risky.discount(middle, owner)
-    annuity = sum_lists(fraction * risky.discount(paid, owner) + accrual * default, schedule.starts)
-    accrued = schedule.accrued_fractions(schedule.starts[:-1], today)
-    return accrued, annuity, sum_lists(loss * default, schedule.starts)
+    if trades.keeps_notes:
+        default = (at_begin - at_end) * risky.discount(middle, owner)
+        annuity = sum_lists(fraction * risky.discount(paid, owner) + accrual * default, schedule.starts)
+        accrued = schedule.accrued_fractions(schedule.starts[:-1], today)
+        _note(trades, accrued, annuity, sum_lists(loss * default, schedule.starts))
 
 
-def _add_isda(
-    trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves
-) -> tuple[Floats, Floats, Floats]:
-    """Likewise."""
-    risky, today, coupon = rates + hazards, trades.valuation_date, trades["coupon"]
-    premiums = Premiums(
-        start=days_between(today, schedule.accrual_start),
-        end=days_between(today, schedule.accrual_end),
-        payment=days_between(today, schedule.payment),
-        is_last=np.diff(schedule.owner, append=-1) != 0,
-        year=pd.Series(trades["day_count"]).map(DAYS_IN_YEAR).to_numpy(np.int64)[schedule.owner],
-    )
+def _add_isda(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves) -> None:
+    risky, today, coupon = rates + hazards, trades.horizon.date, trades["coupon"]
+    premiums = _premiums(trades, schedule, today)
+    origin = trades.valuation_date if trades.carried else today  # of the curves' pillars
     signals, which = np.unique(risky.signal, return_inverse=True)
     cuts = [
-        piece_ends(knots, np.abs(coefficients[:, 1]).max(), today)
+        piece_ends(knots, np.abs(coefficients[:, 1]).max(), origin) - days_between(origin, today)
         for knots, coefficients in risky.table.base_quadratics(signals.tolist())
     ]
     terms = integrals(premiums, cuts, which[schedule.owner])
@@ -115,10 +139,14 @@ def _add_isda(
     earlier, time = np.minimum(terms.paid, terms.survived), np.maximum(terms.paid, terms.survived)
     factor = np.ones(len(time))
     for curves, back in ((rates, terms.paid < time), (hazards, terms.survived < time)):
-        growth = Growth(curves, earlier[back], time[back])
+        growth = Growth(curves, earlier[back] + trades.carried, time[back] + trades.carried)
         factor[back] = growth.factor(owner[back])
-        add_projections(trades, owner[back], time[back], amount[back] * factor[back], risky, growth)
-    add_payments(trades, *_netted(owner, time, amount * factor), risky)
+        add_projections(
+            trades, owner[back], time[back] + trades.elapsed, amount[back] * factor[back], risky, growth
+        )
+    add_payments(trades, *_netted(owner, time + trades.elapsed, amount * factor), risky)
+    if not trades.keeps_notes:
+        return
 
     value = factor * risky.discount(time, owner)
     annuity, default = (
@@ -129,7 +157,7 @@ def _add_isda(
     settles = trades.years_to(schedule.calendars.advance(today, CASH_SETTLEMENT_DAYS))
     upfront = (loss * default - coupon * annuity) / rates.discount(settles) + coupon * accrued
     trades.note("clean upfront per 100", 100 * upfront)
-    return accrued, annuity, loss * default
+    _note(trades, accrued, annuity, loss * default)
 
 
 def _netted(owner: Ints, time: Floats, amount: Floats) -> tuple[Ints, Floats, Floats]:

@@ -2,23 +2,53 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, reject_price_with_spread
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, floating_rates
-from riskcl.instruments.flows.schedule import FREQUENCIES, live_schedule, schedule_columns
+from riskcl.arrays import Floats
+from riskcl.instruments.flows.bond_flows import (
+    QUOTE_COLUMNS,
+    BondFlows,
+    reject_price_with_spread,
+    with_coupons,
+)
+from riskcl.instruments.flows.floating_rates import (
+    INDEX_COLUMNS,
+    FloatingRates,
+    floating_rates,
+    with_index_dates,
+)
+from riskcl.instruments.flows.schedule import FREQUENCIES, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
-from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Number, Rate
-from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
 
 
+@dataclass(frozen=True)
+class _Notes(BondFlows):
+    """The schedule's own rate is the margin."""
+
+    index: FloatingRates
+
+    @classmethod
+    def of(cls, trades: Trades, schedule: Schedule) -> _Notes:
+        rates = floating_rates(trades, schedule)
+        return cls(trades, schedule, rates.rate + schedule["rate"], rates)
+
+    def accrued_at_settlement(self) -> Floats:
+        # Interest that is owed back to the buyer runs to the period's end, at the whole period's rate.
+        schedule, settlement = self.schedule, self.settlement[self.schedule.owner]
+        until = np.where(self.ex_date <= settlement, schedule.accrual_end, settlement)
+        rate = self.index.accruing(self.trades, schedule, until) + schedule["rate"]
+        return replace(self, rate=rate).accrued(self.settlement)
+
+
 @register_product
-class FloatingRateNote(Product):
+class FloatingRateNote(DatedProduct):
     name = "floating_rate_note"
     columns: ClassVar = {
         **DISCOUNTING,
@@ -30,19 +60,19 @@ class FloatingRateNote(Product):
     }
     side_tables = ("schedules",)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         reject_price_with_spread(trades)
         trades, schedule = live_schedule(trades, adjusted=True)
-        steps, rates = Steps.of(trades), floating_rates(trades, schedule)
-        margin = steps.by_period("margin", schedule, trades["margin"])
-        flows = BondFlows.of(trades, schedule, rates.rate + margin, steps)
-        # Interest that is owed back to the buyer runs to the period's end, at the whole period's rate.
-        settlement = flows.settlement[schedule.owner]
-        until = np.where(flows.ex_date <= settlement, schedule.accrual_end, settlement)
-        accruing = replace(flows, rate=rates.accruing(trades, schedule, until) + margin)
-        curves = flows.discounting(accruing.accrued(flows.settlement))
+        return trades, [with_coupons(trades, with_index_dates(trades, schedule), "margin")]
+
+    def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
+        return _Notes.of(trades, schedule).calibrate()
+
+    def add_legs(self, trades: Trades, schedule: Schedule) -> None:
+        flows = _Notes.of(trades, schedule)
+        curves = flows.discounting()
         owner, quantity = schedule.owner, trades["quantity"][schedule.owner]
         add_payments(trades, owner, trades.years_to(schedule.payment), quantity * flows.amounts(), curves)
         held = flows.ex_date > trades.valuation_date
-        rates.add_moves(trades, schedule, quantity * flows.outstanding * held, curves)
+        flows.index.add_moves(trades, schedule, quantity * flows.outstanding * held, curves)
         trades.note("current coupon rate", flows.rate[schedule.starts[:-1]])

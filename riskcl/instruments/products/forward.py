@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from riskcl.instruments.flows.to_legs import add_payments
-from riskcl.instruments.product import Product, register_product
+from riskcl.arrays import Mask
+from riskcl.instruments.flows.to_legs import add_grown_cash, add_payments
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Date, Number
 from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
 
 
 @register_product
-class Forward(Product):
+class Forward(DatedProduct):
     name = "forward"
     columns: ClassVar = {
         **ASSET_TERMS,
@@ -22,14 +24,23 @@ class Forward(Product):
         "maturity": Date(required=True),
     }
     underlyings = staticmethod(assets)
+    is_delivered = False  # or else settled in cash
 
-    def resolve(self, trades: Trades) -> None:
-        trades = trades.alive(trades["maturity"] > trades.valuation_date)
+    def is_alive(self, trades: Trades) -> Mask:
+        return np.asarray(trades["maturity"] > trades.valuation_date)
+
+    def add_legs(self, trades: Trades) -> None:
         bought, time = self.underlyings(trades), trades.years_to(trades["maturity"])
         each, units = np.arange(len(trades)), trades["quantity"] * trades["multiplier"]
+        carry, scale = bought.rates - bought.yields, trades.at_horizon(bought.scale)
         trades.note("forward price", bought.spots.level * (bought.yields - bought.rates).discount(time))
-        add_payments(trades, each, time, units, bought.yields, bought.spots * bought.scale)
-        add_payments(trades, each, time, -units * trades["strike"], bought.rates, bought.scale)
+        done = (time <= trades.carried) & (not self.is_delivered)
+        if done.any():  # at the forward price of its own maturity
+            price = replace(bought.spots, is_aged=True) * scale
+            add_grown_cash(trades, each[done], time[done], units[done], -carry, price)
+        price = bought.spots.grown(carry, trades.carried) * scale
+        add_payments(trades, each[~done], time[~done], units[~done], bought.yields, price)
+        add_payments(trades, each, time, -units * trades["strike"], bought.rates, scale)
 
 
 @register_product
@@ -37,22 +48,27 @@ class FxForward(Forward):
     name = "fx_forward"
     columns: ClassVar = {**Forward.columns, **PAIR_TERMS}
     underlyings = staticmethod(currency_pairs)
+    is_delivered = True
 
 
 @register_product
-class Future(Product):
+class Future(DatedProduct):
     """Gains are settled at once, so nothing is discounted."""
 
     name = "future"
     columns: ClassVar = {**ASSET_TERMS, "strike": Number(minimum=0), "expiry": Date(required=True)}
 
-    def resolve(self, trades: Trades) -> None:
-        trades = trades.alive(trades["expiry"] >= trades.valuation_date)
+    def is_alive(self, trades: Trades) -> Mask:
+        return np.asarray(trades["expiry"] >= trades.valuation_date)
+
+    def add_legs(self, trades: Trades) -> None:
         bought, time = assets(trades), trades.years_to(trades["expiry"])
         each, units = np.arange(len(trades)), trades["quantity"] * trades["multiplier"]
         carry = bought.yields - bought.rates
         forward = bought.spots.level * carry.discount(time)
         trades.note("forward price", forward)
         settled = np.where(trades.given("strike"), trades["strike"], forward)
-        add_payments(trades, each, time, units, carry, bought.spots * bought.scale)
+        # Where forwards come true, its price never changes.
+        add, price = add_grown_cash if trades.carried else add_payments, replace(bought.spots, is_aged=True)
+        add(trades, each, time, units, carry, price * trades.at_horizon(bought.scale))
         add_payments(trades, each, np.zeros(len(trades)), -units * settled, bought.rates, bought.scale)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -11,20 +11,32 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.book.legs import LegKind
 from riskcl.instruments.models.american import american, kernel_tables
-from riskcl.instruments.models.lognormal import EXERCISE, OPTION_TERMS, ZERO_VOLATILITY, Lognormal, unexpired
+from riskcl.instruments.models.lognormal import (
+    EXERCISE,
+    OPTION_TERMS,
+    ZERO_VOLATILITY,
+    Lognormal,
+    OptionProduct,
+)
 from riskcl.instruments.models.solve import solve
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import Flows, register_product
 from riskcl.instruments.terms.columns import Number
 from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 
 EUROPEAN = LegKind(
-    "european", kernel_source("products/black.cl", "products/european.cl"), cost=60, warning=ZERO_VOLATILITY
+    "european",
+    kernel_source("products/black.cl", "products/carry.cl", "products/european.cl"),
+    cost=60,
+    warning=ZERO_VOLATILITY,
 )
 AMERICAN = LegKind(
     "american",
-    kernel_tables() + kernel_source("products/black.cl", "products/lognormal.cl", "products/american.cl"),
+    kernel_tables()
+    + kernel_source(
+        "products/black.cl", "products/carry.cl", "products/lognormal.cl", "products/american.cl"
+    ),
     cost=45_000,
     gpu_width=1,
     warning=ZERO_VOLATILITY,
@@ -34,15 +46,27 @@ _ROUNDING = 1e-14  # of spot + strike
 
 
 @register_product
-class Option(Product):
+class Option(OptionProduct):
     name = "option"
     columns: ClassVar = {**ASSET_TERMS, **OPTION_TERMS, "exercise": EXERCISE, "price": Number(minimum=0)}
     underlyings = staticmethod(assets)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Flows]]:
         both = trades.given("price") & trades.given("volatility")
         trades.reject(both, "volatility", "is given with a price; keep one")
-        trades = unexpired(trades)
+        return trades, ()
+
+    def calibrate(self, trades: Trades) -> dict[str, Floats]:
+        implied = np.zeros(len(trades))
+        options = Lognormal.of(
+            replace(trades, terms={**trades.terms, "volatility": implied}), self.underlyings(trades)
+        )
+        for exercise, value in (("european", Lognormal.european), ("american", _american)):
+            if (chosen := (trades["exercise"] == exercise) & trades.usable).any():
+                implied[chosen] = _implied(trades.take(chosen), options[chosen], value)
+        return {"volatility": implied}
+
+    def add_legs(self, trades: Trades) -> None:
         options = Lognormal.of(trades, self.underlyings(trades))
         for exercise, add in (("european", _add_europeans), ("american", _add_americans)):
             if (chosen := (trades["exercise"] == exercise) & trades.usable).any():
@@ -57,13 +81,11 @@ class FxOption(Option):
 
 
 def _add_europeans(trades: Trades, options: Lognormal) -> None:
-    options = _at_prices(trades, options, Lognormal.european)
     numbers = [options.sign, options.asset_today, options.strike_today, options.deviation]
     options.add_legs(trades, EUROPEAN, options.european(), options.spot + options.strike, numbers)
 
 
 def _add_americans(trades: Trades, options: Lognormal) -> None:
-    options = _at_prices(trades, options, _american)
     options.add_legs(trades, AMERICAN, _american(options), options.spot + options.strike, options.numbers())
 
 
@@ -71,12 +93,8 @@ def _american(options: Lognormal) -> Floats:
     return american(*options.numbers())
 
 
-def _at_prices(trades: Trades, options: Lognormal, value: Callable[[Lognormal], Floats]) -> Lognormal:
-    """The options, with the volatility that each given price implies."""
-    priced = trades.given("price")
-    if not priced.any():
-        return options
-    trades, quoted = trades.take(priced), options[priced]
+def _implied(trades: Trades, quoted: Lognormal, value: Callable[[Lognormal], Floats]) -> Floats:
+    """The volatility that each trade's price implies."""
 
     def value_at(volatility: Floats) -> Floats:
         return value(replace(quoted, volatility=volatility))
@@ -95,6 +113,4 @@ def _at_prices(trades: Trades, options: Lognormal, value: Callable[[Lognormal], 
                 f" to {most[at]:.8g}, for one unit of the underlying"
             ),
         )
-    volatility = options.volatility.copy()
-    volatility[priced] = implied
-    return replace(options, volatility=volatility)
+    return implied

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Floats, Ints, members, places, starts_of, starts_of_owners
+from riskcl.arrays import Array, Floats, Ints, Texts, members, places, starts_of, starts_of_owners
 from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.observables import Reads, SignalTable
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.factor_reads import named_reads
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 from riskcl.market.factors import is_relative, kind_of
-from riskcl.tabular.table import Table
 
 HIGHEST_DEGREE = 20
 _CONSTANT = "1"
@@ -22,38 +24,56 @@ _NO_FACTOR = -1
 
 
 @register_product
-class Polynomial(Product):
+class Polynomial(DatedProduct):
     name = "polynomial"
     side_tables = ("polynomials",)
+    ages = False
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Rows]]:
         found = trades.side_rows("polynomials")
         if found is None:
             trades.reject(
                 trades.usable, "type", "needs its terms; name their file in [portfolio] polynomials"
             )
-            return
+            return trades.take(np.zeros(len(trades), bool)), ()
         rows, owner = found
         rows.allow_columns("id", "term", "coefficient")
         if not rows.require_columns("term", "coefficient"):
-            return
+            return trades.take(np.zeros(len(trades), bool)), ()
         trades.reject(np.bincount(owner, minlength=len(trades)) == 0, "id", f"has no rows in {rows.name}")
         rows.require_filled("coefficient")
         coefficient = rows.numbers("coefficient") * trades["quantity"][owner]
-        if (parsed := _read_terms(rows, trades.resolution.signals)) is None:
+        place = trades.resolution.side_tables["polynomials"].frame.index.get_indexer(rows.frame.index)
+        figures = {"term": rows.texts("term"), "coefficient": coefficient, "place": place}
+        return trades, [Rows(len(trades), owner, figures)]
+
+    def add_legs(self, trades: Trades, terms: Rows) -> None:
+        owner, coefficient = terms.owner, terms["coefficient"]
+
+        def reject(bad: Ints, problem: Callable[[int], str]) -> None:
+            """Some terms, in their table's rows while that is at hand."""
+            if (table := trades.resolution.side_tables.get("polynomials")) is not None:
+                table.take(terms["place"]).reject(bad, "term", problem)
+                return
+            first = dict(zip(owner[bad].tolist(), bad.tolist(), strict=True))
+            trades.reject(np.isin(np.arange(len(trades)), owner[bad]), "term", lambda at: problem(first[at]))
+
+        if (parsed := _read_terms(terms["term"], trades.resolution.signals, reject)) is None:
             return
         factors, reads = parsed
         # In this order a group's terms, which differ in their first factor alone, are neighbours.
         order = np.lexsort((*factors.T, owner))
-        owner, factors, coefficient = owner[order].astype(np.int64), factors[order], coefficient[order]
-        repeated = (owner[1:] == owner[:-1]) & (factors[1:] == factors[:-1]).all(axis=1)
-        rows.reject(order[1:][repeated], "term", "appears twice in this polynomial; keep one of the rows")
-        _add_polynomials(trades, owner, factors, coefficient, reads)
+        whose, factors = owner[order].astype(np.int64), factors[order]
+        if (repeated := (whose[1:] == whose[:-1]) & (factors[1:] == factors[:-1]).all(axis=1)).any():
+            reject(order[1:][repeated], lambda _: "appears twice in this polynomial; keep one of the rows")
+        _add_polynomials(trades, whose, factors, coefficient[order], reads)
 
 
-def _read_terms(rows: Table, signals: SignalTable) -> tuple[Ints, Reads] | None:
+def _read_terms(
+    texts: Texts, signals: SignalTable, reject: Callable[[Ints, Callable[[int], str]], None]
+) -> tuple[Ints, Reads] | None:
     """Each row's factors, as indices into the reads: repeated for a power, descending, and then padded."""
-    codes, terms = rows.distinct("term")
+    codes, terms = pd.factorize(texts)
     written = pd.Series(terms, dtype=object).str.replace("**", "^").str.split("*").explode()
     term_of, (piece_of, pieces) = written.index.to_numpy(), pd.factorize(written)
     names, powers = zip(*(_name_and_power(piece) for piece in pieces), strict=True)
@@ -68,9 +88,8 @@ def _read_terms(rows: Table, signals: SignalTable) -> tuple[Ints, Reads] | None:
         np.flatnonzero(degree > HIGHEST_DEGREE).tolist(), f"has a degree above {HIGHEST_DEGREE}"
     )
     faulty |= {term_of[at]: problems[piece_of[at]] for at in bad}
-    codes = codes % len(terms)
-    rows.reject(rejected := np.isin(codes, list(faulty)), "term", lambda at: faulty[codes[at]])
-    if rejected.any():
+    if faulty:
+        reject(np.flatnonzero(np.isin(codes, list(faulty))), lambda at: faulty[codes[at]])
         return None
 
     # Two spellings of one point, such as 12M and 1Y, are one factor.

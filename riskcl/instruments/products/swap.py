@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -15,10 +15,11 @@ from riskcl.instruments.flows.floating_rates import (
     OVERNIGHT_COLUMNS,
     check_overnight_terms,
     floating_rates,
+    with_index_dates,
 )
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, schedule_columns, schedule_of
 from riskcl.instruments.flows.to_legs import add_payments
-from riskcl.instruments.product import DISCOUNTING, Product, register_product
+from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Choice, Column, Number, Rate, Text
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.terms.steps import Steps, repayments
@@ -53,7 +54,7 @@ _OF_A_LEG: Mapping[str, Column] = {
 
 
 @register_product
-class Swap(Product):
+class Swap(DatedProduct):
     name = "swap"
     columns: ClassVar = {
         **_SHARED,
@@ -61,15 +62,19 @@ class Swap(Product):
     }
     side_tables = ("schedules",)
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         _check(trades)
         trades = trades.take(trades.usable)
         schedules = [schedule_of(trades, side, adjusted=True) for side in _SIGNS]
         live = (schedules[0].counts + schedules[1].counts > 0) & trades.usable
         trades = trades.alive(live)
         steps = Steps.of(trades)
+        sides = zip(_SIGNS, schedules, strict=True)
+        return trades, [_with_rates(trades, side, schedule.take(live), steps) for side, schedule in sides]
+
+    def add_legs(self, trades: Trades, *schedules: Schedule) -> None:
         for side, schedule in zip(_SIGNS, schedules, strict=True):
-            _add_leg(trades, side, schedule.take(live), steps)
+            _add_leg(trades, side, schedule)
 
 
 def _is_foreign(trades: Trades, side: str) -> Mask:
@@ -133,12 +138,10 @@ def _in_leg_currency(trades: Trades, side: str) -> Trades:
     return leg
 
 
-def _add_leg(trades: Trades, side: str, schedule: Schedule, steps: Steps) -> None:
-    leg, owner, floating = _in_leg_currency(trades, side), schedule.owner, _is_floating(trades, side)
-    curves, quantity = leg.discounting(), trades["quantity"]
+def _with_rates(trades: Trades, side: str, schedule: Schedule, steps: Steps) -> Schedule:
+    """Adds each period's signed `notional`, its fixed `rate` or margin, and the dates of its index."""
+    owner, floating, quantity = schedule.owner, _is_floating(trades, side), trades["quantity"]
     size = np.where(_is_foreign(trades, side), np.sign(quantity) * trades[side + "notional"], quantity)
-    notional = _SIGNS[side] * size[owner] * steps.outstanding(schedule)
-
     steps.forbid(side + "fixed_rate", floating, "is for a fixed leg, and this one floats")
     steps.forbid(side + "margin", ~floating, "is for a floating leg, and this one is fixed")
     floats = floating[owner]
@@ -147,12 +150,28 @@ def _add_leg(trades: Trades, side: str, schedule: Schedule, steps: Steps) -> Non
         steps.by_period(side + "margin", schedule, trades[side + "margin"]),
         steps.by_period(side + "fixed_rate", schedule, trades[side + "fixed_rate"]),
     )
+    figures = {"notional": _SIGNS[side] * size[owner] * steps.outstanding(schedule), "rate": rate}
+    for name, dates in with_index_dates(trades.take(floating), schedule.take(floating), side).figures.items():
+        figures[name] = np.full(len(owner), "NaT", dates.dtype)
+        figures[name][floats] = dates
+    return schedule.having(**figures)
+
+
+def _add_leg(trades: Trades, side: str, schedule: Schedule) -> None:
+    leg, owner, floating = _in_leg_currency(trades, side), schedule.owner, _is_floating(trades, side)
+    curves, notional, rate, floats = (
+        leg.discounting(),
+        schedule["notional"],
+        schedule["rate"].copy(),
+        floating[owner],
+    )
     floaters, their_schedule = leg.take(floating), schedule.take(floating)
     rates = floating_rates(floaters, their_schedule, side)
     rates.add_moves(floaters, their_schedule, notional[floats], curves[floating])
-    accruing, today = rate.copy(), np.full(len(rates.rate), trades.valuation_date)
-    accruing[floats] += rates.accruing(floaters, their_schedule, today, side)
-    _note_accrued(trades, side, schedule, notional * accruing)
+    if trades.keeps_notes:
+        accruing, today = rate.copy(), np.full(len(rates.rate), trades.valuation_date)
+        accruing[floats] += rates.accruing(floaters, their_schedule, today, side)
+        _note_accrued(trades, side, schedule, notional * accruing)
     rate[floats] += rates.rate
 
     crosses = _is_foreign(trades, "pay_") | _is_foreign(trades, "receive_")

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Dates, sum_lists
-from riskcl.instruments.flows.floating_rates import INDEX_COLUMNS, apart_by_daily, floating_rates
-from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, schedule_columns, schedule_of
+from riskcl.arrays import Dates, Floats, Mask, sum_lists
+from riskcl.instruments.flows.floating_rates import (
+    INDEX_COLUMNS,
+    apart_by_daily,
+    floating_rates,
+    with_index_dates,
+)
+from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, schedule_columns, schedule_of
 from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.models.rate_options import (
     RATE_OPTION_TERMS,
@@ -17,22 +23,24 @@ from riskcl.instruments.models.rate_options import (
     check_terms,
     rate_option_kind,
 )
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.observables import Reads
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Choice, Date
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars
-from riskcl.market.dates import days_between
+from riskcl.market.dates import days_between, years_between
 
 _LEGS = ("fixed_", "float_")
 _SPOT_DAYS = 2
 _MONTH = 365.25 / 12  # days
+_AT_THE_MONEY = 1e-13  # of the notional: no more than rounding, on which host and device might differ
 _SCHEDULE = schedule_columns(frequency=np.nan, day_count="")
 _SHARED = ("maturity", "start_date", "end_of_month", "calendar", "roll", "accrual_dates", "payment_lag")
 
 
 @register_product
-class Swaption(Product):
+class Swaption(DatedProduct):
     name = "swaption"
     columns: ClassVar = {
         "expiry": Date(required=True),
@@ -48,58 +56,108 @@ class Swaption(Product):
         **RATE_OPTION_TERMS,
     }
 
-    def resolve(self, trades: Trades) -> None:
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Schedule]]:
         check_terms(trades)
         trades.reject(trades["maturity"] <= trades["expiry"], "maturity", "is not after the expiry")
         trades.reject(trades["start_date"] < trades["expiry"], "start_date", "is before the expiry")
-        trades = trades.alive(trades["expiry"] >= trades.valuation_date)
+        trades = trades.alive(trades["expiry"] >= trades.since)
         trades = replace(trades, terms={**trades.terms, "start_date": _start_dates(trades)})
-        for alike, is_daily in apart_by_daily(trades):
-            self._resolve(alike, is_daily)
-
-    def _resolve(self, trades: Trades, is_daily: bool) -> None:
         fixed, floating = (schedule_of(trades, leg, adjusted=True) for leg in _LEGS)
+        return trades, [fixed, with_index_dates(trades, floating)]
+
+    def is_alive(self, trades: Trades, *schedules: Schedule) -> Mask:
+        return np.asarray(trades["expiry"] >= trades.valuation_date)
+
+    def calibrate(self, trades: Trades, fixed: Schedule, floating: Schedule) -> dict[str, Floats]:
+        return {"volatility": _Swaps(trades, fixed, floating).options().implied(trades["price"])}
+
+    def add_legs(self, trades: Trades, fixed: Schedule, floating: Schedule) -> None:
+        has_expired = (trades["expiry"] <= trades.horizon.date) & (trades.elapsed > 0)
+        for alike, is_daily in apart_by_daily(trades):
+            for chosen, add in ((alike & ~has_expired, _add_options), (alike & has_expired, _add_expired)):
+                if chosen.any():
+                    add(trades.take(chosen), fixed.take(chosen), floating.take(chosen), is_daily)
+
+
+class _Swaps:
+    """Each trade's swap, for a notional of one, as seen at the horizon or `on` a date of its own."""
+
+    def __init__(self, trades: Trades, fixed: Schedule, floating: Schedule, on: Dates | None = None) -> None:
+        self.trades, self._floating, curves = trades, floating, trades.discounting()
         as_floater = replace(trades, terms={**trades.terms, "day_count": trades["float_day_count"]})
-        rates, curves = floating_rates(as_floater, floating), trades.discounting()
+        self._rates = rates = floating_rates(as_floater, floating, on=on)
 
-        fixed_time, float_time = trades.years_to(fixed.payment), trades.years_to(floating.payment)
-        fixed_annuity = fixed.fraction * curves.discount(fixed_time, fixed.owner)
-        float_annuity = floating.fraction * curves.discount(float_time, floating.owner)
-        annuity = sum_lists(fixed_annuity, fixed.starts)
-        trades.reject(annuity == 0, "maturity", "leaves the swap without a day of fixed interest")
-        forward = sum_lists(float_annuity * rates.rate, floating.starts) / annuity
+        def annuities(leg: Schedule) -> tuple[Floats, Reads]:
+            seen = None if on is None else trades.years_to(on)[leg.owner]
+            exponent, reads = trades.ahead(curves, trades.years_to(leg.payment), leg.owner, seen)
+            return leg.fraction * np.exp(-exponent), reads
 
-        time, quantity = trades.years_to(trades["expiry"]), trades["quantity"]
-        tenor = np.rint(days_between(trades["start_date"], trades["maturity"]) / _MONTH) / 12
-        sign = np.where(trades["side"] == "payer", 1.0, -1.0)
-        options = RateOptions(trades, sign, np.arange(len(trades)), annuity, forward, time)
-        volatility, volatility_reads = options.volatilities("SWAPTION", time, tenor, trades["price"])
-        for name, figure in (("forward", forward), ("annuity", annuity), ("volatility", volatility)):
-            trades.note(name, figure)
+        (fixed_annuity, fixed_reads), (float_annuity, float_reads) = annuities(fixed), annuities(floating)
+        self.annuity = sum_lists(fixed_annuity, fixed.starts)
+        trades.reject(self.annuity == 0, "maturity", "leaves the swap without a day of fixed interest")
+        self.forward = sum_lists(float_annuity * rates.rate, floating.starts) / self.annuity
+        self.sign = np.where(trades["side"] == "payer", 1.0, -1.0)
+        growth = [
+            rates.growth.curves.reads(at, floating.owner) for at in (rates.growth.start, rates.growth.end)
+        ]
+        self._items = [
+            Items(fixed.owner, [fixed_annuity], [fixed_reads]),
+            Items(
+                floating.owner,
+                [float_annuity * rates.rate, float_annuity * rates.weight],
+                [float_reads, *growth],
+            ),
+        ]
 
-        value, growth = options.values(volatility), rates.growth
-        coupons = Items(
-            floating.owner,
-            [float_annuity * rates.rate, float_annuity * rates.weight],
-            [
-                curves.reads(float_time, floating.owner),
-                growth.curves.reads(growth.start, floating.owner),
-                growth.curves.reads(growth.end, floating.owner),
-            ],
-        )
-        add_formulas(
-            trades,
-            rate_option_kind("swaption", is_daily),
-            value=quantity * value,
-            size=quantity * np.maximum(value, 1),
-            numbers=[*options.numbers(floating.counts), quantity, volatility * np.sqrt(time), fixed.counts],
-            reads=[volatility_reads],
-            items=[
-                Items(fixed.owner, [fixed_annuity], [curves.reads(fixed_time, fixed.owner)]),
-                coupons,
-                *(rates.daily.items(floating.owner, growth.curves) if is_daily else []),
-            ],
-        )
+    @property
+    def value(self) -> Floats:
+        return self.sign * self.annuity * (self.forward - self.trades["strike"])
+
+    def options(self) -> RateOptions:
+        trades = self.trades
+        time = np.maximum(years_between(trades.horizon.date, trades["expiry"]), 0)
+        return RateOptions(trades, self.sign, np.arange(len(trades)), self.annuity, self.forward, time)
+
+    def items(self, is_daily: bool) -> list[Items]:
+        """What swaption.cl reads of a swap."""
+        daily = self._rates.daily.items(self._floating.owner, self._rates.growth.curves) if is_daily else []
+        return [*self._items, *daily]
+
+
+def _add_options(trades: Trades, fixed: Schedule, floating: Schedule, is_daily: bool) -> None:
+    swaps, quantity = _Swaps(trades, fixed, floating), trades["quantity"]
+    options = swaps.options()
+    time, tenor = (
+        options.variance_time,
+        np.rint(days_between(trades["start_date"], trades["maturity"]) / _MONTH) / 12,
+    )
+    volatility, volatility_reads = options.volatilities("SWAPTION", time, tenor)
+    for name, figure in (("forward", swaps.forward), ("annuity", swaps.annuity), ("volatility", volatility)):
+        trades.note(name, figure)
+    value = options.values(volatility)
+    add_formulas(
+        trades,
+        rate_option_kind("swaption", is_daily),
+        value=quantity * value,
+        size=quantity * np.maximum(value, 1),
+        numbers=[*options.numbers(floating.counts), quantity, volatility * np.sqrt(time), fixed.counts],
+        reads=[volatility_reads],
+        items=swaps.items(is_daily),
+    )
+
+
+def _add_expired(trades: Trades, fixed: Schedule, floating: Schedule, is_daily: bool) -> None:
+    """A swaption that was worth exercising at its expiry has become its swap."""
+    then, now = _Swaps(trades, fixed, floating, trades["expiry"]), _Swaps(trades, fixed, floating)
+    value, quantity = np.where(then.value > _AT_THE_MONEY, now.value, 0), trades["quantity"]
+    add_formulas(
+        trades,
+        rate_option_kind("swaption", is_daily, is_expired=True),
+        value=quantity * value,
+        size=quantity * np.maximum(np.abs(value), 1),
+        numbers=[*now.options().numbers(floating.counts), quantity, _AT_THE_MONEY, fixed.counts],
+        items=[*then.items(is_daily), *now.items(is_daily)],
+    )
 
 
 def _start_dates(trades: Trades) -> Dates:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
-from riskcl.arrays import search_lists, starts_of_owners
+from riskcl.arrays import Mask, search_lists, starts_of_owners
 from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.to_legs import Items, add_formulas
-from riskcl.instruments.product import Product, register_product
+from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Text
-from riskcl.instruments.terms.factor_reads import factor_reads
+from riskcl.instruments.terms.factor_reads import named_reads
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 
@@ -27,21 +30,23 @@ LOOKUP = LegKind(
 
 
 @register_product
-class LookupTable(Product):
+class LookupTable(DatedProduct):
     name = "table"
     columns: ClassVar = {"factor": Text(required=True)}
     side_tables = ("tables",)
+    ages = False
 
-    def resolve(self, trades: Trades) -> None:
-        reads = factor_reads(trades.table, "factor", trades.resolution.signals)
+    def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Rows]]:
+        # Without its points a table has only its factor left to check.
+        no_points = trades, [Rows(len(trades), np.zeros(0, np.int64), {})]
         found = trades.side_rows("tables")
         if found is None:
             trades.reject(trades.usable, "type", "needs its points; name their file in [portfolio] tables")
-            return
+            return no_points
         rows, owner = found
         rows.allow_columns("id", "shock", "value")
         if not rows.require_columns("shock", "value"):
-            return
+            return no_points
         rows.require_filled("shock")
         rows.require_filled("value")
         shock, value = rows.numbers("shock"), rows.numbers("value")
@@ -52,9 +57,23 @@ class LookupTable(Product):
         starts = starts_of_owners(owner, len(trades))
         too_short = np.diff(starts) < 2
         trades.reject(too_short, "id", f"needs two or more points in {rows.name}")
-        if too_short.any():
-            return
+        return (
+            no_points
+            if too_short.any()
+            else (trades, [Rows(len(trades), owner, {"shock": shock, "value": value})])
+        )
 
+    def is_alive(self, trades: Trades, points: Rows) -> Mask:
+        return np.ones(len(trades), bool)
+
+    def add_legs(self, trades: Trades, points: Rows) -> None:
+        codes, texts = pd.factorize(trades["factor"])
+        distinct, problems = named_reads(texts.tolist(), trades.resolution.signals)
+        trades.reject(np.isin(codes, list(problems)), "factor", lambda at: problems[codes[at]])
+        if not len(points.owner):
+            return
+        owner, shock, value, reads = points.owner, points["shock"], points["value"], distinct[codes]
+        starts = starts_of_owners(owner, len(trades))
         first, last = starts[:-1], starts[1:] - 1
         upper = np.clip(search_lists(shock, first, last, np.zeros(len(trades))), first + 1, last)
         slope = (value[upper] - value[upper - 1]) / (shock[upper] - shock[upper - 1])

@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from riskcl.arrays import Array, Dates, Floats, Ints, search_lists
-from riskcl.instruments.flows.bond_flows import BondFlows
+from riskcl.instruments.flows.rows import Rows
+from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.models.hull_white import CALL, PUT
 from riskcl.instruments.terms.columns import Choice, Date, Number
 from riskcl.instruments.trades import Trades
@@ -36,12 +37,11 @@ class Rights:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def exercises(flows: BondFlows) -> tuple[Rights, Ints, Floats]:
-    """The rights still to come, in order of trade and date, each dated when it would be paid.
+def exercises(trades: Trades, schedule: Schedule) -> Rows:
+    """The rights, in order of trade and `date`, each dated when it would be paid, with `role` and `price`.
 
-    With them come the first period whose payment each forgoes, and the whole amount that it pays.
+    Each has the count of periods that it `forgoes`. Between coupon dates it has the year fraction `accrued`.
     """
-    trades, schedule = flows.trades, flows.schedule
     listed = _listed(trades)
     trades.reject(
         (np.bincount(listed.owner, minlength=len(trades)) == 0)
@@ -63,7 +63,7 @@ def exercises(flows: BondFlows) -> tuple[Rights, Ints, Floats]:
     period = search_lists(latest, schedule.starts[rights.owner], stop - 1, rights.date)  # type: ignore[arg-type]
     on_coupon = rights.date >= earliest[period]
     date, forgone = np.where(on_coupon, schedule.payment[period], rights.date), period + on_coupon
-    live = np.flatnonzero((date > trades.valuation_date) & (forgone < stop) & trades.usable[rights.owner])
+    live = np.flatnonzero((date > trades.since) & (forgone < stop) & trades.usable[rights.owner])
     # The first of equal keys is kept, so a listed price replaces par.
     keys = np.stack([rights.owner, date.astype(np.int64), rights.role], axis=1)
     kept = live[np.unique(keys[live], axis=0, return_index=True)[1]]
@@ -72,12 +72,9 @@ def exercises(flows: BondFlows) -> tuple[Rights, Ints, Floats]:
 
     forgone, between = forgone[kept], ~on_coupon[kept]
     accrual = schedule.fractions_between(rights.owner, schedule.accrual_start[forgone], rights.date)
-    accrual -= schedule.fraction[forgone] * (flows.ex_date[forgone] <= trades.valuation_date)
-    return (
-        rights,
-        forgone,
-        flows.outstanding[forgone] * (rights.price + between * flows.rate[forgone] * accrual),
-    )
+    figures = {"date": rights.date, "role": rights.role, "price": rights.price}
+    figures |= {"forgoes": stop[kept] - forgone, "accrued": np.where(between, accrual, np.nan)}
+    return Rows(len(trades), rights.owner, figures)
 
 
 def _listed(trades: Trades) -> Rights:

@@ -9,19 +9,10 @@ import numpy as np
 from riskcl.errors import suggestion
 from riskcl.instruments.observables import Reads, SignalTable
 from riskcl.market.factors import kind_of
-from riskcl.tabular.table import Table
-
-
-def factor_reads(table: Table, column: str, signals: SignalTable) -> Reads:
-    """For `level_shock` in a kernel: the whole shock of the factor in each cell. Records bad names."""
-    codes, texts = table.distinct(column)
-    reads, problems = named_reads(texts, signals)
-    table.reject(np.isin(codes, list(problems)), column, lambda at: problems[codes[at]])
-    return reads[codes]
 
 
 def named_reads(texts: Sequence[str], signals: SignalTable) -> tuple[Reads, dict[int, str]]:
-    """The read of each factor, and the problem with each bad one, which gets a stand-in."""
+    """For `level_shock`: each factor's read, and the problem with each bad one, which gets a stand-in."""
     places = np.zeros((len(texts), 3))
     problems = {}
     for code, text in enumerate(texts):

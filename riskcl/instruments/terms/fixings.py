@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Dates, Floats, Mask, Texts, members
+from riskcl.arrays import Array, Dates, Floats, Texts, members
 from riskcl.errors import suggestion
-from riskcl.instruments.observables import SignalTable
-from riskcl.instruments.trades import Trades
 from riskcl.tabular.table import Table
 
 
 @dataclass(frozen=True)
 class Fixings:
-    """Rows dated after the valuation date are left out, so one history serves any valuation date."""
+    """Rows dated after `last` are not seen, so one history serves any valuation date."""
 
     source: str  # the table's name; empty if there is none
     histories: dict[str, tuple[Dates, Floats]]  # by index, in date order
+    last: np.datetime64
+
+    def through(self, date: np.datetime64) -> Fixings:
+        return replace(self, last=date)
 
     def history(self, index: str) -> tuple[Dates, Floats]:
-        return self.histories.get(index, (np.zeros(0, "datetime64[D]"), np.zeros(0)))
+        dates, values = self.histories.get(index, (np.zeros(0, "datetime64[D]"), np.zeros(0)))
+        count = np.searchsorted(dates, self.last, "right")
+        return dates[:count], values[:count]
 
     def on(self, index: str, dates: Dates) -> Floats:
         """One index's value on each date; NaN where there is none."""
@@ -48,13 +51,6 @@ class Fixings:
         hint = "" if index in self.histories else suggestion(index, self.histories)
         return f"needs the fixing of {index} on {date}, which {self.source} lacks{hint}; add it"
 
-    def reject_missing(
-        self, trades: Trades, missing: Mask, owner: Array, indices: Texts, dates: Dates, column: str
-    ) -> None:
-        """Reject each trade that owns a missing point, naming its first. `indices` is by trade."""
-        first = first_dates(len(trades), owner[missing], dates[missing])
-        trades.reject(~np.isnat(first), column, lambda at: self.lacks(indices[at], first[at]))
-
 
 def first_dates(count: int, owner: Array, dates: Dates) -> Dates:
     """Each trade's earliest date; NaT if it has none."""
@@ -63,22 +59,13 @@ def first_dates(count: int, owner: Array, dates: Dates) -> Dates:
     return first
 
 
-# Many products share the table. It is read once for each book, so that each fault is reported once.
-_READ: WeakKeyDictionary[SignalTable, Fixings] = WeakKeyDictionary()
-
-
-def fixings_of(trades: Trades) -> Fixings:
-    book, table = trades.resolution.signals, trades.resolution.side_tables.get("fixings")
-    if book not in _READ:
-        _READ[book] = Fixings("", {}) if table is None else _read(table, trades.valuation_date)
-    return _READ[book]
-
-
-def _read(table: Table, valuation_date: np.datetime64) -> Fixings:
+def read_fixings(table: Table | None, valuation_date: np.datetime64) -> Fixings:
+    if table is None:
+        return Fixings("", {}, valuation_date)
     columns = ("index", "date", "value")
     table.allow_columns(*columns)
     if not table.require_columns(*columns):
-        return Fixings(table.name, {})
+        return Fixings(table.name, {}, valuation_date)
     # An empty value is no fixing: published histories have such rows on holidays.
     table.require_filled("index")
     table.require_filled("date")
@@ -87,16 +74,15 @@ def _read(table: Table, valuation_date: np.datetime64) -> Fixings:
         table.dates("date"),
         table.numbers("value"),
     )
-    rows = np.flatnonzero((dates <= valuation_date) & ~np.isnan(values))
+    rows = np.flatnonzero(~np.isnat(dates) & ~np.isnan(values))
     rows = rows[np.lexsort((dates[rows], codes[rows]))]
     earlier, later = rows[:-1], rows[1:]
     repeats = (codes[earlier] == codes[later]) & (dates[earlier] == dates[later])
     table.reject(
-        later[repeats & (values[earlier] != values[later])],
+        later[repeats & (values[earlier] != values[later]) & (dates[later] <= valuation_date)],
         "value",
         lambda at: f"differs from another fixing of {names[codes[at]]} on {dates[at]}; keep one",
     )
     rows = np.delete(rows, np.flatnonzero(repeats) + 1)
-    return Fixings(
-        table.name, {names[code]: (dates[rows[own]], values[rows[own]]) for code, own in members(codes[rows])}
-    )
+    histories = {names[code]: (dates[rows[own]], values[rows[own]]) for code, own in members(codes[rows])}
+    return Fixings(table.name, histories, valuation_date)

@@ -11,7 +11,7 @@ static vreal survival(const vreal start, const vreal drift, const vreal floor_) 
 static vreal leg_value(const Leg leg) {
     const Option option = option_of(leg);
     const real side = number(leg, OWN_NUMBERS), rebate = number(leg, OWN_NUMBERS + 4);
-    const Path path = path_of(option, side, number(leg, OWN_NUMBERS + 1) + side * log_spot_shock(leg));
+    const Path path = path_of(option, side, distance_of(leg, side, number(leg, OWN_NUMBERS + 1)));
     const vreal floor_ = number(leg, OWN_NUMBERS + 2) / path.deviation, discount = exp(-option.rate);
     const vreal asset_drift = path.drift + side * path.deviation;
 

@@ -10,6 +10,12 @@ static vreal log_spot_shock(const Leg leg) {
     return shock > -1 ? log1p(shock) : -600;
 }
 
+// From a barrier, given the base distance at the horizon. It was touched if it is, or was just after the shock.
+static vreal distance_of(const Leg leg, const real side, const real base) {
+    const vreal shocked = base + side * log_spot_shock(leg);
+    return shocked - side * BASE_CARRY(leg) > 0 ? shocked + side * CARRY_SHOCK(leg) : (vreal)(0);
+}
+
 // normal_cdf(-x) exp(x^2 / 2), for x that is not negative.
 static vreal scaled_tail(const vreal x) {
     const vreal near = LESSER(x, FAR_TAIL) * (real)0.7071067811865476;

@@ -1,8 +1,7 @@
 // What calls and puts add to a bond under Hull-White. models/hull_white.py describes the method.
 //
 // NODES    the size of the grid: one more than a multiple of four
-// numbers: units, the count of stages, the last deviation;
-//          for each stage: steps, near, far, zooms, rounding, its count of payments, and of rights;
+// numbers: for each stage: steps, near, far, zooms, rounding, its count of payments, and of rights;
 //          for each flow, in the order of the stages, payments first: role, present value, lowest, ratio
 // reads:   for each flow, the discount curve
 
@@ -74,19 +73,25 @@ INLINE void exercise(vreal *value, const vreal *held, const real role, vreal sig
     }
 }
 
-static vreal leg_value(const Leg leg) {
+// Where a walk's inputs lie in a leg.
+typedef struct {
+    int stages, count, flows, read;  // the first number of its stages, their count, likewise its flows, and its first read
+    real deviation;                  // the last
+} Walk;
+
+INLINE vreal rights_value(const Leg leg, const Walk walk, const real units) {
     vreal value[NODES], held[NODES], straight = 0;
     EACH_NODE(int node = 0; node < NODES; node++) value[node] = 0;
-    const int flows = 3 + 7 * (int)number(leg, 1);
+    const int flows = walk.flows, stop = walk.stages + 7 * walk.count;
 
-    for (int stage = 3, flow = 0; stage < flows; stage += 7) {
+    for (int stage = walk.stages, flow = 0; stage < stop; stage += 7) {
         const real near = number(leg, stage + 1), far = number(leg, stage + 2);
         _Pragma("unroll 1") for (int step = (int)number(leg, stage); step > 0; step--) convolve(value, near, far);
         if (number(leg, stage + 3) != 0) zoom(value, held);
 
         _Pragma("unroll 1") for (int left = (int)number(leg, stage + 5); left > 0; left--, flow++) {
             const int at = flows + 4 * flow;
-            const vreal present = number(leg, at + 1) * fast_exp(-curve_shock(leg, flow));
+            const vreal present = number(leg, at + 1) * fast_exp(-curve_shock(leg, walk.read + flow));
             const real ratio = number(leg, at + 3);
             vreal payment = present * number(leg, at + 2);
             straight += present;
@@ -99,17 +104,17 @@ static vreal leg_value(const Leg leg) {
         _Pragma("unroll 1") for (int left = (int)number(leg, stage + 6); left > 0; left--, flow++) {
             const int at = flows + 4 * flow;
             const real role = number(leg, at), lowest = role * number(leg, at + 1) * number(leg, at + 2);
-            const vreal signed_strike = lowest * fast_exp(-curve_shock(leg, flow));
+            const vreal signed_strike = lowest * fast_exp(-curve_shock(leg, walk.read + flow));
             exercise(value, held, role, signed_strike, number(leg, at + 3), number(leg, stage + 4));
         }
     }
 
-    const real per_cell = 1 / number(leg, 2);
+    const real per_cell = 1 / walk.deviation;
     vreal total = 0, weight = 0;
     EACH_NODE(int node = 0; node < NODES; node++) {
         const vreal density = normal_pdf((vreal)((node - MIDDLE) * per_cell));
         total += density * (value[node] - straight);
         weight += density;
     }
-    return number(leg, 0) * total / weight;
+    return units * total / weight;
 }

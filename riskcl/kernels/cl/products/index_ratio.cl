@@ -2,10 +2,14 @@
 //
 // numbers: the present value of one unit; whether to pay the shortfall; then, for the numerator and for the
 //          denominator, the published part and the two projected parts
-// reads:   the discount curve; the inflation curve, for each projected part
+// reads:   the discount curve; the inflation curve, for each projected part; and perhaps each part's lead too
+static vreal growth(const Leg leg, const int read) {
+    return fast_exp(leg.reads > 5 ? curve_shock(leg, read) + curve_shock(leg, read + 4) : curve_shock(leg, read));
+}
+
 static vreal index_value(const Leg leg, const int first, const int read) {
-    return number(leg, first) + number(leg, first + 1) * fast_exp(curve_shock(leg, read)) +
-           number(leg, first + 2) * fast_exp(curve_shock(leg, read + 1));
+    return number(leg, first) + number(leg, first + 1) * growth(leg, read) +
+           number(leg, first + 2) * growth(leg, read + 1);
 }
 
 static vreal leg_value(const Leg leg) {

@@ -1,7 +1,7 @@
 // An option's terms and market in a scenario, as `Lognormal.add_legs` lays them out.
 //
 // numbers: units, sign, spot, strike, rate x time, dividend x time, deviation, and then the kind's own
-// reads:   spot, dividend, rate, volatility
+// reads:   those of carry.cl
 
 #define OWN_NUMBERS 7
 
@@ -11,12 +11,12 @@ typedef struct {
 } Option;
 
 static Option option_of(const Leg leg) {
-    const vreal volatility = 1 + level_shock(leg, 3);
+    const vreal volatility = volatility_factor(leg);
     if (number(leg, 6) > 0) warn_if_negative(leg, volatility - TINY);
     Option option;
     option.units = number(leg, 0);
     option.sign = number(leg, 1);
-    option.spot = number(leg, 2) * (1 + scalar_shock(leg, 0));
+    option.spot = number(leg, 2) * spot_factor(leg);
     option.strike = number(leg, 3);
     option.rate = number(leg, 4) + curve_shock(leg, 2);
     option.dividend = number(leg, 5) + curve_shock(leg, 1);

@@ -1,0 +1,207 @@
+"""A portfolio's terms and dated flows, and its legs on any date."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskcl.arrays import Array, Ints, Mask, Texts
+from riskcl.book.horizon import Horizon
+from riskcl.book.legs import Book, Formulas, Legs, Payments
+from riskcl.instruments.observables import SignalTable
+from riskcl.instruments.product import DatedProduct, Flows, Product, is_built_in, products
+from riskcl.instruments.terms.fixings import Fixings
+from riskcl.instruments.trades import MATURED, NOT_AGEING, Paid, Resolution, Source, Trades
+from riskcl.instruments.user_code import resolve_checked
+from riskcl.market.market import Market
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Trades of one type. A spread or volatility that was solved from a price stands among the terms."""
+
+    type: str
+    instrument: Ints
+    terms: Mapping[str, Array]
+    filled: Mapping[str, Mask]
+    flows: Sequence[Flows]
+    source: Source | None = None  # only while the portfolio's tables are at hand
+
+    @classmethod
+    def scheduled(cls, product: type[Product], trades: Trades) -> Batch:
+        """The first step. `trades` sees no market."""
+        flows: Sequence[Flows] = ()
+        if issubclass(product, DatedProduct) and is_built_in(product):
+            trades, flows = product().schedule(trades)
+        return cls(product.name, trades.instrument, trades.terms, trades.filled, flows, trades.source)
+
+    def calibrated(self, resolution: Resolution) -> Batch:
+        """The second step: with the terms that each `price` implies."""
+        product = self._dated()
+        if product is None or "price" not in self.filled:
+            return self
+        trades, flows = self._alive(product, resolution, self.filled["price"])
+        if not len(trades):
+            return self
+        terms, place = dict(self.terms), np.searchsorted(self.instrument, trades.instrument)
+        for name, solved in product.calibrate(trades, *flows).items():
+            terms[name] = terms[name].copy()
+            terms[name][place] = solved
+        return replace(self, terms=terms)
+
+    def add_legs(self, resolution: Resolution) -> None:
+        """The third step, for any date and market."""
+        product = self._dated()
+        if product is None:
+            self._add_user_legs(resolution)
+            return
+        trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
+        if len(trades):
+            product.add_legs(trades if product.ages else _standing_still(trades), *flows)
+
+    def _dated(self) -> DatedProduct | None:
+        product = products()[self.type]
+        return product() if issubclass(product, DatedProduct) and is_built_in(product) else None
+
+    def _trades(self, resolution: Resolution) -> Trades:
+        return Trades(resolution, self.instrument, self.terms, self.filled, self.source)
+
+    def _alive(
+        self, product: DatedProduct, resolution: Resolution, wanted: Mask
+    ) -> tuple[Trades, list[Flows]]:
+        trades = self._trades(resolution)
+        flows = [each.after(trades.valuation_date) for each in self.flows]
+        is_alive = product.is_alive(trades, *flows)
+        trades.warn(~is_alive & trades.usable, MATURED)
+        chosen = is_alive & trades.usable & wanted
+        return trades.take(chosen), [each.take(chosen) for each in flows]
+
+    def _add_user_legs(self, resolution: Resolution) -> None:
+        """A user's type gives times and no dates. Known amounts age by their times, and nothing else does."""
+        trades, legs, paid = self._trades(resolution), resolution.legs, resolution.paid
+        product, first_leg, first_paid = products()[self.type], len(legs), len(paid)
+        resolve_checked(product, trades.take(np.flatnonzero(trades.usable)))  # a copy, which it may change
+        others = [each.instrument for each in legs[first_leg:] if not isinstance(each, Payments)]
+        is_still = np.isin(trades.instrument, np.concatenate([[], *others]))
+        if trades.elapsed and is_still.any():
+            del legs[first_leg:], paid[first_paid:]
+            for own in (trades.take(~is_still), _standing_still(trades.take(is_still))):
+                if len(own):
+                    resolve_checked(product, own.take(np.arange(len(own))))
+
+
+def _standing_still(trades: Trades) -> Trades:
+    """The trades as they are today, whatever the horizon."""
+    trades.warn(np.full(len(trades), trades.elapsed > 0), NOT_AGEING)
+    return replace(trades, resolution=replace(trades.resolution, horizon=Horizon(trades.valuation_date)))
+
+
+@dataclass(frozen=True)
+class Valuation:
+    """A book on one date. It has every instrument, but no legs for the matured and the rejected."""
+
+    book: Book
+    paid: Sequence[Paid]
+    matured: Mask
+    unissued: Mask  # securities whose start date is to come; they are valued as forward-starting
+    unsolved: Mask  # priced trades that had matured by the date of their price
+    rejected: Mask
+    problems: Sequence[str]  # why, by id
+    warnings: Mapping[str, Ints]
+
+
+@dataclass(frozen=True)
+class Contracts:
+    """All that is known of a portfolio without a market or a valuation date. Plain arrays, by instrument."""
+
+    currency: str
+    ids: Texts
+    batches: Sequence[Batch]
+    fixings: Fixings
+    since: np.datetime64  # what was paid by this date is left out
+    has_side_rows: Mask
+    warnings: Mapping[str, Ints]  # of scheduling and calibration
+    unsolved: Mask
+    origin: np.datetime64 | None = (
+        None  # of payments that are given by their time; by default, each valuation date
+    )
+
+    @property
+    def user_types(self) -> list[str]:
+        """The types whose plugins `legs_at` needs."""
+        known = products()
+        types = {batch.type for batch in self.batches}
+        return sorted(name for name in types if name not in known or not is_built_in(known[name]))
+
+    def legs_at(self, market: Market, horizon: Horizon | None = None) -> Valuation:
+        """On the market's date, which must not be before `since`. Nothing is parsed, scheduled or solved."""
+        if market.valuation_date < self.since:
+            raise ValueError(f"the flows before {self.since} were left out")
+        today = self._valued(market, None)
+        if horizon is None or horizon.date == market.valuation_date:
+            return today
+        aged = self._valued(market, horizon)
+        return replace(
+            aged,
+            book=replace(aged.book, today=today.book.base_values()),
+            rejected=today.rejected | aged.rejected,
+            problems=list(dict.fromkeys([*today.problems, *aged.problems])),
+        )
+
+    def aged_legs(self, market: Market, horizon: Horizon) -> Valuation:
+        """Without today's values, which `legs_at` spends as long again on."""
+        return self._valued(market, horizon)
+
+    def _valued(self, market: Market, horizon: Horizon | None) -> Valuation:
+        horizon = horizon or Horizon(market.valuation_date)
+        resolution = Resolution(
+            market,
+            horizon,
+            self.currency,
+            self.ids,
+            SignalTable(market),
+            np.zeros(len(self.ids), bool),
+            lambda: self.fixings,
+            origin=self.origin,
+        )
+        unissued = np.zeros(len(self.ids), bool)
+        for batch in self.batches:
+            if batch.type not in products():
+                problem = f"is {batch.type!r}, whose plugin is not loaded"
+                batch._trades(resolution).reject(np.ones(len(batch.instrument), bool), "type", problem)
+                continue
+            with np.errstate(all="ignore"):
+                batch.add_legs(resolution)
+            if "settlement_days" in batch.terms and "start_date" in batch.terms:
+                unissued[batch.instrument] = batch.terms["start_date"] > market.valuation_date
+        book = book_of(resolution)
+        for at in np.flatnonzero(~np.isfinite(book.base_values()) & ~resolution.rejected):
+            resolution.problems.append(f"id {self.ids[at]}: has no finite value in this market")
+            resolution.rejected[at] = True
+        if resolution.rejected.any():
+            kept = [legs.take(~resolution.rejected[legs.instrument]) for legs in book.legs]
+            book = replace(book, legs=[legs for legs in kept if len(legs)])
+        warnings = merged_warnings(resolution, self.warnings)
+        matured = np.isin(np.arange(len(self.ids)), warnings.get(MATURED, []))
+        masks = matured, unissued, self.unsolved & ~matured, resolution.rejected
+        return Valuation(book, resolution.paid, *masks, resolution.problems, warnings)
+
+
+def merged_warnings(resolution: Resolution, others: Mapping[str, Ints]) -> dict[str, Ints]:
+    found = {what: [instruments] for what, instruments in others.items()}
+    for what, parts in resolution.warnings.items():
+        found.setdefault(what, []).extend(parts)
+    return {what: np.unique(np.concatenate(parts)) for what, parts in found.items()}
+
+
+def book_of(resolution: Resolution) -> Book:
+    by_kind: dict[object, list[Legs]] = defaultdict(list)
+    for legs in resolution.legs:
+        if len(legs):
+            by_kind[legs.kind if isinstance(legs, Formulas) else type(legs)].append(legs)
+    joined = [type(parts[0]).join(parts) for parts in by_kind.values()]
+    own_spreads = np.unique(np.concatenate([np.zeros(0, np.int64), *resolution.own_spreads]))
+    return Book(resolution.ids.tolist(), resolution.signals.signals, joined, own_spreads)
