@@ -13,9 +13,12 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from riskcl.arrays import Ints
 from riskcl.book.groups import TOTAL, Groups
+from riskcl.book.horizon import Horizon
+from riskcl.config.horizon import HorizonConfig
 from riskcl.config.portfolio import SIDE_TABLES
 from riskcl.config.root import load_config
 from riskcl.errors import Faults, InputError, suggestion
@@ -36,6 +39,7 @@ from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Period: TypeAlias = str | datetime.date | Mapping[str, object]
 _LAYOUTS_KEPT = 8  # sets of factors for which the book stays on the device
 
 
@@ -53,11 +57,13 @@ class Engine:
         ignore_columns: Sequence[str] = (),
         precision: Precision | None = None,
         device: str | None = None,
+        horizon: Period | None = None,
         **side_tables: Source | None,
     ) -> None:
         """Tables are DataFrames or paths. `side_tables` are those of [portfolio], such as `cashflows=`.
 
-        The default precision is double, where the device has it.
+        The default precision is double, where the device has it. `horizon` is a period such as "1Y", a date,
+        or the keys of [horizon] as a dictionary.
         """
         for name in side_tables:
             if name not in SIDE_TABLES:
@@ -69,19 +75,28 @@ class Engine:
                 tables[name] = _table(source, name, faults)
         with unreadable.collecting():
             today = _date(valuation_date)
+            until = None if horizon is None else _horizon(horizon, today)
         unreadable.raise_if_any()
         levels, book = build_market(tables.pop("market"), today), tables.pop("portfolio")
         holdings = Holdings([book], tables, _names(labels), _names(ignore_columns))
-        resolved = resolve_portfolio(holdings, levels, currency)
+        resolved = resolve_portfolio(holdings, levels, currency, horizon=until)
         faults.raise_if_any()
         self._start(levels, resolved, precision, device or "auto", True, {}, faults.warnings)
 
     @classmethod
     def from_config(
-        cls, config: str | os.PathLike[str], *, precision: Precision | None = None, device: str | None = None
+        cls,
+        config: str | os.PathLike[str],
+        *,
+        precision: Precision | None = None,
+        device: str | None = None,
+        horizon: Period | None = None,
     ) -> Engine:
-        """The book, market, lent shocks, precision and device of a batch run. Its scenarios are not read."""
-        loaded = load_config(Path(config), {"compute": {"precision": precision, "device": device}})
+        """The book, market, horizon, lent shocks, precision and device of a run, without its scenarios."""
+        overrides: dict[str, Mapping[str, object]] = {"compute": {"precision": precision, "device": device}}
+        loaded = load_config(
+            Path(config), overrides | ({} if horizon is None else {"horizon": _keys(horizon)})
+        )
         engine, compute, faults = cls.__new__(cls), loaded.compute, Faults()
         engine._start(
             *load_portfolio(loaded, faults),
@@ -209,6 +224,24 @@ def _axis(shocks: Iterable[float] | float) -> list[object]:
 
 def _names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return () if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
+
+
+def _keys(horizon: Period) -> Mapping[str, object]:
+    return horizon if isinstance(horizon, Mapping) else {"period": horizon}
+
+
+def _horizon(horizon: Period, today: np.datetime64) -> Horizon:
+    try:
+        section = HorizonConfig.model_validate(_keys(horizon))
+        section.require_after(today)
+    except ValidationError:
+        raise InputError(
+            f"horizon is {horizon!r}; write it like '1Y', '2031-06-30'"
+            " or {'period': '1Y', 'curves': 'forward'}"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"horizon: {error}") from None
+    return section.on(today)
 
 
 def _date(value: str | datetime.date) -> np.datetime64:

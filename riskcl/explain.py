@@ -38,10 +38,24 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
             number = _find_scenario(job.scenarios, scenario)
             shocked, priced = _price(job, instrument, number)
         pnl, *formula_pnl = priced.cube[:, 0].tolist()
+        pnl += float(portfolio.book.time_pnl()[instrument])
         outcome = {"scenario": job.scenarios.label(number), "scenario_number": number, "pnl": pnl}
         warnings = list(priced.warnings)
 
-    value = float(portfolio.book.take(np.array([instrument])).base_values()[0])
+    own = portfolio.book.take(np.array([instrument]))
+    value = float(own.base_values()[0])
+    tables: dict[str, Any] = breakdown(
+        portfolio.book, portfolio.paid, instrument, market, shocked, formula_pnl
+    )
+    if portfolio.horizon is not None:
+        today = portfolio.contracts.legs_at(market)
+        tables = {
+            **breakdown(today.book, today.paid, instrument, market, None, []),
+            "horizon_date": portfolio.horizon.date.item(),
+            "horizon_curves": portfolio.horizon.curves,
+            "time_pnl": float(own.time_pnl()[0]),
+            **{f"horizon_{name}": table for name, table in tables.items()},
+        }
     if outcome:
         outcome["scenario_value"] = value + pnl
     warnings += [what for what, instruments in portfolio.warnings.items() if instrument in instruments]
@@ -54,7 +68,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         "terms": _own(portfolio.terms, instrument),
         "figures": _own(portfolio.notes, instrument),
         "warnings": sorted(set(warnings)),
-        **breakdown(portfolio.book, portfolio.paid, instrument, market, shocked, formula_pnl),
+        **tables,
     }
 
 

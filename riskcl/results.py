@@ -18,6 +18,7 @@ from riskcl.book.groups import TOTAL
 from riskcl.io.results.reader import ResultsFile
 
 if TYPE_CHECKING:
+    from riskcl.analysis.attribution.value import Attribution
     from riskcl.analysis.what_if import Source
 
 
@@ -120,6 +121,12 @@ class Results:
     def diff(self, later: Results) -> Difference:
         """What moved from these results to the later ones."""
         return diff(self._run, later._run)
+
+    def attribute(self, later: Results) -> Attribution:
+        """Why value and risk moved from these results to the later ones, as steps that sum to the change."""
+        from riskcl.analysis.attribution.value import attribute
+
+        return attribute(self._run, later._run)
 
     def verify(self, sample: int = 64, seed: int | None = None) -> Verification:
         """Check every checksum, and price a random sample of scenarios again in double precision."""

@@ -41,11 +41,21 @@ def side_by_side(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def diff(before: Run, after: Run) -> Difference:
+def require_one_currency(before: Run, after: Run) -> None:
     if len(currencies := dict.fromkeys(run.facts["currency"].upper() for run in (before, after))) > 1:
         raise InputError(
             f"the runs are in {' and in '.join(currencies)}, so their figures cannot be compared"
         )
+
+
+def shared_levels(before: Run, after: Run) -> list[float]:
+    """The confidences that both have, or else the second's."""
+    levels = after.file["confidence"].tolist()
+    return [level for level in levels if level in before.file["confidence"]] or levels
+
+
+def diff(before: Run, after: Run) -> Difference:
+    require_one_currency(before, after)
     if before.is_stress != after.is_stress:
         raise InputError("one run has named stresses and the other has a VaR, so they cannot be compared")
     if after.is_stress:
@@ -53,9 +63,7 @@ def diff(before: Run, after: Run) -> Difference:
         stresses = [label for label in after.file["scenario"] if label in known]
         tables = [_stress_tables(run, stresses) for run in (before, after)]
     else:
-        levels = after.file["confidence"].tolist()
-        shared = [level for level in levels if level in before.file["confidence"]]
-        tables = [_measure_tables(run, shared or levels) for run in (before, after)]
+        tables = [_measure_tables(run, shared_levels(before, after)) for run in (before, after)]
     groups, instruments = (side_by_side(*pair) for pair in zip(*tables, strict=True))
     old, new = dict(_settings(before.facts)), dict(_settings(after.facts))
     changed = [(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
@@ -63,13 +71,18 @@ def diff(before: Run, after: Run) -> Difference:
     return Difference(groups, instruments, inputs)
 
 
-def _measure_tables(run: Run, levels: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def group_measures(run: Run, levels: list[float]) -> pd.DataFrame:
+    """The summary, at any confidences."""
     groups, names = summary(run), measure_names(levels)
     if not set(names) <= set(groups):
         groups[names] = np.stack(measured(run, levels, STORED_LEVEL)[:2], axis=2).reshape(len(groups), -1)
+    return groups[["base_value", *names]]
+
+
+def _measure_tables(run: Run, levels: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
     instruments = contributions(run, "instrument", TOTAL, 0, levels)
     instruments.insert(0, "base_value", run.file["base_value"])
-    return groups[["base_value", *names]], instruments
+    return group_measures(run, levels), instruments
 
 
 def _stress_tables(run: Run, stresses: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:

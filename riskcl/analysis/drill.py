@@ -101,9 +101,14 @@ def _effects(run: Run, shocks: Floats, row: int, instruments: Ints | None = None
     scenario, column = np.nonzero(shocks * is_read)
     kept, found = np.zeros(0, np.int64) if instruments is None else np.unique(instruments), [np.zeros(0)]
     wanted = Wanted(kept, np.array([row]) if 0 <= row < run.group_count else NOTHING)
-    for block in one_at_a_time(column, shocks[scenario, column], shocks.shape[1], len(kept)):
+
+    def pnl(block: Floats) -> Floats:
         priced = run.pricer.reduce(block, wanted)
-        found.append(priced.sums[0] if instruments is None else priced.cube.sum(axis=0, dtype=np.float64))
+        return priced.sums[0] if instruments is None else priced.cube.sum(axis=0, dtype=np.float64)
+
+    of_time = 0.0 if run.model.book.today is None else pnl(np.zeros((1, shocks.shape[1])))
+    for block in one_at_a_time(column, shocks[scenario, column], shocks.shape[1], len(kept)):
+        found.append(pnl(block) - of_time)
     effects = np.zeros(shocks.shape)
     effects[scenario, column] = np.concatenate(found)
     return effects

@@ -83,6 +83,7 @@ def provenance(run: Run) -> list[tuple[str, str]]:
     )
     return [
         *((name, str(facts[name])) for name in (*plain, "config_path")),
+        *((name, facts[name]) for name in ("horizon", "horizon_date", "horizon_curves") if name in facts),
         *((name, "; ".join(facts[name])) for name in ("devices", "ignored", "unshocked") if facts[name]),
         *(("lent", f"{name} from {lender}") for name, lender in facts["lent"].items()),
         *((kind, text) for kind in ("note", "warning") for text in facts[f"{kind}s"]),

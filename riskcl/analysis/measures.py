@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from riskcl.analysis.modules import modules_of
 from riskcl.analysis.run import Run, shocking_only
 from riskcl.analysis.selection import (
     By,
@@ -19,19 +21,8 @@ from riskcl.analysis.selection import (
 )
 from riskcl.analysis.sums import measured, sum_row, sums_in
 from riskcl.arrays import Floats
-from riskcl.market.factors import kind_of
 from riskcl.risk.measures import measure_names, measure_row
 from riskcl.risk.tails import STORED_LEVEL, tail_weights, value_at_risk_bounds
-
-RISK_CLASSES = {
-    "rates": ("rate",),
-    "inflation": ("inflation",),
-    "spread": ("spread", "hazard"),
-    "equity": ("spot", "dividend"),
-    "fx": ("fx",),
-    "volatility": ("vol",),
-    "other": ("driver",),
-}
 
 
 def stored(run: Run, name: str) -> Floats:
@@ -94,11 +85,14 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
     book, layout = run.model.book.take(run.groups.instruments_in(row)), run.model.layout
     dependents = {name: users for name, users in book.dependents().items() if layout.shocks(name)}
     total = summary(run).to_numpy()[row, 1:]
-    alone = {}
-    for risk_class, kinds in RISK_CLASSES.items():
-        names = {name for name in dependents if kind_of(name) in kinds}
+    # The loss of no shock is in every scenario, so it is in every measure. The classes leave it out.
+    alone = {} if book.today is None else {"time": np.full(len(total), -book.time_pnl().sum())}
+    book, modules = replace(book, today=None), modules_of(run)
+    module = {name: modules.of(name) for name in dependents}
+    for risk_class in modules.names:
+        names = {name for name in dependents if module[name] == risk_class}
         if names and names == set(dependents):
-            alone[risk_class] = total
+            alone[risk_class] = total - alone.get("time", 0.0)
         elif names:
             exposed = book.take(np.unique(np.concatenate([dependents[name] for name in names])))
             (pnl,) = run.sums(exposed, shocking_only(layout, names, book))

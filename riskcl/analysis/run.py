@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,9 @@ from riskcl.risk.measures import FORMAT_1_ORE
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
+    from riskcl.book.horizon import Horizon
     from riskcl.book.legs import Book
+    from riskcl.instruments.contracts import Contracts
     from riskcl.io.results.model import Model
     from riskcl.job.originals import Originals
     from riskcl.kernels.device.description import Device
@@ -58,6 +61,23 @@ class Run:
     @cached_property
     def model(self) -> Model:
         return self.file.model()
+
+    @cached_property
+    def contracts(self) -> Contracts | None:
+        """None if the file holds no flows. Loads the run's plugins, if it has types of its own."""
+        contracts = self.file.flows()
+        if contracts and contracts.unknown_types:
+            with suppress(InputError):  # their trades are then named as not valued
+                self.originals.load_plugins()
+        return contracts
+
+    def horizon_on(self, date: np.datetime64) -> Horizon | None:
+        """The run's horizon, had it been run on that date."""
+        from riskcl.config.horizon import HorizonConfig
+
+        if "horizon" not in self.facts:
+            return None
+        return HorizonConfig(period=self.facts["horizon"], curves=self.facts["horizon_curves"]).on(date)
 
     @cached_property
     def groups(self) -> Groups:

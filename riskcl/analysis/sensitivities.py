@@ -13,6 +13,7 @@ from riskcl.analysis.selection import By, Grouping
 from riskcl.arrays import Ints, owners
 from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.io.results.model import Model
+from riskcl.market.dates import years_between
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of
 from riskcl.market.signals import Signal
 
@@ -54,10 +55,11 @@ def _factors(model: Model) -> dict[str, Factor]:
     return factors
 
 
-def _on_own_spread(book: Book) -> Book:
+def _on_own_spread(book: Book, carried: float) -> Book:
     """The book, with OWN_SPREAD added to the discounting of each holding that has one.
 
     A leg that is worth nothing at base holds only changes of amounts, which no spread brings about.
+    `carried` is the years to a horizon by which forwards come true: a payment's scale grows until then.
     """
     payments = next((legs for legs in book.legs if isinstance(legs, Payments)), None)
     if payments is None or not len(book.own_spreads):
@@ -76,6 +78,18 @@ def _on_own_spread(book: Book) -> Book:
             signal,
         )
 
+    def grown(scale: int) -> int:
+        added.append(Signal.of("ratio", [*book.signals[scale].terms, (OWN_SPREAD, 1)], carried))
+        return count + len(added) - 1
+
+    if carried:
+        scales, which = np.unique(payments.scale[own], return_inverse=True)
+        scale = payments.scale.copy()
+        scale[own] = np.array([grown(each) for each in scales.tolist()], np.int64)[which]
+        book = replace(
+            book, legs=[replace(legs, scale=scale) if legs is payments else legs for legs in book.legs]
+        )
+
     def with_spread(legs: Legs) -> Legs:
         if isinstance(legs, Formulas):
             reader = np.where(legs.value != 0, legs.instrument, -1)[owners(legs.read_starts)]
@@ -86,7 +100,10 @@ def _on_own_spread(book: Book) -> Book:
 
 
 def sensitivities(run: Run, by: By) -> pd.DataFrame:
-    grouping, book = Grouping(run, by), _on_own_spread(run.model.book)
+    today = run.model.market.valuation_date
+    horizon = run.horizon_on(today)
+    carried = float(years_between(today, horizon.date)) if horizon and horizon.is_forward else 0.0
+    grouping, book = Grouping(run, by), _on_own_spread(replace(run.model.book, today=None), carried)
     factors = _factors(replace(run.model, book=book))
     found = [np.zeros((0, len(grouping.index)))]
     if factors:

@@ -11,9 +11,14 @@ import numpy as np
 
 from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints, in_threads
+from riskcl.book.groups import Groups
+from riskcl.book.legs import Book
+from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.tails import Measures, Ranking
 from riskcl.risk.windows import Tally, Windows, sampled, windowed_measures
+
+_HELD_CELLS = 1 << 27  # of groups' P&L: more are reduced on the device
 
 
 def holds_sums(run: Run) -> bool:
@@ -55,4 +60,27 @@ def measured(run: Run, confidences: Sequence[float], level: float) -> Measures:
         rows = in_threads(lambda row: ranking.of(sum_row(run, row)), range(run.group_count + 1))
     else:
         rows = [windowed_measures(run.group_count, ranking, tally), ranking.of(run.file["total_pnl"])]
+    return Measures(*map(np.vstack, zip(*rows, strict=True)))
+
+
+def measured_book(
+    run: Run, book: Book, layout: ShockLayout, groups: Groups, confidences: Sequence[float]
+) -> Measures:
+    """Of another book under the run's scenarios: a row for each of its groups, and then the total."""
+    ranking = Ranking(run.count, confidences, run.tail_rule)
+    if len(groups) * run.count <= _HELD_CELLS:
+        rows = in_threads(ranking.of, run.sums(book, layout, groups, np.arange(len(groups))))
+    else:
+        pricer = run.pricer_of(book, layout, groups)
+
+        def tally(stride: int, windows: Windows) -> Tally:
+            blocks, wanted = (
+                run.blocks(sampled(stride, 0, run.count // stride)),
+                Wanted(NOTHING, NOTHING, windows),
+            )
+            return Tally.added(
+                [found for _, shocks in blocks if (found := pricer.reduce(shocks, wanted).tally)]
+            )
+
+        rows = [windowed_measures(len(groups), ranking, tally), ranking.of(run.sums(book, layout)[0])]
     return Measures(*map(np.vstack, zip(*rows, strict=True)))

@@ -116,7 +116,7 @@ def _sample(run: Run, size: int, outcome: Verification) -> Ints:
 def _absolute_payments(book: Book) -> Book:
     """Its P&L is the change in the gross size of the book's payments."""
     payments = [replace(legs, value=np.abs(legs.value)) for legs in book.legs if isinstance(legs, Payments)]
-    return replace(book, legs=payments)
+    return replace(book, legs=payments, today=None)
 
 
 def _reprice(run: Run, scenarios: Ints, outcome: Verification) -> None:

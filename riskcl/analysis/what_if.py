@@ -142,7 +142,8 @@ def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) 
     # A catch-all was meant for the run's own files, whose columns the config mapped. These are not mapped.
     ignored = [pattern for pattern in config.portfolio.ignore_columns if pattern.strip("*")]
     holdings = Holdings([table], tables, labels, ignored)
-    portfolio = resolve_portfolio(holdings, model.market, run.facts["currency"])
+    horizon = run.horizon_on(model.market.valuation_date)
+    portfolio = resolve_portfolio(holdings, model.market, run.facts["currency"], horizon=horizon)
     if faults and no_fixings:
         faults.add(no_fixings)
     ids, rules = np.array(portfolio.book.ids, object), config.scenarios.rules

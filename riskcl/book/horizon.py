@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,3 +20,9 @@ class Horizon:
     @property
     def curves(self) -> str:
         return "forward" if self.is_forward else "constant"
+
+
+def over_horizon(facts: Mapping[str, Any]) -> str:
+    """What follows the name of a run's measure, such as " over 1Y". Nothing, without a horizon."""
+    period = facts.get("horizon", "")
+    return period and f" {'to' if period == facts['horizon_date'] else 'over'} {period}"

@@ -34,5 +34,7 @@ def command(config: Path, output: Path | None, strict: bool, as_json: bool) -> N
         f" and {byte_size(plan['worker_memory'])} for each worker\n"
         f"Disk:      {byte_size(plan['disk'])} for {plan['output']}, with {byte_size(plan['disk_free'])} free"
     )
+    if "horizon_date" in plan:
+        click.echo(f"Horizon:   {plan['horizon_date']}, with {plan['horizon_curves']} curves")
     for line in coverage_lines(plan["ignored"], plan["unshocked"], plan["lent"]) + plan["notes"]:
         click.echo(line)

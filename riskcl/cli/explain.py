@@ -28,13 +28,19 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
     from riskcl.explain import explain
 
     found = explain(config, instrument, scenario)
+    titles = dict(_TITLES)
+    if "horizon_date" in found:
+        titles |= {f"horizon_{name}": f"{title}, at the horizon" for name, title in _TITLES.items()}
     if as_json:
-        print_json(found | {name: found[name].to_dict("records") for name in _TITLES})
+        print_json(found | {name: found[name].to_dict("records") for name in titles})
         return
     for warning in found["warnings"]:
         click.echo(f"warning: it is among the instruments that are {warning}", err=True)
     money = {"value": found["value"]}
     heading = f"{found['id']} on {found['valuation_date']}, in {found['currency']}"
+    if "horizon_date" in found:
+        heading += f", aged to {found['horizon_date']} with {found['horizon_curves']} curves"
+        money["P&L of time"] = found["time_pnl"]
     if scenario is not None:
         heading += f", scenario {found['scenario']} (number {found['scenario_number']})"
         money |= {"scenario value": found["scenario_value"], "P&L": found["pnl"]}
@@ -42,7 +48,7 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
     for name in ("terms", "figures"):
         if found[name]:
             _print_pairs(f"\n{name.capitalize()}", found[name])
-    for name, title in _TITLES.items():
+    for name, title in titles.items():
         if len(found[name]):
             print_table(found[name].dropna(axis=1, how="all"), f"\n{title}", _FORMATS)
 

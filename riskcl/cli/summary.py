@@ -15,6 +15,8 @@ _MOST_GROUPS = 200
 
 
 def print_summary(results: Results, as_json: bool, **extra: object) -> None:
+    from riskcl.book.horizon import over_horizon
+
     facts, summary = results.facts, results.summary()
     print_warnings(facts["warnings"])
     if as_json:
@@ -24,6 +26,10 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
         f"{facts['instruments']:,} instruments under {facts['scenarios']:,} scenarios, on"
         f" {facts['valuation_date']}, in {facts['currency']}"
     )
+    if over := over_horizon(facts):
+        click.echo(f"P&L runs to the horizon, {facts['horizon_date']}, with {facts['horizon_curves']} curves")
+    if hasattr(results, "confidence"):
+        summary = summary.rename(columns={name: name + over for name in summary.columns[1:]})
     click.echo(f"Priced in {facts['precision']} precision on {'; '.join(facts['devices'])}")
     for line in coverage_lines(facts["ignored"], facts["unshocked"], facts["lent"]) + facts["notes"]:
         click.echo(printable(line))
@@ -36,7 +42,8 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
     if facts["is_drawn"]:
         for (_, confidence), (_, low, high) in results.intervals(group="total").iterrows():
             click.echo(
-                f"The total's VaR {100 * confidence:.10g}% is {low:,.2f} to {high:,.2f}, with 95% confidence"
+                f"The total's VaR {100 * confidence:.10g}%{over} is {low:,.2f} to {high:,.2f},"
+                " with 95% confidence"
             )
     click.echo(f"\nResults: {results.path}")
 

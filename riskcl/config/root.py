@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, PrivateAttr, ValidationError, field_validator
+import numpy as np
+from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from riskcl.config.compute import ComputeConfig
+from riskcl.config.horizon import HorizonConfig
 from riskcl.config.market import MarketConfig
 from riskcl.config.output import OutputConfig
 from riskcl.config.portfolio import PortfolioConfig
@@ -25,6 +27,7 @@ class Config(Section):
     portfolio: PortfolioConfig
     market: MarketConfig
     scenarios: ScenariosConfig
+    horizon: HorizonConfig | None = None
     output: OutputConfig = Field(default={}, validate_default=True)
     compute: ComputeConfig = Field(default={}, validate_default=True)
 
@@ -38,6 +41,13 @@ class Config(Section):
         if isinstance(value, int | float):
             raise ValueError("write the date like 2024-09-05")
         return value
+
+    @field_validator("horizon")
+    @classmethod
+    def _not_past(cls, horizon: HorizonConfig | None, info: ValidationInfo) -> HorizonConfig | None:
+        if horizon and "valuation_date" in info.data:
+            horizon.require_after(np.datetime64(info.data["valuation_date"]))
+        return horizon
 
     @property
     def path(self) -> Path:

@@ -136,6 +136,11 @@ class Contracts:
         types = {batch.type for batch in self.batches}
         return sorted(name for name in types if name not in known or not is_built_in(known[name]))
 
+    @property
+    def unknown_types(self) -> list[str]:
+        """Those of them whose plugins are not loaded."""
+        return [name for name in self.user_types if name not in products()]
+
     def legs_at(self, market: Market, horizon: Horizon | None = None) -> Valuation:
         """On the market's date, which must not be before `since`. Nothing is parsed, scheduled or solved."""
         if market.valuation_date < self.since:

@@ -33,6 +33,11 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
     return {
         "instruments": len(job.portfolio.book),
         "points": plan.points,
+        **(
+            {"horizon_date": str(horizon.date), "horizon_curves": horizon.curves}
+            if (horizon := job.portfolio.horizon)
+            else {}
+        ),
         "groups": len(job.groups),
         "scenarios": scenarios.count,
         "factors": len(scenarios.columns),

@@ -43,7 +43,7 @@ def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[s
     sample = source.take(np.unique(np.linspace(0, source.count - 1, _SAMPLED_SCENARIOS).astype(np.int64)))
     return {
         **input_fingerprint(job.config, input_hashes, unused),
-        "the resolved book": _digest(book.ids, book.signals, *book.legs, job.groups, job.cube),
+        "the resolved book": _digest(book.ids, book.signals, *book.legs, book.today, job.groups, job.cube),
         "the meaning of the scenarios' columns": _digest(layout, layout.scaling and layout.scaling.scales),
         "the scenarios": _digest(source.columns, sample.generator if isinstance(sample, Draws) else sample),
         "the plan": _digest(plan.contents, plan.shard),

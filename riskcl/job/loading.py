@@ -104,7 +104,8 @@ def _load_portfolio(
     if market is not None and holdings is not None:
         require_within_limits({"instruments": sum(map(len, holdings.tables))})
         with faults.collecting(), timings.stage("resolve"):
-            portfolio = resolve_portfolio(holdings, market, config.currency, since=since)
+            horizon = config.horizon.on(market.valuation_date) if config.horizon else None
+            portfolio = resolve_portfolio(holdings, market, config.currency, horizon=horizon, since=since)
     return market, portfolio
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from riskcl import __version__
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.io.results.datasets import attach, put, put_axis
+from riskcl.io.results.flows import write_flows
 from riskcl.io.results.integrity import write_manifest
 from riskcl.io.results.model import Model, write_model
 from riskcl.io.results.skeleton import editing
@@ -25,12 +26,13 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
     book, groups, scenarios, config = job.portfolio.book, job.groups, job.scenarios, job.config
     generator = scenarios.generator if isinstance(scenarios, DrawnScenarios) else None
     model = Model(book, job.portfolio.labels, job.market, scenarios.columns, job.coverage.layout, generator)
-    output = config.output
-    # A reader of format 1 would look for group_pnl, sum the wrong groups, or take another rank.
+    output, horizon = config.output, job.portfolio.horizon
+    # A reader of format 1 would look for group_pnl, sum the wrong groups, take another rank, or
+    # miss the P&L of time.
     is_new = (output.keep == "measures" and len(groups)) or bool(output.also_by) or output.tail_rule == "ore"
     with editing(checkpoint.path) as file:
         file.attrs.update(
-            format_version=max(model.format_version, 2 if is_new else 1),
+            format_version=max(model.format_version, 2 if is_new or horizon else 1),
             riskcl_version=__version__,
             config=config.text,
             config_path=str(config.path.absolute()),
@@ -48,12 +50,18 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
             lent=json.dumps(job.coverage.layout.lent),
             notes=json.dumps(scenarios.notes),
         )
+        if config.horizon and horizon:
+            file.attrs.update(
+                horizon=config.horizon.period, horizon_date=str(horizon.date), horizon_curves=horizon.curves
+            )
         put_axis(file, "instrument", list(book.ids))
         put_axis(
             file, "scenario", np.arange(scenarios.count) if scenarios.labels is None else scenarios.labels
         )
         base_values = book.base_values()
         put(file, "base_value", base_values, ["instrument"])
+        if horizon:
+            put(file, "time_pnl", book.time_pnl(), ["instrument"])
         attach(file["total_pnl"], ["scenario"])
         if len(groups):
             put_axis(file, "group", list(groups.names))
@@ -71,6 +79,7 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
                 file["pnl"], ["cube_instrument" if "cube_instrument" in file else "instrument", "scenario"]
             )
         write_model(file, model)
+        write_flows(file, job.portfolio.contracts)
         if plan.shards > 1:
             put(file, "model/shard", plan.shard)
 

@@ -24,6 +24,10 @@ from riskcl.market.market import Market
 from riskcl.market.signals import Signal
 
 
+class Compounded(float):
+    """A power of exp(shock), where a whole number is one of (1 + shock)."""
+
+
 @dataclass(frozen=True)
 class Loadings:
     """Linear combinations of scenario columns: one for each row of `weights`."""
@@ -171,15 +175,32 @@ class ShockLayout:
         moves[[column for signal in signals for column, _ in self.powers(signal)]] = True
         return moves
 
-    def powers(self, signal: Signal) -> list[tuple[int, int]]:
+    def powers(self, signal: Signal) -> list[tuple[int, float]]:
         """A ratio signal's columns, each with the power of (1 + shock)."""
-        powers = []
+        powers: list[tuple[int, float]] = []
         for name, power in signal.terms:
+            if signal.time and kind_of(name) in CURVE_KINDS:
+                powers += [
+                    (column, Compounded(power * weight)) for column, weight in self._growth(name, signal.time)
+                ]
+                continue
             source = self.lent.get(name, name)
             powers += [(column, power) for column in self._columns_by_name.get(source, [])]
             if kind_of(source) == "fx":
                 powers += [(column, -power) for column in self._columns_by_name.get(inverse_pair(source), [])]
         return powers
+
+    def _growth(self, name: str, time: float) -> list[tuple[int, float]]:
+        """The weight of each column in a curve's shock x time."""
+        key, columns = self.pillars(name)
+        if (key, time) not in self._growths:
+            curve, at = self.curve(Signal("curve", ((name, 1),))), np.array([time])
+            self._growths[key, time] = curve.exponents(curve.segments(at), at).weights[0].tolist()
+        return [pair for pair in zip(columns, self._growths[key, time], strict=True) if pair[1]]
+
+    @cached_property
+    def _growths(self) -> dict[Hashable, list[float]]:
+        return {}
 
     def _points(self, name: str) -> list[tuple[tuple[int, float, float], int]]:
         """A name's columns, in order, each after its number of axes, its time and its second."""

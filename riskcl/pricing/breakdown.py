@@ -15,7 +15,7 @@ from riskcl.instruments.trades import Paid
 from riskcl.market.curves import Curve, segment_of
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.market import Market
-from riskcl.market.shocks import ShockLayout
+from riskcl.market.shocks import Compounded, ShockLayout
 from riskcl.market.signals import Signal
 
 
@@ -32,7 +32,12 @@ class Shocked:
         return loadings.weights @ self.shocks[loadings.columns]
 
     def ratio(self, signal: Signal) -> float:
-        return float(np.prod([(1 + self.shocks[at]) ** power for at, power in self.layout.powers(signal)]))
+        powers = ((self.shocks[at], power) for at, power in self.layout.powers(signal))
+        return float(
+            np.prod(
+                [(np.exp(by) if isinstance(power, Compounded) else 1 + by) ** power for by, power in powers]
+            )
+        )
 
     def level(self, name: str, time: Floats, second: Floats) -> Floats:
         """A factor's own shock."""
@@ -226,6 +231,11 @@ class _Tables:
         """Such as rate/USD + spread/BBB, or spot/NKY / fx/USDJPY."""
         signal = self._signals[number]
         more, less, nothing = (" + ", " - ", "0") if signal.form == "curve" else (" * ", " / ", "1")
-        terms = sorted(signal.terms, key=lambda term: term[1] < 0)
+        growth = signal.form == "ratio" and signal.time
+        named = [
+            (f"growth({name})" if growth and kind_of(name) in CURVE_KINDS else name, count)
+            for name, count in signal.terms
+        ]
+        terms = sorted(named, key=lambda term: term[1] < 0)
         words = "".join(((more if count > 0 else less) + name) * abs(count) for name, count in terms)
         return words.removeprefix(more) if not words.startswith(less) else nothing + words

@@ -44,6 +44,9 @@ class Launcher:
         self.worst_start = np.zeros(len(book), self.dtype)  # an instrument with no legs never moves
         for legs in book.legs:
             self.worst_start[legs.instrument] = np.inf
+        time_pnl = book.time_pnl()  # the kernels give only what a shock adds to it
+        self.time_pnl = time_pnl.astype(self.dtype)
+        self._time_sums = None if book.today is None else groups.sums(time_pnl)
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
         with self.runtime.in_use():
             self._programs = RungPrograms(self.kernels, plan, Summing.of(groups))
@@ -92,6 +95,10 @@ class Launcher:
                 draw(runtime, piece) if isinstance(piece, Draws) else DeviceShocks.upload(runtime, piece)
             )
             self._fill(block, self._scaling(on_device) if self._scaling else on_device, kept)
+            if self._time_sums is not None:
+                self.kernels.add_constants(
+                    block.sums, self._time_sums, block.cube, self.time_pnl[kept], block.length
+                )
             yield part, block
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:

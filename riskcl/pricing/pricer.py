@@ -121,7 +121,8 @@ class Pricer:
         warnings = launcher.take_warnings()
         preparing = launcher.layout_seconds + runtime.build_seconds - prepared_before
         seconds = {"device": time.perf_counter() - started - preparing, "prepare": preparing}
-        worst = worst.astype(np.float64) + 0.0  # a zero's sign would depend on the order of comparison
+        # Adding also clears a zero's sign, which would depend on the order of comparison.
+        worst = (worst + launcher.time_pnl).astype(np.float64) + 0.0
         return Priced(sums, worst, cube, None, warnings, seconds, frozenset([self._device.kind])), tally
 
     def _not_finite(self, shocks: Shocks, scenario: int) -> NotFinite:

@@ -87,7 +87,8 @@ def cut_book(book: Book, groups: Groups, shard: Ints) -> Iterator[Shard]:
         own_groups, rows = groups.take(instruments)
         is_whole = (own_groups.sums(np.ones(len(instruments))) == sizes[rows])[:-1]
         ids = [book.ids[index] for index in instruments.tolist()]
-        yield Shard(replace(book, ids=ids, legs=own), own_groups, instruments, rows, is_whole)
+        today = None if book.today is None else book.today[instruments]
+        yield Shard(replace(book, ids=ids, legs=own, today=today), own_groups, instruments, rows, is_whole)
 
 
 def shared_rows(groups: Groups, shard: Ints) -> Ints:

@@ -11,11 +11,11 @@ import numpy as np
 from bokeh.embed import components
 from bokeh.resources import Resources
 
+from riskcl.book.horizon import over_horizon
 from riskcl.io.report.charts import distribution, stress_bars
 from riskcl.io.report.content import Content, Unit
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.shock_rules import ShockRules
-from riskcl.risk.measures import measure_names
 
 _MOST_STRESS_COLUMNS = 6
 _LISTED, _HEDGES = 10, 3  # instruments
@@ -35,8 +35,8 @@ def render(content: Content) -> str:
     figures, names = content.summary.to_numpy(), content.summary.columns[1:].tolist()
     unit = Unit.suiting(np.abs(figures[-1, 1:]).max(), content.facts["currency"])
     if content.confidences:
-        columns = np.arange(len(names))
-        value_at_risk = dict(zip(measure_names(content.confidences)[::2], figures[-1, 1::2], strict=True))
+        columns, names = np.arange(len(names)), [name + over_horizon(content.facts) for name in names]
+        value_at_risk = dict(zip(names[::2], figures[-1, 1::2], strict=True))
         chart = distribution(content.pnl, value_at_risk, unit)
     else:
         columns, chart = (

@@ -57,7 +57,10 @@ def write_model(file: h5py.File, model: Model) -> None:
     """The instrument ids are not written: they are the file's `instrument` axis."""
     group, layout = file.require_group("model"), model.layout
     described = {
-        "signals": [(signal.form, signal.terms) for signal in model.book.signals],
+        "signals": [
+            (signal.form, signal.terms, signal.time)[: 3 if signal.time else 2]
+            for signal in model.book.signals
+        ],
         "legs": [
             {
                 "layout": type(legs).__name__.lower(),
@@ -84,6 +87,8 @@ def write_model(file: h5py.File, model: Model) -> None:
         for name, array in legs.arrays().items():
             if name != "read_level" or model.market.shock_rules:  # format 1 lacks it
                 put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
+    if model.book.today is not None:
+        put(group, "today", model.book.today)
     for number, labels in enumerate(model.labels.values()):
         put(group, f"labels/{number}", labels)
     if model.generator:
@@ -120,7 +125,7 @@ def read_model(file: h5py.File) -> Model:
         if entry["kind"]:
             arrays["kind"] = LegKind(**entry["kind"])
         legs.append(_LAYOUTS[entry["layout"]](**arrays))
-    signals = [Signal.of(form, terms) for form, terms in described["signals"]]
+    signals = [Signal.of(*signal) for signal in described["signals"]]
     flat_forward = frozenset(described.get("flat_forward", ()))
     levels = {name: _level(name in flat_forward, **level) for name, level in described["market"].items()}
     factors = [factor and Factor(*factor) for factor in described["factors"]]
@@ -140,6 +145,7 @@ def read_model(file: h5py.File) -> Model:
             signals,
             legs,
             np.array(described.get("own_spreads", []), np.int64),
+            get(group, "today") if "today" in group else None,
         ),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
         market,

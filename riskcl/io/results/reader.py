@@ -19,6 +19,7 @@ from riskcl.io.results.integrity import damage, require_described
 from riskcl.io.results.tiled import GROUP_SUMS, TiledDatasets
 
 if TYPE_CHECKING:
+    from riskcl.instruments.contracts import Contracts
     from riskcl.io.results.model import Model
 
 _JSON_ATTRIBUTES = (
@@ -107,6 +108,11 @@ class ResultsFile:
         from riskcl.io.results.model import read_model
 
         return read_model(self._checked_file)
+
+    def flows(self) -> Contracts | None:
+        from riskcl.io.results.flows import read_flows
+
+        return read_flows(self._checked_file)
 
     def kept_shocks(self) -> tuple[Ints, Array]:
         """The scenarios whose shocks the file holds, in ascending order, and those shocks."""

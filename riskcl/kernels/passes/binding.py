@@ -32,7 +32,7 @@ class Binding:
         self.book, self.layout, self.leaf = book, layout, leaf
         self._curves: dict[int, ShockCurve] = {}
         used = [signals for legs in book.legs for _, signals in legs.signals_used()]
-        self._powers: dict[int, list[tuple[int, int]]] = {}
+        self._powers: dict[int, list[tuple[int, float]]] = {}
         alike: dict[Hashable, list[tuple[int, list[list[int]]]]] = {}
         for number in np.flatnonzero(np.bincount(np.concatenate([np.zeros(0, np.int64), *used]))).tolist():
             signal = book.signals[number]
@@ -59,7 +59,7 @@ class Binding:
             self._curves[signal] = self.layout.curve(self.book.signals[signal])
         return self._curves[signal]
 
-    def powers(self, signal: int) -> list[tuple[int, int]]:
+    def powers(self, signal: int) -> list[tuple[int, float]]:
         return self._powers[signal]
 
     def locate(self, signals: Ints) -> tuple[Ints, Ints]:

@@ -94,6 +94,17 @@ class BlockKernels:
         self.launch("choose_rungs", (chosen.pitch,), *rows, limits, len(bounds), rungs)
         return runtime.download(rungs, (chosen.count,), np.uint8)
 
+    def add_constants(self, sums: Buffer, by_sum: Floats, cube: Buffer, by_row: Array, length: int) -> None:
+        """To every scenario of a block."""
+        runtime, pitch = self.runtime, self.runtime.padded(length)
+        if not runtime.device.has_double:  # each row of high parts is followed by its low parts
+            by_sum = np.stack([np.zeros(len(by_sum)), by_sum], axis=1).ravel()
+        self.launch(
+            "raise_sums", (pitch, len(by_sum)), runtime.stage("by sum", by_sum, self._wide), length, sums
+        )
+        if len(by_row):
+            self.launch("raise_cube", (pitch, len(by_row)), runtime.stage("by row", by_row), length, cube)
+
     def weigh(self, cube: Buffer, rows: int, weights: Floats) -> Floats:
         """weights x the cube's transpose."""
         runtime = self.runtime

@@ -44,7 +44,7 @@ class BoundReads:
         self._curves = np.flatnonzero(is_curve)
         self._ratios = np.flatnonzero(is_ratio := np.isin(legs.read_signal, binding.ratios))
         self._levels = np.flatnonzero(~is_curve & ~is_ratio)
-        self._since = legs.read_strike[self._curves] * (legs.kind is PROJECTED)
+        self._since = legs.read_strike[self._curves]
         signals, time = legs.read_signal[self._curves], legs.read_time[self._curves]
         self._terms, self._label = binding.curve_terms(signals, time, self._since)
 

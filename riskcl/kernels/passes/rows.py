@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from riskcl.arrays import Array, Ints, Mask, starts_of_owners
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.source import kernel_source
-from riskcl.market.shocks import Loadings
+from riskcl.market.shocks import Compounded, Loadings
 
 if TYPE_CHECKING:
     from riskcl.kernels.device.runtime import Buffer, Runtime
@@ -23,7 +23,16 @@ ROW_COST = 80  # multiply-adds, for one row in one scenario
 _ROWS_PER_ITEM = 8
 _MOST_SHARES, _LEAST_SHARE = 32, 16
 
-Powers = Sequence[tuple[int, int]]  # scenario columns, each with a power of (1 + shock)
+Powers = Sequence[tuple[int, float]]  # scenario columns, each with its power, as `ShockLayout` gives them
+
+
+def _factors(powers: Powers) -> Iterator[tuple[int, int, float]]:
+    """The column, role and weight of each term of a product."""
+    for column, power in powers:
+        if isinstance(power, Compounded):
+            yield column, EXPONENT, -power
+        else:
+            yield from [(column, TIMES if power > 0 else OVER, 1.0)] * abs(int(power))
 
 
 class Rows:
@@ -49,14 +58,10 @@ class Rows:
     def add_ratios(self, products: Sequence[Powers]) -> int:
         """The relative changes in products of prices."""
         first = self._add(CHANGE, len(products), (), {})
-        terms = [
-            (first + row, column, TIMES if power > 0 else OVER)
-            for row, powers in enumerate(products)
-            for column, power in powers
-            for _ in range(abs(power))
-        ]
-        rows, columns, roles = np.array(terms, np.int64).reshape(-1, 3).T
-        self._terms.append((rows, columns, roles, np.ones(len(terms))))
+        terms = [(first + row, *term) for row, powers in enumerate(products) for term in _factors(powers)]
+        *places, weights = np.array(terms).reshape(-1, 4).T
+        rows, columns, roles = np.array(places, np.int64)
+        self._terms.append((rows, columns, roles, weights))
         return first
 
     def add_discounts(self, powers: Powers, exponents: Loadings) -> int:
@@ -74,10 +79,15 @@ class Rows:
             row, at = np.nonzero(loadings.weights)
             columns = np.broadcast_to(loadings.columns, loadings.weights.shape)[row, at]
             self._terms.append((first + row, columns, np.full(len(row), role), loadings.weights[row, at]))
-        for column, power in powers:
-            row = np.repeat(first + np.arange(count), abs(power))
-            role = TIMES if power > 0 else OVER
-            self._terms.append((row, np.full(len(row), column), np.full(len(row), role), np.ones(len(row))))
+        for column, role, weight in _factors(powers):
+            self._terms.append(
+                (
+                    first + np.arange(count),
+                    np.full(count, column),
+                    np.full(count, role),
+                    np.full(count, weight),
+                )
+            )
         return first
 
     def columns(self) -> Ints:

@@ -67,6 +67,15 @@ kernel void scatter_cube(global const stored *restrict slots, global const int *
     if (at < count) cube[row * block_length + CHOSEN(at)] = slots[row * get_global_size(0) + at];
 }
 
+// Add one number to each row of the sums, and of the cube.
+kernel void raise_sums(global const real *restrict by, const int block_length, global real *restrict sums) {
+    if (get_global_id(0) < block_length) sums[get_global_id(1) * block_length + get_global_id(0)] += by[get_global_id(1)];
+}
+
+kernel void raise_cube(global const stored *restrict by, const int block_length, global stored *restrict cube) {
+    if (get_global_id(0) < block_length) cube[get_global_id(1) * block_length + get_global_id(0)] += by[get_global_id(1)];
+}
+
 // One work-group for each (row of the cube, row of weights); the host adds its work-items' parts.
 kernel void weigh_cube(global const stored *restrict cube, global const real *restrict weights,
                        const int rows, const int block_length, global real *restrict parts) {

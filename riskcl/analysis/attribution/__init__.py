@@ -1,0 +1,1 @@
+"""Why a book's value and risk moved between two runs."""
