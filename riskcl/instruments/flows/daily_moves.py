@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -22,8 +23,19 @@ OVERNIGHT_COUPONS = LegKind(
     cost_per_read=16,
     needs_double=True,
 )
+# Runs that are read from the start of the curve have no such differences.
+ROLLED_COUPONS = replace(OVERNIGHT_COUPONS, name="rolled_coupons", needs_double=False)
+_FIRST_DAYS = 10 / 365
 _UNEVEN_SHARES = 0.1  # far more than a day's interest, and less than a day more or fewer of it
 _MOST_UNEVEN = 5  # runs in a period: as many as a lockout has, where a lookback has some in each week
+
+
+class Daily(IntEnum):
+    """Why a trade's rates are worked out day by day."""
+
+    NEVER = 0
+    ROLLED = 1  # only because days are fixed on the way to a horizon
+    BY_TERMS = 2
 
 
 @dataclass(frozen=True)
@@ -108,16 +120,19 @@ class DailyMoves:
             trades, owner[period], time[period], amount[period] * self.share[plain], curves, growth
         )
 
-        periods = np.flatnonzero(needs_formula & (amount != 0))
-        if len(periods):
+        period = owners(starts_of(self.counts))
+        is_rolled = np.bincount(period, self.repeats > 1, len(owner)) > 0
+        is_rolled &= np.bincount(period, (self.start > _FIRST_DAYS) | (self.share != 1), len(owner)) == 0
+        for kind, own in ((OVERNIGHT_COUPONS, ~is_rolled), (ROLLED_COUPONS, is_rolled)):
+            if not len(periods := np.flatnonzero(own & needs_formula & (amount != 0))):
+                continue
             chosen, whose, counts = np.unique(owner[periods], return_inverse=True, return_counts=True)
-            curves, time = curves[chosen], time[periods]
-            exponent, reads = trades.ahead(curves, time, whose)
+            exponent, reads = trades.ahead(curves[chosen], time[periods], whose)
             value = amount[periods] * np.exp(-exponent)
             coupons = Items(whose, [value], [reads])
             add_formulas(
                 trades.take(chosen),
-                OVERNIGHT_COUPONS,
+                kind,
                 value=np.zeros(len(chosen)),
                 size=np.maximum.reduceat(np.abs(value), starts_of(counts)[:-1]),
                 numbers=[counts],

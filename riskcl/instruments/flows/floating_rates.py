@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Dates, Floats, Ints, Mask, Texts
-from riskcl.instruments.flows.daily_moves import DailyMoves
+from riskcl.instruments.flows.daily_moves import Daily, DailyMoves
 from riskcl.instruments.flows.overnight import DailyPeriods, compound_fixings
 from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.flows.to_legs import Growth, add_projections
@@ -187,13 +187,14 @@ def floating_rates(
     return FloatingRates(rate, weight, growth, remaining, daily)
 
 
-def apart_by_daily(trades: Trades) -> Iterator[tuple[Mask, bool]]:
-    """The trades whose rates may be worked out day by day, and the others, each with which they are."""
-    is_daily = np.any(_daily_terms(LegTerms(trades), trades["index_tenor"]), axis=0)
-    if trades.rolled:
-        is_daily |= trades["index_tenor"] == OVERNIGHT
-    for which in np.unique(is_daily).tolist():
-        yield is_daily == which, which
+def apart_by_daily(trades: Trades, schedule: Schedule) -> Iterator[tuple[Mask, Daily]]:
+    """The trades, by whether any of their rates are worked out day by day."""
+    by_terms = np.any(_daily_terms(LegTerms(trades), trades["index_tenor"]), axis=0)
+    has_begun = np.bincount(schedule.owner, schedule["fixing_date"] < trades.horizon.date, len(trades)) > 0
+    rolls = has_begun & (trades["index_tenor"] == OVERNIGHT) & (trades.rolled > 0)
+    daily = np.select([by_terms, rolls], [Daily.BY_TERMS, Daily.ROLLED], Daily.NEVER)
+    for which in np.unique(daily).tolist():
+        yield daily == which, Daily(which)
 
 
 def _daily_terms(terms: LegTerms, tenor: Texts) -> tuple[Ints, Ints, Mask]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, Mask
 from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.models.black import black, normal_cdf
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Reads
@@ -38,18 +39,23 @@ _HIGHEST_NORMAL, _LOWEST_LOGNORMAL, _HIGHEST_LOGNORMAL = 0.1, 0.025, 20.0
 _PRICE_ROUNDING = 1e-12  # of the notional
 
 
-def rate_option_kind(name: str, is_daily: bool, is_expired: bool = False) -> LegKind:
-    """`is_daily` gives the kind that also reads `DailyMoves`."""
+def rate_option_kind(name: str, daily: Daily, is_expired: bool = False) -> LegKind:
+    """A `daily` kind also reads `DailyMoves`."""
     source = kernel_source("products/black.cl", "products/rate_option.cl", f"products/{name}.cl")
     if is_expired:  # its value jumps where the decision turns, so the rounding of float32 would show
         name, source = f"expired_{name}", f"#define EXPIRED\n{source}"
-    if is_daily:
+    if daily:
         name, source = (
-            f"overnight_{name}",
+            f"{'rolled' if daily == Daily.ROLLED else 'overnight'}_{name}",
             f"#define DAILY\n{kernel_source('products/daily_moves.cl')}\n{source}",
         )
     return LegKind(
-        name, source, cost=60, cost_per_read=25, needs_double=is_daily or is_expired, warning=INTRINSIC
+        name,
+        source,
+        cost=60,
+        cost_per_read=25,
+        needs_double=daily == Daily.BY_TERMS or is_expired,
+        warning=INTRINSIC,
     )
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
+from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.flows.floating_rates import (
     INDEX_COLUMNS,
     OVERNIGHT,
@@ -48,8 +49,8 @@ class Cap(DatedProduct):
         return {"volatility": caplets.options.implied(trades["price"] - settled)}
 
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
-        for alike, is_daily in apart_by_daily(trades):
-            _Caplets(trades.take(alike), schedule.take(alike), self.sign).add_legs(is_daily)
+        for alike, daily in apart_by_daily(trades, schedule):
+            _Caplets(trades.take(alike), schedule.take(alike), self.sign).add_legs(daily)
 
 
 @register_product
@@ -76,7 +77,7 @@ class _Caplets:
         signs, forward = np.full(len(trades), sign), self.rates.rate[open_]
         self.options = RateOptions(trades, signs, owner, self.annuity[open_], forward, variance_time)
 
-    def add_legs(self, is_daily: bool) -> None:
+    def add_legs(self, daily: Daily) -> None:
         trades, schedule, options, open_, rates = (
             self.trades,
             self.schedule,
@@ -107,11 +108,11 @@ class _Caplets:
         )
         add_formulas(
             trades,
-            rate_option_kind("cap", is_daily),
+            rate_option_kind("cap", daily),
             value=quantity * value,
             size=quantity * np.maximum(value, 1),
             numbers=options.numbers(counts),
-            items=[caplets, *(rates.daily.take(open_).items(owner, projection) if is_daily else [])],
+            items=[caplets, *(rates.daily.take(open_).items(owner, projection) if daily else [])],
         )
 
 

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Dates, Floats, Mask, sum_lists
+from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.flows.floating_rates import (
     INDEX_COLUMNS,
     apart_by_daily,
@@ -73,10 +74,10 @@ class Swaption(DatedProduct):
 
     def add_legs(self, trades: Trades, fixed: Schedule, floating: Schedule) -> None:
         has_expired = (trades["expiry"] <= trades.horizon.date) & (trades.elapsed > 0)
-        for alike, is_daily in apart_by_daily(trades):
+        for alike, daily in apart_by_daily(trades, floating):
             for chosen, add in ((alike & ~has_expired, _add_options), (alike & has_expired, _add_expired)):
                 if chosen.any():
-                    add(trades.take(chosen), fixed.take(chosen), floating.take(chosen), is_daily)
+                    add(trades.take(chosen), fixed.take(chosen), floating.take(chosen), daily)
 
 
 class _Swaps:
@@ -118,13 +119,13 @@ class _Swaps:
         time = np.maximum(years_between(trades.horizon.date, trades["expiry"]), 0)
         return RateOptions(trades, self.sign, np.arange(len(trades)), self.annuity, self.forward, time)
 
-    def items(self, is_daily: bool) -> list[Items]:
+    def items(self, daily: Daily) -> list[Items]:
         """What swaption.cl reads of a swap."""
-        daily = self._rates.daily.items(self._floating.owner, self._rates.growth.curves) if is_daily else []
-        return [*self._items, *daily]
+        runs = self._rates.daily.items(self._floating.owner, self._rates.growth.curves) if daily else []
+        return [*self._items, *runs]
 
 
-def _add_options(trades: Trades, fixed: Schedule, floating: Schedule, is_daily: bool) -> None:
+def _add_options(trades: Trades, fixed: Schedule, floating: Schedule, daily: Daily) -> None:
     swaps, quantity = _Swaps(trades, fixed, floating), trades["quantity"]
     options = swaps.options()
     time, tenor = (
@@ -137,26 +138,26 @@ def _add_options(trades: Trades, fixed: Schedule, floating: Schedule, is_daily: 
     value = options.values(volatility)
     add_formulas(
         trades,
-        rate_option_kind("swaption", is_daily),
+        rate_option_kind("swaption", daily),
         value=quantity * value,
         size=quantity * np.maximum(value, 1),
         numbers=[*options.numbers(floating.counts), quantity, volatility * np.sqrt(time), fixed.counts],
         reads=[volatility_reads],
-        items=swaps.items(is_daily),
+        items=swaps.items(daily),
     )
 
 
-def _add_expired(trades: Trades, fixed: Schedule, floating: Schedule, is_daily: bool) -> None:
+def _add_expired(trades: Trades, fixed: Schedule, floating: Schedule, daily: Daily) -> None:
     """A swaption that was worth exercising at its expiry has become its swap."""
     then, now = _Swaps(trades, fixed, floating, trades["expiry"]), _Swaps(trades, fixed, floating)
     value, quantity = np.where(then.value > _AT_THE_MONEY, now.value, 0), trades["quantity"]
     add_formulas(
         trades,
-        rate_option_kind("swaption", is_daily, is_expired=True),
+        rate_option_kind("swaption", daily, is_expired=True),
         value=quantity * value,
         size=quantity * np.maximum(np.abs(value), 1),
         numbers=[*now.options().numbers(floating.counts), quantity, _AT_THE_MONEY, fixed.counts],
-        items=[*then.items(is_daily), *now.items(is_daily)],
+        items=[*then.items(daily), *now.items(daily)],
     )
 
 
