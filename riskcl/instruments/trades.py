@@ -22,7 +22,7 @@ from riskcl.tabular.table import Problem, Table
 
 MATURED = "matured or expired, and worth zero"
 UNMOVED_SPREAD = "priced at a solved spread that no scenario moves, for want of a spread_curve"
-NOT_AGEING = "not aged, but shocked as they stand today"
+NOT_AGEING = "not aged to the horizon, but only shocked"
 
 
 @dataclass(frozen=True)
