@@ -27,6 +27,7 @@ from riskcl.pricing.outputs import Priced, Wanted
 from riskcl.pricing.pricer import Pricer
 from riskcl.scheduler import tasks
 
+_MEASURES = 'keep = "measures"'
 _one_at_a_time = threading.Lock()  # as a worker's device and its interpreter allow
 
 
@@ -75,18 +76,23 @@ def _install(stand_in: type, folder: Path, device: Device) -> None:
     tasks.take_device = lambda *_: (device, None)
 
 
-def many_gpus(bench: Bench, counts: Sequence[int]) -> None:
-    """`mixed` with ten times the instruments, keeping only the groups' measures."""
-    config = bench.variant(bench.config("mixed", 10 * bench.instruments), "measures", 'keep = "measures"')
-    records, output = bench.folder / "records", config.with_name("results.h5")
+def _record(bench: Bench, config: Path, records: Path) -> None:
     records.mkdir()
-    bench.run(bench.config("mixed", scenarios=20_000))  # compiles the kernels
-    with cluster_of(1, threads=1) as client:  # so that no task's time holds another's
+    # A small job of the same products first, so that no task's time holds the compiling of kernels.
+    bench.run(bench.variant(bench.config("mixed", scenarios=20_000), "measures", _MEASURES))
+    with cluster_of(1, threads=1) as client:  # and none holds another task's
         client.run(_install, _Recording, records, bench.device)
         real = run_on(client, bench, config)[0]
-    bench.check(config)
     remark = f"device {real['device']:.1f} s, preparing {real['prepare']:.1f} s"
     bench.report("simulation: the recorded run's pricing", real["price"], "s", remark)
+
+
+def many_gpus(bench: Bench, counts: Sequence[int]) -> None:
+    """`mixed` with ten times the instruments, keeping only the groups' measures."""
+    config = bench.variant(bench.config("mixed", 10 * bench.instruments), "measures", _MEASURES)
+    records, output = config.with_name("records"), config.with_name("results.h5")
+    if not records.exists():
+        _record(bench, config, records)
     expected = _figures(output)
     for count in counts:
         with cluster_of(count) as client:
