@@ -19,7 +19,7 @@ from riskcl.io.market.histories import read_history
 from riskcl.market.conventions import check_keys, entry_for, key_for
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
-from riskcl.market.plausible import is_bare_stress_refused, stress_doubt
+from riskcl.market.plausible.stresses import is_bare_stress_refused, stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.historical_stress import historical_stress
 from riskcl.scenarios.solvency import solvency_stresses

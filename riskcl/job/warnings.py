@@ -17,14 +17,8 @@ from riskcl.market.conventions import key_for
 from riskcl.market.coverage import Coverage
 from riskcl.market.factors import Factor, kind_of, spellings
 from riskcl.market.market import Market
-from riskcl.market.plausible import (
-    ShockSizes,
-    deviation_warnings,
-    floor_warnings,
-    mean_warnings,
-    shift_warnings,
-    shock_warnings,
-)
+from riskcl.market.plausible.draws import deviation_warnings, mean_warnings
+from riskcl.market.plausible.shocks import ShockSizes, floor_warnings, shift_warnings, shock_warnings
 from riskcl.risk.measures import tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource

@@ -18,7 +18,7 @@ from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
-from riskcl.market.plausible import check_tenor, checked_quotes, is_curve_origin
+from riskcl.market.plausible.levels import check_tenor, checked_quotes, is_curve_origin
 from riskcl.market.spot import carry_curves, today_over_spot
 from riskcl.tabular.table import Table
 

@@ -12,7 +12,7 @@ from riskcl.market.compounding import Compounding, from_continuous, from_discoun
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, spellings
 from riskcl.market.market import Market
-from riskcl.market.plausible import largest_level
+from riskcl.market.plausible.levels import largest_level
 from riskcl.market.shock_rules import ShockRule
 from riskcl.market.spot import today_over_spot
 

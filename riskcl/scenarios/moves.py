@@ -15,7 +15,7 @@ from riskcl.market.dates import DAY, days_between
 from riskcl.market.factors import is_relative, name_of
 from riskcl.market.history import History
 from riskcl.market.market import Market
-from riskcl.market.plausible import history_warnings
+from riskcl.market.plausible.histories import history_warnings
 from riskcl.scenarios.windows import (
     LONGEST_CLOSURE,
     Sampling,

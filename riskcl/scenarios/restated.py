@@ -15,7 +15,8 @@ from riskcl.market.coverage import loans
 from riskcl.market.curves import segment_of
 from riskcl.market.factors import Factor, is_relative
 from riskcl.market.market import Market
-from riskcl.market.plausible import largest_level, units_remedy
+from riskcl.market.plausible.levels import largest_level
+from riskcl.market.plausible.shocks import units_remedy
 from riskcl.market.shocks import Loadings, ShockLayout
 from riskcl.market.signals import Signal
 from riskcl.market.spot import carry_curves

@@ -18,7 +18,7 @@ from riskcl.io.tables.reading import read_table
 from riskcl.market.conventions import Convention, Quotes, check_settings
 from riskcl.market.factors import KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.history import Check, History
-from riskcl.market.plausible import are_sound, check_tenor, checked_quotes, is_curve_origin
+from riskcl.market.plausible.levels import are_sound, check_tenor, checked_quotes, is_curve_origin
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
 

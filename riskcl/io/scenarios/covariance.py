@@ -12,7 +12,7 @@ from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.tables.reading import read_table
 from riskcl.market.factors import Factor, spelt_alike
 from riskcl.market.market import Market
-from riskcl.market.plausible import check_deviations
+from riskcl.market.plausible.draws import check_deviations
 from riskcl.scenarios.monte_carlo import LoadingsTable
 from riskcl.scenarios.overrides import Overrides
 from riskcl.tabular.table import Table

@@ -23,7 +23,7 @@ from riskcl.io.tables.reading import (
     table_file,
 )
 from riskcl.market.factors import kind_of
-from riskcl.market.plausible import basis_points_doubt
+from riskcl.market.plausible.stresses import basis_points_doubt
 from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.source import ArrayScenarios, ScenarioSource, price_columns
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks

@@ -1,0 +1,100 @@
+"""Quotes, of the market and of histories."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from riskcl.arrays import Floats, Ints, Mask
+from riskcl.market.conventions import Convention
+from riskcl.market.factors import Factor, kind_of
+from riskcl.market.plausible.limits import (
+    limits_of,
+    pattern_of,
+)
+from riskcl.tabular.names import fits
+from riskcl.tabular.table import Table
+from riskcl.tabular.units import units_advice
+
+# Quotes that are not rates have their own ranges.
+_USUAL_QUOTES = {
+    "cds_upfront": (-1, 1),
+    **dict.fromkeys(("discount_factor", "forward_points"), (-math.inf, math.inf)),
+}
+
+
+def largest_level(name: str) -> float:
+    return limits_of(name).level
+
+
+def _impossible(values: Floats, name: str, convention: Convention) -> Iterator[tuple[Mask, str]]:
+    kind = kind_of(name)
+    if convention.quotes == "discount_factor":
+        yield (values <= 0) | (values > 5), "is not a possible discount factor; write it like 0.97"
+    if kind == "fx":
+        yield values <= 0, f"is not a possible level of {name}; it must be positive"
+    if kind in ("spot", "vol") or convention.quotes == "cds":
+        yield values < 0, f"is not a possible level of {name}; it must not be negative"
+
+
+def _unusual(values: Floats, name: str, convention: Convention) -> Mask:
+    low, high = _USUAL_QUOTES.get(convention.quotes, limits_of(name).usual_levels)
+    return (values < low) | (values > high)
+
+
+def are_sound(values: Floats, name: str, convention: Convention) -> bool:
+    """Whether `checked_quotes` would find nothing to say."""
+    is_possible = not any(bad.any() for bad, _ in _impossible(values, name, convention))
+    return is_possible and not _unusual(values, name, convention).any()
+
+
+def checked_quotes(
+    table: Table, column: str, rows: Ints, values: Floats, factor: Factor, convention: Convention
+) -> Floats:
+    """The values of those rows, with NaN for each that is rejected. `factor` is any one of their name's."""
+    name, limits = factor.name, limits_of(factor.name)
+    for bad, problem in _impossible(values, name, convention):
+        if bad.any():
+            table.reject(rows[bad], column, problem)
+            values = np.where(bad, np.nan, values)
+    if not (doubted := _unusual(values, name, convention)).any():
+        return values
+    doubted &= table.take(rows).bare(column)
+    refused = doubted & (np.abs(values) > limits.level)
+
+    def advice(value: float) -> str:
+        keys = [f"{kind_of(name)}/*", pattern_of(factor)]
+        if "factor" not in table:
+            keys = [key for key in [*keys, name] if fits(column, key)] or [column]
+        return units_advice(table, column, value, keys, *limits.percentages)
+
+    if refused.any():
+        at = int(np.argmax(refused))  # one cell speaks for its name, since the advice is for them all
+        more = f" (like {count - 1:,} more of {name})" if (count := int(refused.sum())) > 1 else ""
+        remedy = "give its unit" if table.faults.is_full else advice(values[at])
+        table.reject(rows[[at]], column, f"is likely a percentage{more}; {remedy}")
+    elif doubted.any():
+        at = int(np.argmax(np.where(doubted, np.abs(values), 0)))
+        table.faults.warn(
+            lambda: (
+                f"{table.locate(int(rows[at]), column)} is read as {values[at]:.1%}, which is unusual for"
+                f" {name}. If it is right, write it so; if it is a percentage, {advice(values[at])}"
+            ),
+            topic=f"{table.name}: levels of {kind_of(name)}",
+        )
+    return np.where(refused, np.nan, values)
+
+
+def is_curve_origin(factor: Factor, convention: Convention) -> bool:
+    """Whether this is the discount factor of the valuation date, which many tables list, and is always 1."""
+    return factor.time == 0 and convention.quotes == "discount_factor"
+
+
+def check_tenor(factor: Factor, convention: Convention) -> None:
+    """Raises ValueError, in words that can follow the factor, where its quote needs a term."""
+    if convention.quotes != "zero_rate" and not factor.time:
+        raise ValueError(f"needs a tenor after the valuation date, since it is a {convention.quotes} quote")
+    if convention.compounding == "simple" and factor.time is None:
+        raise ValueError("needs a tenor, since it is simply compounded")
