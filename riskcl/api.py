@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from riskcl.config.toml import read_toml
-from riskcl.scheduler.processes import local_cluster_for
+from riskcl.scheduler.processes import local_cluster_for, workers_by_cores
 from riskcl.timing import Timings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from riskcl.backtesting.findings import Backtest
     from riskcl.backtesting.schedule import Day
     from riskcl.results import Results
 
@@ -73,6 +75,45 @@ def _compute_keys(config: Path, **given: object) -> dict[str, Any]:
     written = read_toml(config)[1].get("compute")
     own = {key: value for key, value in given.items() if value is not None}
     return (written if isinstance(written, dict) else {}) | own
+
+
+def backtest(
+    config: PathName,
+    *,
+    start: Day,
+    end: Day,
+    output: PathName | Sequence[PathName] | None = None,
+    pnl: PathName | pd.DataFrame | None = None,
+    move: int | str | None = None,
+    workers: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
+    client: Any = None,
+    strict: bool = False,
+) -> Backtest:
+    """Run a job on each date of its history, as `riskcl backtest` does.
+
+    Gives the table, as a DataFrame that also has `statistics`, `exceptions`, `missing` and `warnings`.
+    Without an `output` it writes nothing, and so cannot resume.
+    """
+    path, named = Path(config), [output] if isinstance(output, str | os.PathLike) else output or ()
+    compute = _compute_keys(path, workers=workers, device=device, scheduler=scheduler)
+    with local_cluster_for({"workers": workers_by_cores()} | compute, needed=client is None) as cluster:
+        from riskcl.backtesting.loading import load_study
+        from riskcl.backtesting.schedule import day_of
+        from riskcl.backtesting.writing import destinations
+        from riskcl.config.root import load_config
+        from riskcl.io.hashes import InputFiles
+        from riskcl.scheduler.backtest import run_backtest
+        from riskcl.scheduler.batch import Request
+
+        loaded = load_config(path, {"compute": compute})
+        own_pnl = Path(pnl) if isinstance(pnl, str | os.PathLike) else pnl
+        outputs = destinations(list(map(Path, named)), loaded, own_pnl if isinstance(own_pnl, Path) else None)
+        inputs = InputFiles(loaded.inputs, path.parent)
+        study = load_study(loaded, day_of("start", start), day_of("end", end), own_pnl, move)
+        return run_backtest(Request(loaded, cluster, client, fresh, None, strict), study, inputs, outputs)
 
 
 def worst_windows(

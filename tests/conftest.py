@@ -21,3 +21,13 @@ def shared():
         pytest.skip("RISKCL_TEST_DATA does not name a folder of reference data")
     assert Path(folder).is_dir(), f"RISKCL_TEST_DATA names {folder}, which is not a folder"
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def threads():
+    """The client of a cluster that starts at once, since its worker is in this process."""
+    from distributed import Client
+
+    places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places) as client:
+        yield client

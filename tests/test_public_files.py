@@ -42,10 +42,48 @@ def test_the_tutorial_gives_the_reference_var_and_its_own_table(tmp_path, shared
             assert f"| {group} | {' | '.join(f'{figure:.1f}' for figure in figures)} |" in TUTORIAL
 
 
-@pytest.mark.parametrize(("scenarios", "count"), list(zip(OTHER_SCENARIOS, (500, 100_000, 7), strict=True)))
+@pytest.mark.parametrize(
+    ("scenarios", "count"), list(zip(OTHER_SCENARIOS, (500, 100_000, 7, 500), strict=True))
+)
 def test_the_tutorials_other_scenarios(tmp_path, shared, scenarios, count):
     job = load_job(load_config(tutorial(tmp_path, shared, CONFIG.replace(SCENARIOS, scenarios))))
     assert job.scenarios.count == count and job.warnings == []
+
+
+def test_the_tutorials_backtest_gives_its_table_and_the_figures_of_separate_runs(tmp_path, shared, threads):
+    text = CONFIG.replace(SCENARIOS, OTHER_SCENARIOS[-1])
+    config = tutorial(tmp_path, shared, text)
+    start, end = re.search(r"riskcl backtest job.toml --start (\S+) --end (\S+)", TUTORIAL).groups()
+    found = riskcl.backtest(config, start=start, end=end, client=threads)
+    assert found["date"].nunique() == 250 and found.missing.empty
+    for level, row in found.statistics.loc["total"].iterrows():
+        tests = f"{row.kupiec_p:.2f} | {row.christoffersen_p:.2f} | {row.acerbi_szekely:.2f}"
+        assert (
+            f"| {100 * level:g}% | {row.exceptions} | {row.expected:.2f} | {row.zone} | {tests} |" in TUTORIAL
+        )
+
+    # The same holdings, with the solved spreads in place of their prices.
+    [bonds] = load_job(load_config(config), since=np.datetime64(start)).portfolio.contracts.batches
+    holdings = pd.read_excel(tmp_path / "soma-holdings.xlsx", engine="calamine")
+    holdings = holdings[pd.to_numeric(holdings["parValue"]) != 0].assign(solved=bonds.terms["spread"])
+    holdings = holdings[["cusip", "parValue", "maturity_date", "int_rate", "security_type", "solved"]]
+    holdings.to_csv(tmp_path / "solved.csv", index=False)
+    text = text.replace("soma-holdings.xlsx", "solved.csv").replace(
+        'price = "eod_price"', 'spread = "solved"'
+    )
+    dates = found["date"].astype(str).unique().tolist()
+    for at in np.random.default_rng(12).choice(len(dates) - 1, 10, replace=False):
+        own, dated = found[found["date"] == dates[at]], text.replace("2024-09-05", dates[at])
+        config.write_text(dated)
+        with riskcl.run(config, client=threads) as results:
+            figures = results.summary().loc[own["group"].unique()].to_numpy()
+        limit = 1e-9 * figures[-1, 0]
+        measures = own[["value_at_risk", "expected_shortfall"]].to_numpy().reshape(len(figures), -1)
+        np.testing.assert_allclose(measures, figures[:, 1:], rtol=0, atol=limit)
+        config.write_text(dated.replace("window = 500", f"window = 1\nend = {dates[at + 1]}"))
+        move = shocks_of(load_job(load_config(config)).scenarios)
+        pnl = riskcl.Engine.from_config(config).revalue(move).to_numpy(np.float64).sum()
+        assert own["pnl"].iloc[-1] == pytest.approx(pnl, abs=limit)
 
 
 def test_the_par_curve_values_the_treasury_book_without_its_prices(tmp_path, shared):

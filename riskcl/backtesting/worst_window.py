@@ -82,7 +82,7 @@ def ranked_windows(
 
 def distinct_windows(windows: pd.DataFrame, most: int) -> pd.DataFrame:
     """The worst, and then each next that overlaps none before it."""
-    chosen, rest = [], windows
+    chosen, rest = list[int](), windows
     while len(rest) and len(chosen) < most:
         chosen.append(rest.index[0])
         rest = rest[(rest["end"] <= rest["start"].iloc[0]) | (rest["start"] >= rest["end"].iloc[0])]

@@ -46,8 +46,18 @@ class Batch:
         trades, flows = self._alive(product, resolution, self.filled["price"])
         if not len(trades):
             return self
+        return self._with_terms(trades, product.calibrate(trades, *flows))
+
+    def for_earlier_dates(self, resolution: Resolution) -> Batch:
+        """With the terms that were fixed by the valuation date, such as a new bond's base index."""
+        if (product := self._dated()) is None or type(product).looked_up is DatedProduct.looked_up:
+            return self
+        trades, _ = self._alive(product, resolution, np.ones(len(self.instrument), bool))
+        return self._with_terms(trades, product.looked_up(trades))
+
+    def _with_terms(self, trades: Trades, found: Mapping[str, Array]) -> Batch:
         terms, place = dict(self.terms), np.searchsorted(self.instrument, trades.instrument)
-        for name, solved in product.calibrate(trades, *flows).items():
+        for name, solved in found.items():
             terms[name] = terms[name].copy()
             terms[name][place] = solved
         return replace(self, terms=terms)

@@ -123,6 +123,8 @@ def resolve_portfolio(
                 if trades.usable.any():
                     batches.append(Batch.scheduled(product, trades.take(trades.usable)).calibrated(solving))
                     batches[-1].add_legs(today)
+                    if since < date:
+                        batches[-1] = batches[-1].for_earlier_dates(solving)
         _warn_of_mixed_currencies(today, lambda instrument: _row_of(instrument, tables, first_rows))
         book, last, warnings = _finite_book(today, tables), today, merged_warnings(today, {})
         if horizon is not None and horizon.date > date and not tables[0].faults:

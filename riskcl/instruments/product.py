@@ -74,6 +74,10 @@ class DatedProduct(Product):
         """The terms that each trade's `price` implies. They are held on every other date."""
         return {}
 
+    def looked_up(self, trades: Trades) -> Mapping[str, Floats]:
+        """Empty terms that the valuation date's fixings fill in, where an earlier date's may not."""
+        return {}
+
     def add_legs(self, trades: Trades, *flows: Any, **_: Any) -> None:
         """As they are at the trades' horizon, which is usually the valuation date."""
         raise NotImplementedError

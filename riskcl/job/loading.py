@@ -11,6 +11,7 @@ import numpy as np
 
 from riskcl.arrays import Ints
 from riskcl.book.groups import TOTAL, Groups
+from riskcl.book.legs import Book
 from riskcl.config.root import Config
 from riskcl.config.section import Section, paths_in
 from riskcl.errors import Faults, InputError, listing
@@ -69,7 +70,7 @@ def load_job(
             scenarios = open_scenarios(config, market, faults)
     with _closed_on_error(scenarios), timings.stage("resolve"):
         if market is not None and scenarios is not None:
-            coverage = _coverage(config, market, portfolio, scenarios, faults)
+            coverage = coverage_of(config, market, portfolio.book if portfolio else None, scenarios, faults)
         if portfolio is not None:
             with faults.collecting():
                 groups = _groups(config, portfolio)
@@ -129,15 +130,15 @@ def _groups(config: Config, portfolio: Portfolio) -> Groups:
         raise InputError(f"{place}: {error}") from None
 
 
-def _coverage(
-    config: Config, market: Market, portfolio: Portfolio | None, scenarios: ScenarioSource, faults: Faults
+def coverage_of(
+    config: Config, market: Market, book: Book | None, scenarios: ScenarioSource, faults: Faults
 ) -> Coverage:
     if scenarios.count == 0:
         faults.add(f"{scenarios.name}: there are no scenarios; give a row for each")
     dependencies = {}
-    if portfolio is not None:
-        ids = np.array(portfolio.book.ids, object)
-        dependencies = {name: ids[users].tolist() for name, users in portfolio.book.dependents().items()}
+    if book is not None:
+        ids = np.array(book.ids, object)
+        dependencies = {name: ids[users].tolist() for name, users in book.dependents().items()}
     rules = config.scenarios.rules.for_stresses() if scenarios.is_stress else config.scenarios.rules
     return check_coverage(
         scenarios.columns, scenarios.name, market, dependencies, rules, faults, scenarios.locate

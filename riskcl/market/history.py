@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class History:
 
     def as_of(self, date: np.datetime64) -> History:
         """With its tenors counted from another valuation date. Raises InputError."""
-        quotes, spellings = {}, {}
+        quotes, spellings = {}, dict[Factor, str]()
         for name, own in self.quotes.items():
             values = {}
             for text, column in zip((self.spellings[at] for at in own.factors), own.values.T, strict=True):
@@ -68,7 +69,7 @@ class History:
         for warning in found.warnings:
             faults.warn(warning)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return [
             factor_text(factor, self.valuation_date, own.convention.quotes_in_years)
@@ -76,12 +77,12 @@ class History:
             for factor in own.factors
         ]
 
-    @property
+    @cached_property
     def gaps(self) -> Mask:
         """Date x column."""
         return np.isnan(np.hstack([own.values for own in self.quotes.values()]))
 
-    @property
+    @cached_property
     def quoted_dates(self) -> Dates:
         """Those that have any value."""
         return self.dates[~self.gaps.all(axis=1)]
@@ -101,13 +102,15 @@ class History:
             if len(kept := np.flatnonzero(~np.isnan(there.values).any(axis=0))):
                 own = self.quotes[name]
                 quotes[name] = replace(
-                    own, factors=[own.factors[at] for at in kept], values=own.values[:, kept]
+                    own, factors=[own.factors[at] for at in kept.tolist()], values=own.values[:, kept]
                 )
         return replace(self, quotes=quotes)
 
     def on(self, dates: Dates) -> History:
         """A date that the history lacks is a row of gaps."""
-        return self.carried_forward(dates, 0)
+        row = np.minimum(np.searchsorted(self.dates, dates), len(self.dates) - 1)
+        is_there = (self.dates[row] == dates)[:, None]
+        return self._mapped(lambda own: np.where(is_there, own.values[row], np.nan), dates)
 
     def carried_forward(self, dates: Dates, most_days: int) -> History:
         """On each date, each factor's latest quote, unless that is more than `most_days` old."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from riskcl.arrays import Dates, Floats
@@ -35,6 +37,7 @@ def _whole_months(months: int) -> str:
     return f"{months}M" if months % 12 else f"{months // 12}Y"
 
 
+@lru_cache(maxsize=4096)
 def _dated_tenor(time: float, valuation_date: np.datetime64) -> str:
     date = dates_of(np.array(time), valuation_date)
     months = int(month_number(date) - month_number(valuation_date))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +47,7 @@ class Terms:
         return float(max(self.start.max(), self.end.max()))
 
 
+@lru_cache(maxsize=512)  # a date's market and its history's moves ask for the same trades
 def quoted_trade(convention: Convention, tenor_end: np.datetime64, today: np.datetime64) -> Terms:
     trade = _Trade(convention, tenor_end, today)
     if convention.quotes == "deposit":

@@ -167,6 +167,8 @@ def slowest_name(history: History, dates: Dates) -> tuple[str, Dates] | None:
 
 def steps_on(history: History, dates: Dates, days: Sequence[datetime.date]) -> Mask:
     """The rows whose step from the row before takes in one of these days."""
+    if not days:
+        return np.zeros(len(dates), bool)
     wanted = np.array(days, "datetime64[D]")
     if len(lacking := wanted[~np.isin(wanted, np.union1d(history.dates, dates))]):
         raise InputError(

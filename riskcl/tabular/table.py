@@ -43,6 +43,7 @@ class Table:
     row_powers: pd.Series | None = None  # like `powers`, by row, where a column holds factors of many units
     repeats: Mapping[str, str] = field(default_factory=dict)  # by repeated header: the fault in reading it
     has_options: bool = True  # a DataFrame has none, so advice must not name them
+    has_totals: bool = False  # whether a row that says "total" is an entry like any other
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -248,6 +249,8 @@ class Table:
 
     def _without_odd_rows(self, positions: Ints) -> Ints:
         """A row of totals or of units is one fault, however many of its cells are."""
+        if self.has_totals:
+            return positions
         whole, odd = self.evidence.frame, []
         for position in {*positions[:_ROWS_EXAMINED].tolist(), int(positions[-1])}:
             row = self.frame.index[position]

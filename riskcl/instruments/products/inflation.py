@@ -92,6 +92,10 @@ class InflationBond(DatedProduct):
     def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
         return _NominalFlows.of(trades, schedule).calibrate()
 
+    def looked_up(self, trades: Trades) -> dict[str, Floats]:
+        start = starting_index(trades)
+        return {"base_index": np.where(start.is_known, start.level, np.nan)}
+
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
         flows, real = _NominalFlows.of(trades, schedule), BondFlows(trades, schedule, schedule["rate"])
         owner, start, ratio, curves = schedule.owner, flows.start, flows.ratio, flows.discounting()

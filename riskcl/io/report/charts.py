@@ -115,6 +115,6 @@ def pnl_against_var(
     chart.add_tools(HoverTool(renderers=[drawn], tooltips=tips))
     legend = chart.legend[0]
     legend.update(border_line_color=None, label_text_color=_INK, label_text_font=_FONT)
-    legend.update(orientation="horizontal", location="top_right", padding=0, margin=2)
+    legend.update(orientation="horizontal", location="top_right", padding=0, margin=2, spacing=14)
     chart.add_layout(legend, "above")
     return chart
