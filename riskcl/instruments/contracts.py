@@ -23,7 +23,7 @@ from riskcl.market.market import Market
 class Batch:
     """Trades of one type. A spread or volatility that was solved from a price stands among the terms."""
 
-    type: str
+    product: str  # the `type`
     instrument: Ints
     terms: Mapping[str, Array]
     filled: Mapping[str, Mask]
@@ -73,7 +73,7 @@ class Batch:
             product.add_legs(trades if product.ages else _standing_still(trades), *flows)
 
     def _dated(self) -> DatedProduct | None:
-        product = products()[self.type]
+        product = products()[self.product]
         return product() if issubclass(product, DatedProduct) and is_built_in(product) else None
 
     def _trades(self, resolution: Resolution) -> Trades:
@@ -92,7 +92,7 @@ class Batch:
     def _add_user_legs(self, resolution: Resolution) -> None:
         """A user's type gives times and no dates. Known amounts age by their times, and nothing else does."""
         trades, legs, paid = self._trades(resolution), resolution.legs, resolution.paid
-        product, first_leg, first_paid = products()[self.type], len(legs), len(paid)
+        product, first_leg, first_paid = products()[self.product], len(legs), len(paid)
         resolve_checked(product, trades.take(np.flatnonzero(trades.usable)))  # a copy, which it may change
         others = [each.instrument for each in legs[first_leg:] if not isinstance(each, Payments)]
         is_still = np.isin(trades.instrument, np.concatenate([[], *others]))
@@ -143,7 +143,7 @@ class Contracts:
     def user_types(self) -> list[str]:
         """The types whose plugins `legs_at` needs."""
         known = products()
-        types = {batch.type for batch in self.batches}
+        types = {batch.product for batch in self.batches}
         return sorted(name for name in types if name not in known or not is_built_in(known[name]))
 
     @property
@@ -184,13 +184,13 @@ class Contracts:
         )
         unissued = np.zeros(len(self.ids), bool)
         for batch in self.batches:
-            if batch.type not in products():
-                problem = f"is {batch.type!r}, whose plugin is not loaded"
+            if batch.product not in products():
+                problem = f"is {batch.product!r}, whose plugin is not loaded"
                 batch._trades(resolution).reject(np.ones(len(batch.instrument), bool), "type", problem)
                 continue
             with np.errstate(all="ignore"):
                 batch.add_legs(resolution)
-            if "settlement_days" in batch.terms and "start_date" in batch.terms:
+            if "settlement_days" in batch.terms and "start_date" in batch.terms:  # a security
                 unissued[batch.instrument] = batch.terms["start_date"] > market.valuation_date
         book = book_of(resolution)
         for at in np.flatnonzero(~np.isfinite(book.base_values()) & ~resolution.rejected):

@@ -15,7 +15,6 @@ from riskcl.arrays import Floats, Ints, owners
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
 from riskcl.io.results.blocks import Contents, Tiling
-from riskcl.io.results.flows import Packed
 from riskcl.job.loading import Job
 from riskcl.kernels.device.description import DTYPES
 from riskcl.limits import require_within_limits
@@ -35,6 +34,7 @@ _PREPARING = 1e9  # for one instrument, as the work that a GPU does meanwhile
 _SIGNAL_PREPARING, _SIGNAL_COST = 2e10, 2e3  # for each shard that reads a signal: once, and in each scenario
 _PASSING = 1.6e5  # one partial sum from worker to worker, at 1 GB/s
 _PROCESS_BYTES = 300e6  # Python with its libraries
+_TYPE_BYTES = 30e3  # that say where the stored terms of one type of product lie
 _MANY_SUMS = 2e9  # bytes
 
 
@@ -101,7 +101,7 @@ def plan_job(job: Job) -> Plan:
 
     book_bytes = sum(array.nbytes for legs in book.legs for array in legs.arrays().values())
     described = 2 * book_bytes + 200 * len(book) + (8 if scenarios.labels is None else 64) * count
-    flow_bytes = Packed(job.portfolio.contracts).size
+    described += _TYPE_BYTES * len(job.portfolio.contracts.batches)
     tails = (min(40 * math.sqrt(tail_mass(count, each)) + 1024, count) for each in output.confidence)
     tally_bytes = is_tallied * groups * sum(8 * inside + 24 * len(tiling) for inside in tails)
     advice = []
@@ -115,10 +115,8 @@ def plan_job(job: Job) -> Plan:
         shard,
         is_tallied,
         points,
-        disk=int(
-            1.002 * result_bytes * len(tiling) * tiling.width + described + flow_bytes + tally_bytes + 1e5
-        ),
-        driver_memory=int(_PROCESS_BYTES + 5 * book_bytes + 6 * flow_bytes + 130 * count + 3 * tally_bytes),
+        disk=int(1.002 * result_bytes * len(tiling) * tiling.width + described + tally_bytes + 1e5),
+        driver_memory=int(_PROCESS_BYTES + 8 * book_bytes + 130 * count + 3 * tally_bytes),
         worker_memory=int(2 * _PROCESS_BYTES + 3 * book_bytes + 4 * tiling.width * scenario_bytes),
         advice=advice,
     )

@@ -105,7 +105,8 @@ def _is_replaced(name: str, module: str, modules: Modules, later: Market) -> boo
 def _joined(earlier: Fixings, later: Fixings) -> Fixings:
     histories = dict(earlier.histories)
     for index in later.histories:
-        dates, values = map(np.concatenate, zip(later.history(index), earlier.history(index), strict=True))
+        new, old = later.history(index), earlier.history(index)
+        dates, values = np.append(new[0], old[0]), np.append(new[1], old[1])
         dates, first = np.unique(dates, return_index=True)
         histories[index] = dates, values[first]
     return Fixings(later.source or earlier.source, histories, later.last)
@@ -123,7 +124,7 @@ def _fixing_modules(valued: Valuation, modules: Modules) -> Iterator[tuple[str, 
 def matches(earlier: Contracts, later: Contracts) -> Iterator[tuple[Batch, Mask, Batch, np.ndarray]]:
     """Batches of one type, with which of the first's trades the second holds, and where."""
     for batch in earlier.batches:
-        for other in (each for each in later.batches if each.type == batch.type):
+        for other in (each for each in later.batches if each.product == batch.product):
             place = pd.Index(later.ids[other.instrument]).get_indexer(earlier.ids[batch.instrument])
             yield batch, place >= 0, other, place[place >= 0]
 

@@ -24,8 +24,10 @@ OVERNIGHT_COUPONS = LegKind(
     needs_double=True,
 )
 # Runs that are read from the start of the curve have no such differences.
-ROLLED_COUPONS = replace(OVERNIGHT_COUPONS, name="rolled_coupons", needs_double=False)
-_FIRST_DAYS = 10 / 365
+ROLLED_COUPONS = LegKind(
+    "rolled_coupons", kernel_source("products/rolled_coupons.cl"), cost=10, cost_per_read=10
+)
+_FIRST_DAYS = 16  # longer than any break between two business days
 _UNEVEN_SHARES = 0.1  # far more than a day's interest, and less than a day more or fewer of it
 _MOST_UNEVEN = 5  # runs in a period: as many as a lockout has, where a lookback has some in each week
 
@@ -66,23 +68,20 @@ class DailyMoves:
         return DailyMoves(self.counts[periods], self.compounds[periods], *by_run)
 
     def merged(self) -> DailyMoves:
-        """With one run for those of a period that read the same growth, where that changes nothing."""
-        period = owners(starts_of(self.counts))
-        compounds = self.compounds[period]
-        apart = np.where(compounds & (self.share != 1), np.arange(len(period)), -1)
-        keys = np.stack([period, self.start, self.end, apart])
-        order = np.lexsort(keys[::-1])
-        first = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
-        kept, counts = order[first], np.diff(first, append=len(order))
-        shares = np.add.reduceat(self.share[order], first)
-        return DailyMoves(
-            np.bincount(period[kept], minlength=len(self.counts)),
-            self.compounds,
-            np.where(compounds[kept], self.share[kept], shares),
-            self.start[kept],
-            self.end[kept],
-            np.where(compounds[kept], counts, 1.0),
+        """With one run for those of a period that read the same first days, where that changes nothing."""
+        period, days = owners(starts_of(self.counts)), np.rint(365 * self.end).astype(np.int64)
+        is_alike = (self.start == 0) & (days < _FIRST_DAYS) & (~self.compounds[period] | (self.share == 1))
+        totals = np.bincount((period * _FIRST_DAYS + days)[is_alike], self.share[is_alike])
+        whose, length = np.divmod(found := np.flatnonzero(totals), _FIRST_DAYS)
+        # Compounded, the days raise their growth to a power. Averaged, their shares add.
+        share, repeats = (
+            np.where(self.compounds[whose], *pair) for pair in ((1, totals[found]), (totals[found], 1))
         )
+        merged = whose, share, np.zeros(len(found)), length / 365, repeats
+        others = (each[~is_alike] for each in (period, self.share, self.start, self.end, self.repeats))
+        period, *by_run = (np.concatenate(pair) for pair in zip(merged, others, strict=True))
+        order, counts = np.argsort(period, kind="stable"), np.bincount(period, minlength=len(self.counts))
+        return DailyMoves(counts, self.compounds, *(each[order] for each in by_run))
 
     def among(self, ours: Mask) -> DailyMoves:
         """As the chosen ones of more periods. The others have no runs."""
@@ -103,6 +102,11 @@ class DailyMoves:
         reads = [projection.reads(self.start, whose), projection.reads(self.end, whose)]
         return [Items(owner, [self.counts, self.compounds]), Items(whose, [self.share, self.repeats], reads)]
 
+    def _rolled_items(self, owner: Ints, projection: Curves) -> list[Items]:
+        """What rolled_coupons.cl reads of the runs."""
+        whose = np.repeat(owner, self.counts)
+        return [Items(whose, [self.repeats], [replace(projection.reads(self.end, whose), second=self.start)])]
+
     def add_legs(
         self, trades: Trades, owner: Ints, time: Floats, amount: Floats, curves: Curves, projection: Curves
     ) -> None:
@@ -122,19 +126,25 @@ class DailyMoves:
 
         period = owners(starts_of(self.counts))
         is_rolled = np.bincount(period, self.repeats > 1, len(owner)) > 0
-        is_rolled &= np.bincount(period, (self.start > _FIRST_DAYS) | (self.share != 1), len(owner)) == 0
+        is_rolled &= (
+            np.bincount(period, (365 * self.start > _FIRST_DAYS) | (self.share != 1), len(owner)) == 0
+        )
         for kind, own in ((OVERNIGHT_COUPONS, ~is_rolled), (ROLLED_COUPONS, is_rolled)):
             if not len(periods := np.flatnonzero(own & needs_formula & (amount != 0))):
                 continue
             chosen, whose, counts = np.unique(owner[periods], return_inverse=True, return_counts=True)
             exponent, reads = trades.ahead(curves[chosen], time[periods], whose)
             value = amount[periods] * np.exp(-exponent)
-            coupons = Items(whose, [value], [reads])
+            runs, lay_out = (
+                self.take(periods),
+                DailyMoves._rolled_items if kind is ROLLED_COUPONS else DailyMoves.items,
+            )
+            coupons = Items(whose, [value, runs.counts] if kind is ROLLED_COUPONS else [value], [reads])
             add_formulas(
                 trades.take(chosen),
                 kind,
                 value=np.zeros(len(chosen)),
                 size=np.maximum.reduceat(np.abs(value), starts_of(counts)[:-1]),
                 numbers=[counts],
-                items=[coupons, *self.take(periods).items(whose, projection[chosen])],
+                items=[coupons, *lay_out(runs, whose, projection[chosen])],
             )

@@ -46,8 +46,8 @@ def add_aged_rights(trades: Trades, curves: Curves, flows: Flows, nodes: int, ki
     later, (rights, deviation, stages) = every.decided > on, np.zeros((3, len(bond)))
     if later.any():
         walked, owner = np.unique(view[later], return_inverse=True)
-        times = (each[later] - on[later] for each in (every.time, every.decided))
-        ahead = Flows(owner, every.role[later], *times, every.amount[later])
+        time, decided = (each[later] - on[later] for each in (every.time, every.decided))
+        ahead = Flows(owner, every.role[later], time, decided, every.amount[later])
         model = trades["mean_reversion"][bond[walked]], trades["volatility"][bond[walked]]
         lattice = Lattice.plan(nodes, ahead, *model)
         rights[walked], deviation[walked] = lattice.option_values(present[later]), lattice.deviation

@@ -25,7 +25,7 @@ _CLASSES = {each.__name__: each for each in (Contracts, Batch, Schedule, Cycle, 
 _SAMPLE = 4096  # items that decide whether an array is stored as runs of equal values
 
 
-class Packed:
+class _Packed:
     """`tree` describes the contracts, and `parts` hold their arrays."""
 
     def __init__(self, contracts: Contracts) -> None:
@@ -71,7 +71,7 @@ class Packed:
 
 
 def write_flows(file: h5py.File, contracts: Contracts) -> None:
-    packed = Packed(contracts)
+    packed = _Packed(contracts)
     put_json(file, "model/flows/description", packed.tree)
     put(file, "model/flows/arrays", np.concatenate(packed.parts))
 
