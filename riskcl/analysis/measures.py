@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.modules import modules_of
 from riskcl.analysis.run import Run, shocking_only
 from riskcl.analysis.selection import (
     By,
@@ -87,7 +86,7 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
     total = summary(run).to_numpy()[row, 1:]
     # The loss of no shock is in every scenario, so it is in every measure. The classes leave it out.
     alone = {} if book.today is None else {"time": np.full(len(total), -book.time_pnl().sum())}
-    book, modules = replace(book, today=None), modules_of(run)
+    book, modules = replace(book, today=None), run.modules
     module = {name: modules.of(name) for name in dependents}
     for risk_class in modules.names:
         names = {name for name in dependents if module[name] == risk_class}

@@ -20,6 +20,7 @@ from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import ShardedPricer, cut_book
 from riskcl.risk.measures import FORMAT_1_ORE
+from riskcl.risk.modules import RISK_CLASSES, Modules
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
@@ -51,6 +52,10 @@ class Run:
     @property
     def group_count(self) -> int:
         return len(self.file["group"]) if "group" in self.file else 0
+
+    @property
+    def modules(self) -> Modules:
+        return Modules(self.facts["modules"] or RISK_CLASSES)
 
     def close(self) -> None:
         if source := self.__dict__.pop("_source", None):

@@ -5,9 +5,29 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from riskcl.config.section import ConfigPath, Section
+from riskcl.config.table_file import as_list
+from riskcl.errors import suggestion
+from riskcl.market.factors import KINDS
+from riskcl.risk.modules import CREDIT, RESERVED
+
+
+def _module_entry(pattern: str) -> str:
+    """Refuses what could match no name in any job."""
+    kind, *parts = pattern.split("/")
+    if len(parts) > 1:
+        raise ValueError(f"has a tenor, but a module takes whole names; write {kind}/{parts[0]}")
+    if pattern != CREDIT and set(kind).isdisjoint("*?[") and not (kind in KINDS and parts):
+        hint = suggestion(pattern, [CREDIT, *(f"{each}/{''.join(parts) or '*'}" for each in KINDS)])
+        raise ValueError(f'is not a factor\'s name, a pattern such as "rate/*", or "{CREDIT}"{hint}')
+    return pattern
+
+
+_Module = Annotated[
+    tuple[Annotated[str, AfterValidator(_module_entry)], ...], BeforeValidator(as_list), Field(min_length=1)
+]
 
 
 class OutputConfig(Section):
@@ -18,6 +38,15 @@ class OutputConfig(Section):
     confidence: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((0.975, 0.995), min_length=1)
     tail_rule: Literal["exact", "ore"] = "exact"
     cube: bool | dict[str, str | list[str]] = False  # or the labels to keep: { book = ["Rates"] }
+    modules: dict[str, _Module] = Field(default_factory=dict)  # names and patterns; the first match counts
+
+    @field_validator("modules")
+    @classmethod
+    def _with_free_names(cls, modules: dict[str, _Module]) -> dict[str, _Module]:
+        for name in modules:
+            if name in RESERVED or not name.strip():
+                raise ValueError(f"{name!r} cannot name a module, as tables use it beside them; rename it")
+        return modules
 
     @field_validator("group_by", "also_by", "confidence")
     @classmethod

@@ -24,7 +24,10 @@ _SAMPLED_SCENARIOS = 256  # the inputs' hashes cover the rest
 def input_fingerprint(config: Config, input_hashes: Mapping[str, str], unused: set[str]) -> dict[str, Any]:
     """Each key names its part in the message that says what has changed. `unused` are keys of [output]."""
     keys = parse_toml(config.text)
-    keys["compute"], keys["output"] = vars(config.compute.settings), config.output.model_dump(exclude=unused)
+    keys["compute"], keys["output"] = (
+        vars(config.compute.settings),
+        config.output.model_dump(exclude={"modules", *unused}),
+    )
     # A section's keys may come in any order, but not those of a table within it, which may be patterns.
     ordered = {
         name: sorted(own.items()) if isinstance(own, dict) else own for name, own in sorted(keys.items())

@@ -23,6 +23,7 @@ from riskcl.job.warnings import scenario_warnings
 from riskcl.limits import require_within_limits
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.market import Market
+from riskcl.risk.modules import Modules
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.timing import Timings
 
@@ -78,6 +79,8 @@ def load_job(
         faults.raise_if_any()
         assert market is not None and portfolio is not None and scenarios is not None
         warnings = [*faults.warnings, *scenario_warnings(config, market, scenarios, coverage, read_all)]
+        names = {*market.levels, *coverage.needed, *(at.name for at in coverage.layout.factors if at)}
+        warnings += Modules(config.output.modules).doubts(names)
     return Job(config, market, portfolio, groups, scenarios, coverage, cube, warnings)
 
 

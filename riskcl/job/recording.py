@@ -45,6 +45,7 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
             group_by=json.dumps(output.group_by),
             also_by=json.dumps(output.also_by),
             keep=output.keep,
+            modules=json.dumps(output.modules),
             ignored=json.dumps(job.coverage.ignored),
             unshocked=json.dumps(job.coverage.unshocked),
             lent=json.dumps(job.coverage.layout.lent),

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.modules import Modules
 from riskcl.analysis.run import Run
 from riskcl.analysis.sensitivities import OWN_SPREAD
 from riskcl.arrays import Floats, Mask
@@ -21,6 +20,7 @@ from riskcl.market.curves import Surface
 from riskcl.market.factors import Factor, is_relative, kind_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
+from riskcl.risk.modules import Modules
 
 # A trade's own quotes are part of the market. Each moves with the module of this name.
 QUOTES = {"spread": OWN_SPREAD, "volatility": "vol/(own)"}

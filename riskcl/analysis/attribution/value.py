@@ -10,7 +10,6 @@ import pandas as pd
 from riskcl.analysis.attribution.risk import risk_walk
 from riskcl.analysis.attribution.steps import QUOTES, matches, steps_of
 from riskcl.analysis.diff import require_one_currency
-from riskcl.analysis.modules import modules_of
 from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Mask
 from riskcl.book.groups import TOTAL
@@ -34,7 +33,7 @@ def attribute(earlier: Run, later: Run) -> Attribution:
             f"{earlier.file.path} is of {earlier.facts['valuation_date']}, after {later.file.path},"
             f" which is of {later.facts['valuation_date']}; give the earlier run first"
         )
-    steps = steps_of(earlier, later, modules_of(later))
+    steps = steps_of(earlier, later, later.modules)
     before, after = (pd.Series(run.file["base_value"], run.file["instrument"]) for run in (earlier, later))
     ids = before.index.union(after.index, sort=False).rename("instrument")
     value = pd.DataFrame(dict(steps.changes), before.index).reindex(ids, fill_value=0.0)

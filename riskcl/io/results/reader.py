@@ -27,6 +27,7 @@ _JSON_ATTRIBUTES = (
     "devices",
     "group_by",
     "also_by",
+    "modules",
     "ignored",
     "unshocked",
     "lent",
@@ -150,7 +151,7 @@ def _read_facts(file: h5py.File, path: Path) -> dict[str, Any]:
     if file.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path}: was written by riskcl {file.attrs['riskcl_version']}; upgrade to read it")
     facts = {name: value.item() if hasattr(value, "item") else value for name, value in file.attrs.items()}
-    facts = {"also_by": "[]", "keep": "pnl", **facts}  # which early files lack
+    facts = {"also_by": "[]", "keep": "pnl", "modules": "{}", **facts}  # which early files lack
     facts |= {name: json.loads(facts[name]) for name in _JSON_ATTRIBUTES}
     counts = {"instruments": len(file["instrument"]), "scenarios": len(file["scenario"])}
     return {**counts, "is_drawn": "model/generator" in file, **facts}
