@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from riskcl.analysis import drill, measures
+from riskcl.analysis.capital import biting
+from riskcl.analysis.capital import tables as capital_tables
 from riskcl.analysis.diff import Difference, diff
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import By, Names
@@ -76,6 +78,12 @@ class Results:
         """Bounds on each VaR, or on one group's, that hold if the scenarios are independent draws."""
         return measures.intervals(self._run, level, group)
 
+    def convergence(
+        self, confidence: float | None = None, group: str = TOTAL, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A VaR, its bounds and its shortfall, from ever more of the first scenarios."""
+        return measures.convergence(self._run, confidence, group, level)
+
     def contributions(self, by: By = "instrument", *, group: str = TOTAL, window: int = 0) -> pd.DataFrame:
         """Each part's share of the VaR and shortfall of `group`. The instruments' shares sum to them.
 
@@ -84,14 +92,46 @@ class Results:
         return measures.contributions(self._run, by, group, window)
 
     def risk_classes(self, group: str = TOTAL) -> pd.DataFrame:
-        """VaR and shortfall with one class of factors shocked at a time, and the diversification."""
-        return measures.risk_classes(self._run, group)
+        """VaR and shortfall with one module shocked at a time, and the diversification."""
+        return capital_tables.risk_classes(self._run, group)
+
+    def capital(
+        self, confidence: float | None = None, group: str | None = TOTAL, *, window: int | None = None
+    ) -> pd.DataFrame:
+        """Each module's VaR on its own, and its smoothed share of the VaR. `group=None` gives every group.
+
+        By default `confidence` is the run's highest, and `window` a quarter of the tail's scenarios.
+        """
+        return capital_tables.capital(self._run, confidence, group, window)
+
+    def biting_scenario(
+        self,
+        confidence: float | None = None,
+        group: str = TOTAL,
+        *,
+        window: int | None = None,
+        output: str | os.PathLike[str] | None = None,
+    ) -> pd.DataFrame:
+        """The mean of the scenarios around a VaR, scaled until it loses that VaR. `attrs` has the scale.
+
+        `output` is a .toml file to write: a job that runs it as a stress.
+        """
+        return biting.biting_scenario(self._run, confidence, group, window, Path(output) if output else None)
 
     def tail(
-        self, confidence: float | None = None, *, count: int = 11, factors: int = 3, group: str = TOTAL
+        self,
+        confidence: float | None = None,
+        *,
+        count: int = 11,
+        factors: int = 3,
+        group: str = TOTAL,
+        by: str = "factor",
     ) -> pd.DataFrame:
-        """The scenarios around a VaR, or else the worst, each with the factor moves of largest effect."""
-        return drill.tail(self._run, confidence, count, factors, group)
+        """The scenarios around a VaR, or else the worst, each with the factor moves of largest effect.
+
+        `by` "curve" or "module" ranks those instead, and adds what is left over.
+        """
+        return drill.tail(self._run, confidence, count, factors, group, by)
 
     def drill_down(self, scenarios: Names | None = None, instruments: Names | None = None) -> pd.DataFrame:
         """P&L, scenario x instrument. Each is one label or id, or several; the default is all."""
@@ -118,9 +158,9 @@ class Results:
 
         return what_if(self._run, add, remove, side_tables)
 
-    def diff(self, later: Results) -> Difference:
-        """What moved from these results to the later ones."""
-        return diff(self._run, later._run)
+    def diff(self, later: Results, *, window: int = 0) -> Difference:
+        """What moved from these results to the later ones. `window` smooths contributions."""
+        return diff(self._run, later._run, window)
 
     def attribute(self, later: Results) -> Attribution:
         """Why value and risk moved from these results to the later ones, as steps that sum to the change."""
@@ -132,11 +172,17 @@ class Results:
         """Check every checksum, and price a random sample of scenarios again in double precision."""
         return verify(self._run, sample, seed)
 
-    def export(self, path: str | os.PathLike[str], tables: str | Sequence[str] | None = None) -> None:
-        """Write a table to a .csv or .parquet file, or several to an .xlsx file."""
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        tables: str | Sequence[str] | None = None,
+        *,
+        window: int | None = None,
+    ) -> None:
+        """Write a table to a .csv or .parquet file, or several to an .xlsx file. `window` smooths VaR."""
         from riskcl.analysis.export import export
 
-        export(self._run, Path(path), tables)
+        export(self._run, Path(path), tables, window)
 
     def report(self, path: str | os.PathLike[str], *, risk_classes: bool = False) -> None:
         """Write one HTML page that needs no network. `risk_classes` prices every scenario again."""

@@ -54,7 +54,7 @@ def shared_levels(before: Run, after: Run) -> list[float]:
     return [level for level in levels if level in before.file["confidence"]] or levels
 
 
-def diff(before: Run, after: Run) -> Difference:
+def diff(before: Run, after: Run, window: int) -> Difference:
     require_one_currency(before, after)
     if before.is_stress != after.is_stress:
         raise InputError("one run has named stresses and the other has a VaR, so they cannot be compared")
@@ -63,7 +63,7 @@ def diff(before: Run, after: Run) -> Difference:
         stresses = [label for label in after.file["scenario"] if label in known]
         tables = [_stress_tables(run, stresses) for run in (before, after)]
     else:
-        tables = [_measure_tables(run, shared_levels(before, after)) for run in (before, after)]
+        tables = [_measure_tables(run, shared_levels(before, after), window) for run in (before, after)]
     groups, instruments = (side_by_side(*pair) for pair in zip(*tables, strict=True))
     old, new = dict(_settings(before.facts)), dict(_settings(after.facts))
     changed = [(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
@@ -79,8 +79,8 @@ def group_measures(run: Run, levels: list[float]) -> pd.DataFrame:
     return groups[["base_value", *names]]
 
 
-def _measure_tables(run: Run, levels: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    instruments = contributions(run, "instrument", TOTAL, 0, levels)
+def _measure_tables(run: Run, levels: list[float], window: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    instruments = contributions(run, "instrument", TOTAL, window, levels)
     instruments.insert(0, "base_value", run.file["base_value"])
     return group_measures(run, levels), instruments
 

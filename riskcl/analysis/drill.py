@@ -7,7 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.run import BLOCK_CELLS, Run
+from riskcl.analysis.capital.alone import time_pnl
+from riskcl.analysis.effects import column_effects, curve_effects, module_effects
+from riskcl.analysis.run import Run
 from riskcl.analysis.selection import (
     Names,
     as_texts,
@@ -23,6 +25,7 @@ from riskcl.arrays import Floats, Ints
 from riskcl.errors import InputError
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import tail_length, worst_scenarios
+from riskcl.risk.modules import LEFT_OVER, TIME
 
 _MOST_CELLS = 500_000_000  # 4 GB
 # Up to here the whole book is priced, which gives the run's bits with the kernels that the run has cached.
@@ -85,35 +88,6 @@ def _repriced(run: Run, scenarios: Ints, instruments: Ints) -> Iterator[tuple[sl
         yield part, pricer.price(shocks, kept).cube
 
 
-def one_at_a_time(columns: Ints, values: Floats, width: int, rows: int = 0) -> Iterator[Floats]:
-    """Blocks of scenarios, each of which shocks one column. `rows` is how many P&Ls each will give."""
-    length = max(BLOCK_CELLS // max(width, rows, 1), 1)
-    for start in range(0, len(columns), length):
-        part = slice(start, start + length)
-        shocks = np.zeros((len(columns[part]), width))
-        shocks[np.arange(len(shocks)), columns[part]] = values[part]
-        yield shocks
-
-
-def _effects(run: Run, shocks: Floats, row: int, instruments: Ints | None = None) -> Floats:
-    """The P&L of each shock on its own, for a row of the sums or for some instruments."""
-    is_read = run.model.layout.moves(run.model.book.signals)  # the others have no effect, and may be many
-    scenario, column = np.nonzero(shocks * is_read)
-    kept, found = np.zeros(0, np.int64) if instruments is None else np.unique(instruments), [np.zeros(0)]
-    wanted = Wanted(kept, np.array([row]) if 0 <= row < run.group_count else NOTHING)
-
-    def pnl(block: Floats) -> Floats:
-        priced = run.pricer.reduce(block, wanted)
-        return priced.sums[0] if instruments is None else priced.cube.sum(axis=0, dtype=np.float64)
-
-    of_time = 0.0 if run.model.book.today is None else pnl(np.zeros((1, shocks.shape[1])))
-    for block in one_at_a_time(column, shocks[scenario, column], shocks.shape[1], len(kept)):
-        found.append(pnl(block) - of_time)
-    effects = np.zeros(shocks.shape)
-    effects[scenario, column] = np.concatenate(found)
-    return effects
-
-
 def _largest(effects: Floats) -> Ints:
     return np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
 
@@ -121,15 +95,19 @@ def _largest(effects: Floats) -> Ints:
 def factor_effects(run: Run, scenario: str | int, instruments: Names | None) -> pd.DataFrame:
     if len(as_texts(scenario)) != 1:
         raise InputError("factor effects are of one scenario; name just one")
-    chosen = None if instruments is None else instruments_named(run, instruments)
+    chosen = (
+        np.arange(run.facts["instruments"]) if instruments is None else instruments_named(run, instruments)
+    )
     shocks = run.shock_values(scenarios_named(run, scenario))
-    (effects,) = _effects(run, shocks, -1, chosen)
+    (effects,) = column_effects(run, shocks, np.unique(chosen))
     order = _largest(effects)
     index = pd.Index(np.array(run.model.columns, object)[order], name="factor")
     return pd.DataFrame({"shock": shocks[0, order], "effect": effects[order]}, index)
 
 
-def tail(run: Run, confidence: float | None, count: int, factors: int, group: str) -> pd.DataFrame:
+def tail(run: Run, confidence: float | None, count: int, factors: int, group: str, by: str) -> pd.DataFrame:
+    if by not in ("factor", "curve", "module"):
+        raise InputError(f"by is {by!r}; give factor, curve or module")
     check_count("count", count, 1)
     check_count("factors", factors, 1)
     first, row = 0, group_row(run, group)
@@ -141,11 +119,30 @@ def tail(run: Run, confidence: float | None, count: int, factors: int, group: st
         )
     pnl = sum_row(run, row)
     scenarios = worst_scenarios(pnl, first + count)[first:]
-    shocks, lines = run.shock_values(scenarios), []
-    described = zip(run.labels(scenarios), pnl[scenarios], shocks, _effects(run, shocks, row), strict=True)
-    for rank, (label, own_pnl, moves, effects) in enumerate(described, first + 1):
-        largest = [(run.model.columns[at], moves[at], effects[at]) for at in _largest(effects)[:factors]]
+    (moves, effects), lines = _moves(run, scenarios, row, by), []
+    names = effects.columns.tolist()
+    described = zip(run.labels(scenarios), pnl[scenarios], moves.to_numpy(), effects.to_numpy(), strict=True)
+    for rank, (label, own_pnl, shocks, own) in enumerate(described, first + 1):
+        largest = [(names[at], shocks[at], own[at]) for at in _largest(own)[:factors]]
+        if by != "factor":
+            largest.append((LEFT_OVER, np.nan, own_pnl - sum(effect for _, _, effect in largest)))
         lines += [(rank, label, own_pnl, *move) for move in largest or [("", np.nan, np.nan)]]
     return pd.DataFrame(lines, columns=["rank", "scenario", "pnl", "factor", "shock", "effect"]).set_index(
         "rank"
     )
+
+
+def _moves(run: Run, scenarios: Ints, row: int, by: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Shocks and effects, each scenario x factor, curve or module."""
+    shocks, members = run.shock_values(scenarios), run.groups.instruments_in(row)
+    if by == "factor":
+        pair = shocks, column_effects(run, shocks, members)
+        moves, effects = (pd.DataFrame(each, columns=run.model.columns) for each in pair)
+        return moves, effects
+    if by == "curve":
+        moves, effects = curve_effects(run, shocks, members)
+    else:
+        moves, effects = pd.DataFrame(), module_effects(run, scenarios, shocks, row)
+    if (time := time_pnl(run)) is not None:
+        effects[TIME] = time[row]
+    return moves.reindex_like(effects), effects

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from riskcl.analysis import measures
+from riskcl.analysis.capital.biting import biting_scenario
+from riskcl.analysis.capital.tables import capital, risk_classes
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import as_texts, group_names
 from riskcl.analysis.sensitivities import listed, sensitivities
@@ -91,20 +93,27 @@ def provenance(run: Run) -> list[tuple[str, str]]:
     ]
 
 
-TABLES: dict[str, Callable[[Run], Rows]] = {
-    "summary": lambda run: Rows.of(measures.summary(run)),
-    "instruments": _instruments,
-    "scenarios": _scenarios,
-    "cube": _cube,
-    "contributions": lambda run: Rows.of(measures.contributions(run, "instrument", TOTAL, 0)),
-    "intervals": lambda run: Rows.of(measures.intervals(run, STORED_LEVEL)),
-    "risk_classes": lambda run: Rows.of(measures.risk_classes(run, TOTAL)),
-    "sensitivities": lambda run: Rows.of(listed(sensitivities(run, "instrument"))),
-    "provenance": _provenance,
+# Each takes a run, and the window that smooths a VaR.
+TABLES: dict[str, Callable[[Run, int | None], Rows]] = {
+    "summary": lambda run, _: Rows.of(measures.summary(run)),
+    "instruments": lambda run, _: _instruments(run),
+    "scenarios": lambda run, _: _scenarios(run),
+    "cube": lambda run, _: _cube(run),
+    "contributions": lambda run, window: Rows.of(
+        measures.contributions(run, "instrument", TOTAL, window or 0)
+    ),
+    "intervals": lambda run, _: Rows.of(measures.intervals(run, STORED_LEVEL)),
+    "risk_classes": lambda run, _: Rows.of(risk_classes(run, TOTAL)),
+    "capital": lambda run, window: Rows.of(capital(run, None, TOTAL, window)),
+    "capital_by_group": lambda run, window: Rows.of(capital(run, None, None, window)),
+    "biting_scenario": lambda run, window: Rows.of(biting_scenario(run, None, TOTAL, window)),
+    "convergence": lambda run, _: Rows.of(measures.convergence(run, None, TOTAL, STORED_LEVEL)),
+    "sensitivities": lambda run, _: Rows.of(listed(sensitivities(run, "instrument"))),
+    "provenance": lambda run, _: _provenance(run),
 }
 
 
-def export(run: Run, path: Path, tables: str | Sequence[str] | None) -> None:
+def export(run: Run, path: Path, tables: str | Sequence[str] | None, window: int | None) -> None:
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise InputError(f"{path}: end the name in one of {', '.join(SUFFIXES)}")
     usual = ["summary", "instruments", "provenance"] if suffix == ".xlsx" else ["summary"]
@@ -117,4 +126,4 @@ def export(run: Run, path: Path, tables: str | Sequence[str] | None) -> None:
     if len(names) > 1 and suffix != ".xlsx":
         raise InputError(f"{path}: holds one table; export each to its own file, or all to an .xlsx")
     with writing(path, run.file) as draft:
-        write_tables(draft, suffix, {name: TABLES[name](run) for name in names})
+        write_tables(draft, suffix, {name: TABLES[name](run, window) for name in names})

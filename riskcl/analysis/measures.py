@@ -1,14 +1,13 @@
-"""A run's VaR and shortfall: as stored, with their sampling error, by instrument, and by risk class."""
+"""A run's VaR and shortfall: as stored, with their sampling error, and by instrument."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.run import Run, shocking_only
+from riskcl.analysis.run import Run
 from riskcl.analysis.selection import (
     By,
     Grouping,
@@ -17,11 +16,12 @@ from riskcl.analysis.selection import (
     confidences,
     group_names,
     group_row,
+    one_confidence,
 )
 from riskcl.analysis.sums import measured, sum_row, sums_in
 from riskcl.arrays import Floats
-from riskcl.risk.measures import measure_names, measure_row
-from riskcl.risk.tails import STORED_LEVEL, tail_weights, value_at_risk_bounds
+from riskcl.risk.measures import measure_names, tail_mass
+from riskcl.risk.tails import STORED_LEVEL, Ranking, tail_weights, value_at_risk_bounds
 
 
 def stored(run: Run, name: str) -> Floats:
@@ -79,22 +79,16 @@ def contributions(
     return pd.DataFrame(grouping.sums(shares).T, grouping.index, measure_names(levels))
 
 
-def risk_classes(run: Run, group: str) -> pd.DataFrame:
-    levels, row = confidences(run, "risk classes"), group_row(run, group)
-    book, layout = run.model.book.take(run.groups.instruments_in(row)), run.model.layout
-    dependents = {name: users for name, users in book.dependents().items() if layout.shocks(name)}
-    total = summary(run).to_numpy()[row, 1:]
-    # The loss of no shock is in every scenario, so it is in every measure. The classes leave it out.
-    alone = {} if book.today is None else {"time": np.full(len(total), -book.time_pnl().sum())}
-    book, modules = replace(book, today=None), run.modules
-    module = {name: modules.of(name) for name in dependents}
-    for risk_class in modules.names:
-        names = {name for name in dependents if module[name] == risk_class}
-        if names and names == set(dependents):
-            alone[risk_class] = total - alone.get("time", 0.0)
-        elif names:
-            exposed = book.take(np.unique(np.concatenate([dependents[name] for name in names])))
-            (pnl,) = run.sums(exposed, shocking_only(layout, names, book))
-            alone[risk_class] = measure_row(pnl, levels, run.tail_rule)
-    rows = {**alone, "diversification": total - sum(alone.values()), "total": total}
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="risk_class"), measure_names(levels))
+def convergence(run: Run, confidence: float | None, group: str, level: float) -> pd.DataFrame:
+    check_fraction("level", level)
+    confidence, pnl = one_confidence(run, "convergence", confidence), sum_row(run, group_row(run, group))
+    rounded = (step * 10**power for power in range(len(str(run.count))) for step in (1, 2, 5))
+    counts = [count for count in rounded if count < run.count and tail_mass(count, confidence) >= 1]
+    counts.append(run.count)
+    found = [Ranking(count, [confidence], run.tail_rule, level).of(pnl[:count]) for count in counts]
+    table = pd.DataFrame(
+        np.array(found)[..., 0], pd.Index(counts, name="scenarios"), ["VaR", "ES", "low", "high"]
+    )
+    table = table[["VaR", "low", "high", "ES"]]
+    table.attrs = {"confidence": confidence}
+    return table

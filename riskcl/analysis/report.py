@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.analysis import drill, measures
+from riskcl.analysis.capital import tables
 from riskcl.analysis.export import provenance
 from riskcl.analysis.run import Run
 from riskcl.book.groups import NO_LABEL, TOTAL
@@ -57,11 +58,11 @@ def _content(run: Run, risk_classes: bool) -> Content:
         pnl=pnl,
         focus=focus,
         contributors=contributors.sort_values("share", ascending=run.is_stress, kind="stable"),
-        worst=drill.tail(run, None, _WORST_SCENARIOS, _MOVES, TOTAL),
+        worst=drill.tail(run, None, _WORST_SCENARIOS, _MOVES, TOTAL, "factor"),
         shock_rules=run.model.market.shock_rules,
         provenance=provenance(run),
         confidences=levels,
         group_shares=None if run.is_stress else run.groups.sums(shares),
         intervals=measures.intervals(run, 0.95, TOTAL) if run.facts["is_drawn"] else None,
-        risk_classes=measures.risk_classes(run, TOTAL) if risk_classes else None,
+        risk_classes=tables.risk_classes(run, TOTAL) if risk_classes else None,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -75,6 +75,18 @@ class Run:
             with suppress(InputError):  # their trades are then named as not valued
                 self.originals.load_plugins()
         return contracts
+
+    @cached_property
+    def dependents(self) -> dict[str, Ints]:
+        return self.model.book.dependents()
+
+    @cached_property
+    def shocked_names(self) -> dict[str, list[str]]:
+        """By module, in order: the names that the book depends on and the scenarios shock."""
+        names: dict[str, list[str]] = {module: [] for module in self.modules.names}
+        for name in filter(self.model.layout.shocks, self.dependents):
+            names[self.modules.of(name)].append(name)
+        return {module: own for module, own in names.items() if own}
 
     def horizon_on(self, date: np.datetime64) -> Horizon | None:
         """The run's horizon, had it been run on that date."""
@@ -210,20 +222,20 @@ class Run:
         self, book: Book, layout: ShockLayout, groups: Groups | None = None, rows: Ints = NOTHING
     ) -> Floats:
         """(The groups at `rows`, and then the total) x every scenario, for another book."""
-        from riskcl.pricing.pricer import NotFinite
-
         pricer, everything = self.pricer_of(book, layout, groups), np.arange(self.count)
         sums = np.empty((len(rows) + 1, self.count))
         for part, shocks in self.blocks(everything, len(sums)):
-            try:
+            with self.naming(everything[part]):
                 sums[:, part] = pricer.reduce(shocks, Wanted(groups=rows), reuse=True).sums
-            except NotFinite as error:
-                at = part.start + error.scenario
-                raise NotFinite(error.ids, at, self.labels(everything)[at]) from None
         return sums
 
+    @contextmanager
+    def naming(self, scenarios: Ints) -> Iterator[None]:
+        """Around the pricing of these scenarios, so that a P&L that is not finite names the run's own."""
+        from riskcl.pricing.pricer import NotFinite
 
-def shocking_only(layout: ShockLayout, names: set[str], book: Book) -> ShockLayout:
-    """The other names borrow from no name. Zeroing their columns would also stop those that they lend to."""
-    others = {name: "" for signal in book.signals for name, _ in signal.terms if name not in names}
-    return replace(layout, lent={**layout.lent, **others})
+        try:
+            yield
+        except NotFinite as error:
+            at = scenarios[[error.scenario]]
+            raise NotFinite(error.ids, int(at[0]), self.labels(at)[0]) from None

@@ -12,6 +12,7 @@ from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints
 from riskcl.book.groups import TOTAL, Groups, shown_group
 from riskcl.errors import Faults, InputError, listing, suggestion
+from riskcl.risk.measures import tail_length
 
 Names: TypeAlias = str | int | Iterable[str | int]
 By: TypeAlias = str | Sequence[str]
@@ -77,6 +78,21 @@ def confidences(run: Run, answer: str) -> list[float]:
             " drill down into a stress instead"
         )
     return run.file["confidence"].tolist()
+
+
+def one_confidence(run: Run, answer: str, confidence: float | None) -> float:
+    """By default the run's highest."""
+    highest = max(confidences(run, answer))
+    check_fraction("confidence", confidence := highest if confidence is None else confidence)
+    return confidence
+
+
+def around_var(run: Run, answer: str, confidence: float | None, window: int | None) -> tuple[float, int]:
+    """A confidence, and the scenarios on each side of its VaR: by default a quarter of the tail."""
+    confidence = one_confidence(run, answer, confidence)
+    window = tail_length(run.count, confidence, run.tail_rule) // 4 if window is None else window
+    check_count("window", window, 0)
+    return confidence, window
 
 
 def check_fraction(name: str, value: float) -> None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.drill import one_at_a_time
-from riskcl.analysis.run import Run
+from riskcl.analysis.run import BLOCK_CELLS, Run
 from riskcl.analysis.selection import By, Grouping
-from riskcl.arrays import Ints, owners
+from riskcl.arrays import Floats, Ints, owners
 from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.io.results.model import Model
 from riskcl.market.dates import years_between
@@ -99,6 +99,13 @@ def _on_own_spread(book: Book, carried: float) -> Book:
     return replace(book, signals=[*book.signals, *added], legs=[*map(with_spread, book.legs)])
 
 
+def _one_at_a_time(shifts: Floats, rows: int) -> Iterator[Floats]:
+    """Blocks of scenarios, each of which shocks one column. `rows` is how many P&Ls each will give."""
+    length = max(BLOCK_CELLS // max(len(shifts), rows), 1)
+    for start in range(0, len(shifts), length):
+        yield np.eye(min(length, len(shifts) - start), len(shifts), start) * shifts
+
+
 def sensitivities(run: Run, by: By) -> pd.DataFrame:
     today = run.model.market.valuation_date
     horizon = run.horizon_on(today)
@@ -110,7 +117,7 @@ def sensitivities(run: Run, by: By) -> pd.DataFrame:
         layout = replace(run.model.layout, factors=list(factors.values()), lent={}, market=None)
         pricer, everything = run.pricer_of(book, layout, precision=run.device.widest), np.arange(len(book))
         shifts = np.array([shift_of(factor) for factor in factors])
-        for shocks in one_at_a_time(np.arange(len(factors)), shifts, len(factors), 2 * len(book)):
+        for shocks in _one_at_a_time(shifts, 2 * len(book)):
             pnl = pricer.price(np.concatenate([shocks, -shocks]), everything).cube.T.astype(np.float64)
             found.append(grouping.sums((pnl[: len(shocks)] - pnl[len(shocks) :]) / 2))
     frame = pd.DataFrame(np.concatenate(found), pd.Index(list(factors), name="factor"), grouping.index)

@@ -5,20 +5,22 @@ A row is a group's position, and the one after the last group is the total's.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from riskcl.analysis.run import Run
+from riskcl.analysis.run import BLOCK_CELLS, Run
 from riskcl.arrays import Floats, Ints, in_threads
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.outputs import NOTHING, Wanted
+from riskcl.risk.measures import worst_scenarios
 from riskcl.risk.tails import Measures, Ranking
 from riskcl.risk.windows import Tally, Windows, sampled, windowed_measures
+from riskcl.risk.worst import WorstSoFar
 
-_HELD_CELLS = 1 << 27  # of groups' P&L: more are reduced on the device
+HELD_CELLS = 1 << 27  # of groups' P&L: more are reduced on the device
 
 
 def holds_sums(run: Run) -> bool:
@@ -48,6 +50,26 @@ def sums_in(run: Run, scenarios: Ints) -> Floats:
     return np.hstack([priced.sums for _, priced in run.repriced(scenarios, Wanted())])
 
 
+def sums_by_block(run: Run, scenarios: Ints) -> Iterator[tuple[slice, Floats]]:
+    """The same, for a part of the scenarios at a time."""
+    length = max(BLOCK_CELLS // (run.group_count + 1), 1)
+    for part in (slice(start, start + length) for start in range(0, len(scenarios), length)):
+        yield part, sums_in(run, scenarios[part])
+
+
+def ranked_rows(run: Run, rows: Ints, count: int) -> Iterator[tuple[Ints, Floats]]:
+    """Each row's `count` worst scenarios and their P&L, worst first. The rows ascend."""
+    groups = NOTHING if holds_sums(run) else rows[rows < run.group_count]
+    if len(groups):
+        worst = WorstSoFar(len(groups), min(count, run.count))
+        for part, priced in run.repriced(np.arange(run.count), Wanted(groups=groups)):
+            worst.add(priced.sums[:-1], part.start)
+        yield from map(worst.ranked, range(len(groups)))
+    for row in rows[len(groups) :].tolist():
+        scenarios = worst_scenarios(pnl := sum_row(run, row), count)
+        yield scenarios, pnl[scenarios]
+
+
 def measured(run: Run, confidences: Sequence[float], level: float) -> Measures:
     """Of every row, afresh."""
     ranking = Ranking(run.count, confidences, run.tail_rule, level)
@@ -68,7 +90,7 @@ def measured_book(
 ) -> Measures:
     """Of another book under the run's scenarios: a row for each of its groups, and then the total."""
     ranking = Ranking(run.count, confidences, run.tail_rule)
-    if len(groups) * run.count <= _HELD_CELLS:
+    if len(groups) * run.count <= HELD_CELLS:
         rows = in_threads(ranking.of, run.sums(book, layout, groups, np.arange(len(groups))))
     else:
         pricer = run.pricer_of(book, layout, groups)

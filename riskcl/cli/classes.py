@@ -20,7 +20,7 @@ from riskcl.cli.output import (
 @device_option
 @json_option
 def command(path: Path, group: str, device: str | None, as_json: bool) -> None:
-    """Print VaR and expected shortfall by risk class, with the diversification."""
+    """Print VaR and expected shortfall by risk class or module, with the diversification."""
     from riskcl.results import Results
 
     with Results(path, device) as results:

@@ -13,6 +13,7 @@ from riskcl.cli.output import (
     print_table,
     results_argument,
     top_option,
+    window_option,
 )
 
 
@@ -20,9 +21,7 @@ from riskcl.cli.output import (
 @results_argument
 @click.option("--by", multiple=True, metavar="NAME", help="instrument (the default), group, or labels.")
 @group_option
-@click.option(
-    "--window", type=click.IntRange(0), default=0, help="Smooth VaR over this many scenarios each side."
-)
+@window_option
 @top_option
 @device_option
 @json_option

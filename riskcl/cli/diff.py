@@ -12,21 +12,23 @@ from riskcl.cli.output import (
     print_largest,
     print_table,
     top_option,
+    window_option,
 )
 
 
 @click.command("diff")
 @click.argument("before", type=click.Path(path_type=Path))
 @click.argument("after", type=click.Path(path_type=Path))
+@window_option
 @top_option
 @device_option
 @json_option
-def command(before: Path, after: Path, top: int, device: str | None, as_json: bool) -> None:
+def command(before: Path, after: Path, window: int, top: int, device: str | None, as_json: bool) -> None:
     """Print what moved between two runs, by group and instrument, and which inputs changed."""
     from riskcl.results import Results
 
     with Results(before, device) as earlier, Results(after, device) as later:
-        moved, has_var = earlier.diff(later), hasattr(later, "confidence")
+        moved, has_var = earlier.diff(later, window=window), hasattr(later, "confidence")
     if as_json:
         print_json(vars(moved))
         return

@@ -18,13 +18,21 @@ from riskcl.cli.output import device_option, results_argument
     multiple=True,
     metavar="NAME",
     help="summary (the default), instruments, scenarios, cube, contributions, intervals, risk_classes,"
-    " sensitivities or provenance. A workbook takes several.",
+    " capital, capital_by_group, biting_scenario, convergence, sensitivities or provenance."
+    " A workbook takes several.",
+)
+@click.option(
+    "--window",
+    type=click.IntRange(0),
+    help="Smooth VaR over this many scenarios each side. Default: as each table's own command does.",
 )
 @device_option
-def command(path: Path, output: Path, tables: tuple[str, ...], device: str | None) -> None:
+def command(
+    path: Path, output: Path, tables: tuple[str, ...], window: int | None, device: str | None
+) -> None:
     """Write a run's figures as CSV, Parquet or xlsx."""
     from riskcl.results import Results
 
     with Results(path, device) as results:
-        results.export(output, tables)
+        results.export(output, tables, window=window)
     click.echo(f"Wrote {output}")

@@ -4,14 +4,19 @@ from pathlib import Path
 
 import click
 
-from riskcl.cli.output import json_option, print_json, print_table, print_warnings, results_argument
+from riskcl.cli.output import (
+    json_option,
+    level_option,
+    print_json,
+    print_table,
+    results_argument,
+    warn_unless_drawn,
+)
 
 
 @click.command("intervals")
 @results_argument
-@click.option(
-    "--level", type=float, default=0.95, show_default=True, help="The chance that each holds its VaR."
-)
+@level_option
 @json_option
 def command(path: Path, level: float, as_json: bool) -> None:
     """Print a confidence interval for each Monte Carlo VaR."""
@@ -20,10 +25,7 @@ def command(path: Path, level: float, as_json: bool) -> None:
 
     with Results(path) as results:
         bounds = results.intervals(level)
-        if not results.facts["is_drawn"]:
-            print_warnings(
-                ["these hold only for independent scenarios, which overlapping historical moves are not"]
-            )
+        warn_unless_drawn(results.facts)
     if as_json:
         print_json(bounds)
     else:

@@ -26,6 +26,18 @@ device_option = click.option(
 group_option = click.option(
     "--group", default="total", metavar="NAME", help="Look at this group, not the total."
 )
+confidence_option = click.option("--confidence", type=float, help="Default: the run's highest.")
+level_option = click.option(
+    "--level", type=float, default=0.95, show_default=True, help="The chance that each holds its VaR."
+)
+window_option = click.option(
+    "--window", type=click.IntRange(0), default=0, help="Smooth VaR over this many scenarios each side."
+)
+tail_window_option = click.option(
+    "--window",
+    type=click.IntRange(0),
+    help="Scenarios on each side of the VaR. Default: a quarter of the tail.",
+)
 top_option = click.option(
     "--top", type=click.IntRange(1), default=20, show_default=True, help="Rows to print; --json prints all."
 )
@@ -64,6 +76,14 @@ def after_writing(path: Path) -> Iterator[None]:
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
+
+
+def warn_unless_drawn(facts: Mapping[str, Any]) -> None:
+    """Beside confidence intervals."""
+    if not facts["is_drawn"]:
+        print_warnings(
+            ["these hold only for independent scenarios, which overlapping historical moves are not"]
+        )
 
 
 def print_largest(frame: pd.DataFrame, sizes: pd.Series, top: int, title: str, **formats: str) -> None:

@@ -21,6 +21,11 @@ from riskcl.cli.output import (
 @click.option(
     "--factors", type=click.IntRange(1), default=3, show_default=True, help="Moves for each scenario."
 )
+@click.option(
+    "--by",
+    type=click.Choice(["module", "curve", "factor"]),
+    help="What to rank. Default: modules and then whole curves; with --json, single factors.",
+)
 @group_option
 @device_option
 @json_option
@@ -29,6 +34,7 @@ def command(
     confidence: float | None,
     count: int,
     factors: int,
+    by: str | None,
     group: str,
     device: str | None,
     as_json: bool,
@@ -37,11 +43,16 @@ def command(
     from riskcl.results import Results
 
     with Results(path, device) as results:
-        lines = results.tail(confidence, count=count, factors=factors, group=group)
+        tables = {
+            each: results.tail(confidence, count=count, factors=factors, group=group, by=each)
+            for each in ([by or "factor"] if by or as_json else ["module", "curve"])
+        }
     if as_json:
-        print_json(lines)
+        print_json(*tables.values())
         return
-    is_first, lines = ~lines.index.duplicated(), lines.reset_index()
-    for name in ("rank", "scenario", "pnl"):
-        lines[name] = lines[name].astype(float if name == "pnl" else str).where(is_first)
-    print_table(lines, f"The P&L of {group}, with the effect of each move on its own", {"shock": "+.6f"})
+    for number, (each, lines) in enumerate(tables.items()):
+        is_first, lines = ~lines.index.duplicated(), lines.reset_index().rename(columns={"factor": each})
+        for name in ("rank", "scenario", "pnl"):
+            lines[name] = lines[name].astype(float if name == "pnl" else str).where(is_first)
+        title = "\n" * number + f"The P&L of {group}, with the effect of each {each} on its own"
+        print_table(lines.drop(columns="shock") if each == "module" else lines, title, {"shock": "+.6f"})

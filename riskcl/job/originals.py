@@ -67,6 +67,21 @@ class Originals:
         faults.raise_if_any()
         return source
 
+    def keys_from(self, folder: Path) -> dict[str, Any]:
+        """The config's keys, for a file in another folder that names the same inputs."""
+        home = self._folder if self._folder.is_dir() else self._results.parent
+        inputs = set(self._config_in(home)[1])
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: moved(each) for key, each in value.items()}
+            if isinstance(value, list):
+                return [*map(moved, value)]
+            is_input = isinstance(value, str) and home / value in inputs and not os.path.isabs(value)
+            return os.path.relpath(home.resolve() / value, folder.resolve()) if is_input else value
+
+        return dict(moved(self._keys))
+
     def fixings(self, faults: Faults) -> Table | None:
         if (source := self.config.portfolio.fixings) is None:
             return None

@@ -167,7 +167,11 @@ class ShockLayout:
         return dict(columns)
 
     def shocks(self, name: str) -> bool:
-        return bool(self.powers(Signal("ratio", ((name, 1),))))
+        return bool(self.columns_of(name))
+
+    def columns_of(self, name: str) -> list[int]:
+        """Those that move a name, whether its own or borrowed."""
+        return [column for column, _ in self.powers(Signal("ratio", ((name, 1),)))]
 
     def moves(self, signals: Sequence[Signal]) -> Mask:
         """Which columns move any of the signals."""

@@ -11,8 +11,9 @@ from riskcl.market.factors import KINDS, spellings
 
 CREDIT = "credit"  # stands among the names of factors for default and migration
 OTHER, TIME, INTERACTION = "other", "time", "interaction"
+LEFT_OVER = "(left over)"  # of a scenario's P&L, after the effects that are listed
 # The rows and columns that stand beside the modules in tables.
-RESERVED = (TIME, INTERACTION, "diversification", "total", "cash", "trades", "residual")
+RESERVED = (TIME, INTERACTION, LEFT_OVER, "diversification", "total", "cash", "trades", "residual")
 RISK_CLASSES = {
     "rates": ("rate/*",),
     "inflation": ("inflation/*",),

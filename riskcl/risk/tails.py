@@ -27,13 +27,13 @@ def tail_weights(
     ranked = worst_scenarios(pnl, max(lengths) + window)
     weights = np.zeros((len(confidences), 2, len(ranked)))
     for (value_at_risk, shortfall), confidence, length in zip(weights, confidences, lengths, strict=True):
-        value_at_risk[:] = _quantile_weights(pnl[ranked], length - 1, window)
+        value_at_risk[:] = quantile_weights(pnl[ranked], length - 1, window)
         shortfall[:length] = shortfall_weights(len(pnl), confidence, tail_rule)
     order = np.argsort(ranked)
     return ranked[order], -weights.reshape(-1, len(ranked))[:, order]
 
 
-def _quantile_weights(ranked: Floats, at: int, window: int) -> Floats:
+def quantile_weights(ranked: Floats, at: int, window: int) -> Floats:
     """The mix of the means on either side that equals ranked[at], so that nothing needs rescaling."""
     worse, better = slice(max(at - window, 0), at + 1), slice(at, at + window + 1)
     below, above = (ranked[at] - ranked[worse]).mean(), (ranked[better] - ranked[at]).mean()

@@ -1,0 +1,1 @@
+"""Capital by module, and the one scenario that stands for it."""
