@@ -184,8 +184,18 @@ class Results:
 
         export(self._run, Path(path), tables, window)
 
-    def report(self, path: str | os.PathLike[str], *, risk_classes: bool = False) -> None:
-        """Write one HTML page that needs no network. `risk_classes` prices every scenario again."""
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        risk_classes: bool = False,
+        capital: bool | None = None,
+        window: int | None = None,
+    ) -> None:
+        """Write one HTML page that needs no network. With a `window` it lists smoothed shares of the VaR.
+
+        `risk_classes` and `capital` price every scenario again. A job with its own modules has `capital`.
+        """
         from riskcl.analysis.report import report
 
-        report(self._run, Path(path), risk_classes)
+        report(self._run, Path(path), risk_classes, capital, window)

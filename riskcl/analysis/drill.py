@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.analysis.capital.alone import time_pnl
-from riskcl.analysis.effects import column_effects, curve_effects, module_effects
+from riskcl.analysis.effects import column_effects, curve_effects, effects_of, module_effects
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import (
     Names,
@@ -25,7 +25,7 @@ from riskcl.arrays import Floats, Ints
 from riskcl.errors import InputError
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import tail_length, worst_scenarios
-from riskcl.risk.modules import LEFT_OVER, TIME
+from riskcl.risk.modules import CREDIT, LEFT_OVER, TIME
 
 _MOST_CELLS = 500_000_000  # 4 GB
 # Up to here the whole book is priced, which gives the run's bits with the kernels that the run has cached.
@@ -141,6 +141,8 @@ def _moves(run: Run, scenarios: Ints, row: int, by: str) -> tuple[pd.DataFrame, 
         return moves, effects
     if by == "curve":
         moves, effects = curve_effects(run, shocks, members)
+        if CREDIT in run.dependents:
+            effects = effects.assign(**effects_of(run, scenarios, row, {CREDIT: [CREDIT]}))
     else:
         moves, effects = pd.DataFrame(), module_effects(run, scenarios, shocks, row)
     if (time := time_pnl(run)) is not None:

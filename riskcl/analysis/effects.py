@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.capital.alone import modules_alone, priced_alone
+from riskcl.analysis.capital.alone import modules_alone, pnl_alone
 from riskcl.analysis.run import BLOCK_CELLS, Run
 from riskcl.arrays import Floats, Ints
 from riskcl.pricing.outputs import NOTHING, Wanted
+from riskcl.risk.modules import CREDIT
 
 
 def column_effects(run: Run, shocks: Floats, instruments: Ints) -> Floats:
@@ -40,17 +41,23 @@ def module_effects(run: Run, scenarios: Ints, shocks: Floats, row: int) -> pd.Da
         for module, names in run.shocked_names.items()
     }
     every = [column for own in columns.values() for column in own]
-    if len(set(every)) == len(every):  # no loan crosses modules, so no other book need be laid out
-        effects = _effects(run, shocks, list(columns.values()), run.groups.instruments_in(row))
-        return pd.DataFrame(effects, columns=list(columns))
-    (distinct, order), modules = (
-        np.unique(scenarios, return_inverse=True),
-        modules_alone(run, np.array([row])),
-    )
-    pnl = {module: np.empty(len(distinct)) for module in modules}
-    for module, part, (own,) in priced_alone(run, modules, distinct):
-        pnl[module][part] = own
-    return pd.DataFrame({module: own[order] for module, own in pnl.items()}, range(len(order)))
+    # A module whose columns say it all needs no book of its own to be laid out.
+    is_lent_across = len(set(every)) < len(every)
+    apart = {
+        module: names for module, names in run.shocked_names.items() if is_lent_across or CREDIT in names
+    }
+    sets = [[] if module in apart else own for module, own in columns.items()]
+    effects = pd.DataFrame(_effects(run, shocks, sets, run.groups.instruments_in(row)), columns=list(columns))
+    for module, pnl in effects_of(run, scenarios, row, apart).items():
+        effects[module] = pnl
+    return effects
+
+
+def effects_of(run: Run, scenarios: Ints, row: int, names: Mapping[str, Sequence[str]]) -> dict[str, Floats]:
+    """Of each set of names that moves the row, in distinct scenarios of the run."""
+    ascending, order = np.unique(scenarios, return_inverse=True)
+    pnl = pnl_alone(run, modules_alone(run, np.array([row]), names), ascending)
+    return {key: own[order] for key, own in pnl.items()}
 
 
 def _effects(run: Run, shocks: Floats, sets: Sequence[Sequence[int]], instruments: Ints) -> Floats:

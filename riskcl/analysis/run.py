@@ -20,7 +20,7 @@ from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import ShardedPricer, cut_book
 from riskcl.risk.measures import FORMAT_1_ORE
-from riskcl.risk.modules import RISK_CLASSES, Modules
+from riskcl.risk.modules import CREDIT, RISK_CLASSES, Modules
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
@@ -53,9 +53,10 @@ class Run:
     def group_count(self) -> int:
         return len(self.file["group"]) if "group" in self.file else 0
 
-    @property
+    @cached_property
     def modules(self) -> Modules:
-        return Modules(self.facts["modules"] or RISK_CLASSES)
+        usual = {name: own for name, own in RISK_CLASSES.items() if name != CREDIT or name in self.dependents}
+        return Modules(self.facts["modules"] or usual)
 
     def close(self) -> None:
         if source := self.__dict__.pop("_source", None):
@@ -84,8 +85,9 @@ class Run:
     def shocked_names(self) -> dict[str, list[str]]:
         """By module, in order: the names that the book depends on and the scenarios shock."""
         names: dict[str, list[str]] = {module: [] for module in self.modules.names}
-        for name in filter(self.model.layout.shocks, self.dependents):
-            names[self.modules.of(name)].append(name)
+        for name in self.dependents:
+            if name == CREDIT or self.model.layout.shocks(name):
+                names[self.modules.of(name)].append(name)
         return {module: own for module, own in names.items() if own}
 
     def horizon_on(self, date: np.datetime64) -> Horizon | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask
+from riskcl.arrays import Floats, Ints
 from riskcl.market.curves import (
     Curve,
     Surface,
@@ -172,12 +172,6 @@ class ShockLayout:
     def columns_of(self, name: str) -> list[int]:
         """Those that move a name, whether its own or borrowed."""
         return [column for column, _ in self.powers(Signal("ratio", ((name, 1),)))]
-
-    def moves(self, signals: Sequence[Signal]) -> Mask:
-        """Which columns move any of the signals."""
-        moves = np.zeros(len(self.factors), bool)
-        moves[[column for signal in signals for column, _ in self.powers(signal)]] = True
-        return moves
 
     def powers(self, signal: Signal) -> list[tuple[int, float]]:
         """A ratio signal's columns, each with the power of (1 + shock)."""

@@ -21,6 +21,7 @@ RISK_CLASSES = {
     "equity": ("spot/*", "dividend/*"),
     "fx": ("fx/*",),
     "volatility": ("vol/*",),
+    "credit": (CREDIT,),
 }
 
 

@@ -59,7 +59,7 @@ def thousands(amount):
 
 
 def test_the_report_of_a_var_run(drawn, command, tmp_path):
-    command("report", drawn.path, "--risk-classes", "--output", tmp_path / "report.html")
+    command("report", drawn.path, "--risk-classes", "--capital", "--output", tmp_path / "report.html")
     seen = seen_in_browser(tmp_path / "report.html")
     assert seen["title"] == "Market risk report, 2025-06-30"
     bars = list(zip(seen["bars"]["count"], seen["bars"]["right"], strict=True))
@@ -73,6 +73,10 @@ def test_the_report_of_a_var_run(drawn, command, tmp_path):
         and thousands(drawn.contributions()["ES 99%"].max()) in seen["contributors"]
     )
     assert thousands(drawn.total_pnl.min()) in seen["worst"]
+    assert all(thousands(figure) in seen["capital"] for figure in drawn.capital().to_numpy().ravel())
+    assert thousands(-drawn.value_at_risk[1]) in seen["biting"] and "spot/SPX" in seen["biting"]
+    for by in ("module", "curve"):
+        assert all(thousands(effect) in seen["worst"] for effect in drawn.tail(count=10, by=by)["effect"])
     assert "<i>old" in seen["warnings"]
     assert all(digest in seen["provenance"] for digest in drawn.facts["input_hashes"].values())
 

@@ -20,6 +20,7 @@ def test_format_1():
         outcome = results.verify(sample=200)
         assert outcome and not outcome.notes and outcome.repriced == 200
         assert results.contributions().sum().tolist() == pytest.approx(total.iloc[1:].tolist(), rel=1e-5)
+        assert results.capital()["standalone"].tolist() == results.risk_classes().iloc[:, 0].tolist()
 
 
 def test_format_1_keeps_its_own_rank_for_the_rule_ore():

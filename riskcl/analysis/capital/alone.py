@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
 from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NOTHING, Wanted
+from riskcl.risk.modules import CREDIT
 
 if TYPE_CHECKING:
     from riskcl.pricing.pricer import Pricer, Shocks
@@ -47,14 +48,16 @@ class Alone:
         return self.pricer.reduce(shocks, Wanted(groups=self._wanted), reuse=True).sums[: len(self.moved)]
 
 
-def modules_alone(run: Run, rows: Ints) -> dict[str, Alone]:
-    """Those that move any of the rows, in the order of the run's modules."""
+def modules_alone(
+    run: Run, rows: Ints, modules: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, Alone]:
+    """Those that move any of the rows, in order. `modules` gives their names, by default the run's."""
     run.device  # noqa: B018 (first, so that the book is read while it opens)
     is_member, groups = np.zeros(len(run.model.book), bool), run.groups
     leaves = np.concatenate([groups.leaves[groups.starts[row] : groups.starts[row + 1]] for row in rows])
     is_member[np.isin(groups.leaf, leaves)] = True
     found = {}
-    for module, names in run.shocked_names.items():
+    for module, names in (run.shocked_names if modules is None else modules).items():
         users = np.unique(np.concatenate([run.dependents[name] for name in names]))
         if len(users := users[is_member[users]]):
             found[module] = Alone(run, set(names), users, rows)
@@ -73,6 +76,14 @@ def priced_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> Iterat
             yield module, part, pnl
 
 
+def pnl_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> dict[str, Floats]:
+    """Of modules on one row, in some scenarios, which ascend."""
+    pnl = {module: np.empty(len(scenarios)) for module in modules}
+    for module, part, (own,) in priced_alone(run, modules, scenarios):
+        pnl[module][part] = own
+    return pnl
+
+
 def time_pnl(run: Run) -> Floats | None:
     """Of each row of the sums under no shock, if the run has a horizon."""
     book = run.model.book
@@ -84,22 +95,25 @@ def _responding(book: Book, names: Collection[str]) -> Book:
 
     A leg of which only the scale moves, such as any foreign one under FX shocks, is as good as cash.
     """
+    if CREDIT in names:  # a default settles against all of a holding's legs
+        return book
     is_moved = np.array([any(name in names for name, _ in signal.terms) for signal in book.signals])
-    payments: list[Payments] = []
-    others: list[Legs] = []
+    kept: list[Legs] = []
     for legs in book.legs:
         if isinstance(legs, Formulas):
             is_priced = sum_lists(is_moved[legs.read_signal].astype(float), legs.read_starts) > 0
-        else:
-            assert isinstance(legs, Payments | Projections)
+        elif isinstance(legs, Payments | Projections):
             is_priced = is_moved[legs.curve if isinstance(legs, Payments) else legs.projection]
+        else:  # claims, which only a default moves
+            continue
         if is_priced.any():
-            priced = legs.take(is_priced)
-            payments.append(priced) if isinstance(priced, Payments) else others.append(priced)
+            kept.append(legs.take(is_priced))
         values = legs.base_values()
         if count := len(scaled := np.flatnonzero(~is_priced & is_moved[legs.scale] & (values != 0))):
             no_curve, starts = np.full(count, len(book.signals)), np.arange(count + 1)
             owner, scale = legs.instrument[scaled], legs.scale[scaled]
-            payments.append(Payments(owner, scale, no_curve, starts, np.zeros(count), values[scaled]))
+            kept.append(Payments(owner, scale, no_curve, starts, np.zeros(count), values[scaled]))
+    payments = [legs for legs in kept if isinstance(legs, Payments)]
+    others = [legs for legs in kept if not isinstance(legs, Payments)]
     joined = [Payments.join(payments)] if payments else []
     return replace(book, signals=[*book.signals, Signal.of("curve", [])], legs=[*joined, *others])

@@ -23,9 +23,14 @@ from riskcl.market.factors import CURVE_KINDS, kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import percent, tail_length
+from riskcl.risk.modules import CREDIT
 
 _STEP, _STEPS = 1.25, 24  # the scale is sought as far as 200 times
 _USUAL_SCALES = 2 / 3, 3 / 2
+
+
+class NoBitingScenario(InputError):
+    pass
 
 
 def biting_scenario(
@@ -48,7 +53,7 @@ def biting_scenario(
 
     scale = _root(cache(lambda at: run.pricer.reduce(scaled(at), wanted).sums[0, 0] + value_at_risk))
     if scale is None:
-        raise InputError(
+        raise NoBitingScenario(
             f"{run.file.path}: no multiple of the mean of the scenarios around the VaR of {group} loses that"
             " VaR, so there is no biting scenario. They may lose through defaults, or through opposite moves;"
             " see `riskcl tail`"
@@ -57,17 +62,21 @@ def biting_scenario(
     columns = {"mean": mean, "shock": scaled(scale)[0], "effect": effects}
     table = pd.DataFrame(columns, pd.Index(model.columns, name="factor"))[is_factor]
     table = table.sort_values("effect", key=lambda effect: -effect.abs(), kind="stable")
-    doubt = (
-        f"the mean had to be scaled by {scale:.3g}, so the biting scenario is unlike those around the VaR."
-        " They may lose through defaults, or through opposite moves"
-    )
+    warnings = []
+    if CREDIT in run.dependents:
+        warnings.append("a stress holds no default or migration, so market moves alone make up the whole VaR")
+    if not _USUAL_SCALES[0] <= scale <= _USUAL_SCALES[1]:
+        warnings.append(
+            f"the mean had to be scaled by {scale:.3g}, so the biting scenario is unlike those around the"
+            " VaR; see `riskcl tail`"
+        )
     table.attrs = {
         "confidence": confidence,
         "group": group,
         "window": window,
         "value_at_risk": value_at_risk,
         "scale": scale,
-        "warnings": [] if _USUAL_SCALES[0] <= scale <= _USUAL_SCALES[1] else [doubt],
+        "warnings": warnings,
     }
     if output:
         _write_job(run, table, output)

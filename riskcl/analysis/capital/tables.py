@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.capital.alone import Alone, modules_alone, priced_alone, time_pnl
+from riskcl.analysis.capital.alone import Alone, modules_alone, pnl_alone, priced_alone, time_pnl
 from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import around_var, confidences, group_names, group_row
@@ -60,9 +60,7 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
     if len(modules) == 1:
         rows |= dict.fromkeys(modules, total - rows.get(TIME, 0.0))
     else:
-        pnl = {module: np.empty(run.count) for module in modules}
-        for module, part, (own,) in priced_alone(run, modules, np.arange(run.count)):
-            pnl[module][part] = own
+        pnl = pnl_alone(run, modules, np.arange(run.count))
         rows |= {module: measure_row(own, levels, run.tail_rule) for module, own in pnl.items()}
     rows |= {"diversification": total - sum(rows.values()), TOTAL: total}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="risk_class"), measure_names(levels))

@@ -22,13 +22,16 @@ class Content:
     pnl: Floats  # the total's
     focus: str  # the measure or stress that the contributors explain
     contributors: pd.DataFrame  # by instrument: labels, base_value, share; largest loss first
-    worst: pd.DataFrame  # as `Results.tail` gives
+    window: int  # that smooths their shares
+    worst: Mapping[str, pd.DataFrame]  # as `Results.tail` gives, by module and by curve
     shock_rules: ShockRules  # the units of its shocks
     provenance: list[tuple[str, str]]
     confidences: list[float]  # none for stresses
     group_shares: Floats | None = None  # of the focus
     intervals: pd.DataFrame | None = None
     risk_classes: pd.DataFrame | None = None
+    capital: pd.DataFrame | None = None
+    biting: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from riskcl.io.report.charts import distribution, stress_bars
 from riskcl.io.report.content import Content, Unit
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.shock_rules import ShockRules
+from riskcl.risk.measures import percent
 
 _MOST_STRESS_COLUMNS = 6
 _LISTED, _HEDGES = 10, 3  # instruments
@@ -56,6 +57,7 @@ def render(content: Content) -> str:
         **vars(content),
         money=unit,
         move=partial(_move, content.shock_rules),
+        percent=percent,
         is_stress=not content.confidences,
         groups=content.summary.index.tolist(),
         children=children,
