@@ -5,7 +5,6 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from scipy.stats import norm
 
 import riskcl
@@ -52,25 +51,18 @@ factors."spot/*".shocks = "absolute"
 
 
 @pytest.fixture(scope="module")
-def client():
-    options = {"processes": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        yield client
+def modular(threads, tmp_path_factory):
+    return riskcl.run(jobs.write(tmp_path_factory.mktemp("own"), MODULES + jobs.FROM_FILE), client=threads)
 
 
 @pytest.fixture(scope="module")
-def modular(client, tmp_path_factory):
-    return riskcl.run(jobs.write(tmp_path_factory.mktemp("own"), MODULES + jobs.FROM_FILE), client=client)
-
-
-@pytest.fixture(scope="module")
-def aged(client, tmp_path_factory):
+def aged(threads, tmp_path_factory):
     rest = 'keep = "measures"\n' + MODULES + YEAR + jobs.FROM_FILE + RULES
-    return riskcl.run(jobs.write(tmp_path_factory.mktemp("aged"), rest), client=client)
+    return riskcl.run(jobs.write(tmp_path_factory.mktemp("aged"), rest), client=threads)
 
 
 @pytest.fixture(scope="module")
-def linear(client, tmp_path_factory):
+def linear(threads, tmp_path_factory):
     book = pd.DataFrame({"id": NAMES, "type": "spot", "quantity": HELD, "book": [*"AABBA"]})
     head = jobs.HEAD.replace('labels = ["desk"]', "").replace(', "currency"]', "]")
     files = {
@@ -79,7 +71,7 @@ def linear(client, tmp_path_factory):
         "market.csv": "factor,value\n" + "".join(f"{name},100\n" for name in NAMES),
         "covariance.csv": pd.DataFrame(COVARIANCE, pd.Index(NAMES, name="factor"), NAMES).to_csv(),
     }
-    return riskcl.run(write_job(tmp_path_factory.mktemp("linear"), files), client=client)
+    return riskcl.run(write_job(tmp_path_factory.mktemp("linear"), files), client=threads)
 
 
 @pytest.fixture(scope="module")
@@ -187,11 +179,11 @@ def test_with_a_horizon_time_has_a_row_and_the_modules_exclude_it(aged):
 
 
 @pytest.mark.parametrize(("name", "group"), [("linear", "total"), ("aged", "total"), ("modular", "Rates")])
-def test_the_exported_stress_loses_the_var(name, group, request, command, client, tmp_path):
+def test_the_exported_stress_loses_the_var(name, group, request, command, threads, tmp_path):
     results = request.getfixturevalue(name)
     found = command("biting", results.path, "--group", group, "--output", tmp_path / "b.toml", "--json")
     assert found["value_at_risk"] == results.summary().loc[group].filter(like="VaR").max()
-    with riskcl.run(tmp_path / "b.toml", client=client) as stressed:
+    with riskcl.run(tmp_path / "b.toml", client=threads) as stressed:
         assert stressed.summary().loc[group].iloc[1] == pytest.approx(-found["value_at_risk"], rel=1e-5)
         assert stressed.path == tmp_path / "b.h5"
         assert set(stressed.facts["warnings"]) <= set(results.facts["warnings"])
