@@ -28,6 +28,7 @@ from riskcl.job.loading import load_portfolio
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.market.coverage import layout_of
+from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.market import Market
 from riskcl.market.plausible.shocks import ShockSizes, shock_warnings
 from riskcl.market.quotes import build_market
@@ -200,6 +201,7 @@ class Engine:
             scenario_with=lambda column, shock: str(index[np.argmax(values[:, column] == shock)]),
             is_file=False,
         )
+        doubts += unused_warnings("shocks", factor_columns(table), layout)
         return priced, [*self._portfolio.warning_lines(priced.warnings), *doubts]
 
 

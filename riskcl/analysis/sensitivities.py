@@ -15,6 +15,7 @@ from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.io.results.model import Model
 from riskcl.market.dates import years_between
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of
+from riskcl.market.shock_rules import ShockRules
 from riskcl.market.signals import Signal
 
 OWN_SPREAD = "spread/(own)"  # stands for the constant spreads of holdings that have no spread curve
@@ -38,6 +39,8 @@ def _factors(model: Model) -> dict[str, Factor]:
     pillars: dict[str, dict[str, Factor]] = {}
     for column, factor in zip(model.columns, model.layout.factors, strict=True):
         if factor is not None:
+            if factor.is_final or model.market.is_unused(factor):
+                continue
             tenor = "".join(f"/{part.strip()}" for part in column.split("/")[2:])
             pillars.setdefault(factor.name, {})[tenor] = factor
     factors = {}
@@ -114,7 +117,8 @@ def sensitivities(run: Run, by: By) -> pd.DataFrame:
     factors = _factors(replace(run.model, book=book))
     found = [np.zeros((0, len(grouping.index)))]
     if factors:
-        layout = replace(run.model.layout, factors=list(factors.values()), lent={}, market=None)
+        market = replace(run.model.market, shock_rules=ShockRules())
+        layout = replace(run.model.layout, factors=list(factors.values()), lent={}, market=market)
         pricer, everything = run.pricer_of(book, layout, precision=run.device.widest), np.arange(len(book))
         shifts = np.array([shift_of(factor) for factor in factors])
         for shocks in _one_at_a_time(shifts, 2 * len(book)):

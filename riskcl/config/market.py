@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
 from riskcl.config.file_list import FileList, Files
 from riskcl.config.section import InputPath, Section, WithUnit
@@ -16,6 +16,7 @@ from riskcl.market.compounding import Compounding
 from riskcl.market.conventions import PIPS, Convention, QuoteKind, entry_for, keys_for
 from riskcl.market.dates import parse_period
 from riskcl.market.daycount import DAY_COUNTS
+from riskcl.market.extrapolation.long_end import Method
 from riskcl.market.isda_cds import DAYS_IN_YEAR
 
 
@@ -70,7 +71,43 @@ _KEYS_NEEDED = {
     "forward_points": {"pair": "USDJPY", "discount_curve": "USD"},
 }
 # They say nothing of the quotes, so an entry with no other key adds to the entry that does.
-_ADDED_KEYS = {"tenors", "follows"}
+_ADDED_KEYS = {"tenors", "follows", "extrapolation"}
+Period = Annotated[str, AfterValidator(checked_period)]
+Adjustment = Annotated[WithUnit, Field(gt=-0.05, lt=0.05)]
+
+
+class ExtrapolationSettings(Section):
+    """The fields of `Extrapolation`."""
+
+    method: Method
+    last_liquid_point: Period = Field(
+        validation_alias=AliasChoices("last_liquid_point", "first_smoothing_point")
+    )
+    ultimate_forward_rate: WithUnit
+    alpha: WithUnit | None = None
+    convergence_period: Period | None = None
+    weights: dict[Period, Annotated[WithUnit, Field(ge=0)]] = Field(default_factory=dict)
+    credit_risk_adjustment: Adjustment = 0.0
+    volatility_adjustment: Adjustment = 0.0
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if not -0.02 < self.ultimate_forward_rate < 0.2:
+            raise ValueError('ultimate_forward_rate is likely in percent; give the unit, as in "3.3%"')
+        if self.alpha is not None and not 0.01 <= self.alpha <= 2:
+            raise ValueError("alpha must lie between 0.01 and 2; it is usually near 0.1")
+        is_2027 = self.method == "solvency2_2027"
+        others = {"convergence_period"} if is_2027 else {"weights", "volatility_adjustment"}
+        if unread := self.model_fields_set & others:
+            raise ValueError(f'method = "{self.method}" takes no {", ".join(sorted(unread))}')
+        start, *weighted = (parse_period(at) or (0, 0) for at in (self.last_liquid_point, *self.weights))
+        if not (12, 0) <= start <= (1200, 0):
+            raise ValueError('last_liquid_point must lie between "1Y" and "100Y"')
+        if min(weighted, default=start) < start or len(set(weighted)) < len(weighted):
+            raise ValueError(f"weights are for distinct tenors from {self.last_liquid_point} on")
+        if self.weights and abs((total := sum(self.weights.values())) - 1) > 1e-6:
+            raise ValueError(f"weights sum to {total:g}; make them sum to 1")
+        return self
 
 
 class FactorSettings(Section):
@@ -82,7 +119,7 @@ class FactorSettings(Section):
     frequency: Frequency | None = None
     day_count: DayCount | None = None
     float_frequency: Frequency | None = None
-    deposits_to: Annotated[str, AfterValidator(checked_period)] | None = None
+    deposits_to: Period | None = None
     deposit_day_count: DayCount | None = None
     discount_curve: str | None = None
     recovery: float | None = Field(default=None, ge=0, lt=1)
@@ -90,6 +127,7 @@ class FactorSettings(Section):
     spot_days: int | None = Field(default=None, ge=0, le=10)
     tenors: Literal["dates", "years"] | None = None
     follows: str | None = None
+    extrapolation: ExtrapolationSettings | None = None
     equal_coupons: bool | None = None
     cds_model: Literal["midpoint", "isda"] | None = None
     coupon: Annotated[WithUnit, Field(ge=0, lt=1)] | None = None
@@ -130,7 +168,9 @@ class FactorSettings(Section):
 
     @property
     def convention(self) -> Convention:
-        keys = self.model_dump(exclude_none=True)
+        keys = self.model_dump(exclude_none=True, exclude={"extrapolation"})
+        if self.extrapolation and self.extrapolation.method == "solvency2_2027":
+            keys = {"interpolation": "log_linear", **keys}
         if self.cds_model == "isda":  # its hazard rates are constant between pillars, and beyond
             keys = {"interpolation": "log_linear", "flat_forward": True, **keys}
         return Convention(**keys)

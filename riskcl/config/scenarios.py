@@ -225,6 +225,9 @@ class BaselStresses(Section):
 
 
 class SolvencyStresses(Section):
+    calibration: Annotated[tuple[Literal[2016, 2027], ...], BeforeValidator(as_list)] = Field(
+        (2016,), min_length=1
+    )
     curves: Names = ("rate/*",)
     basic_curves: dict[str, str] = Field(default_factory=dict)  # a curve with an adjustment: its basic one
 

@@ -48,6 +48,7 @@ def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[s
         **input_fingerprint(job.config, input_hashes, unused),
         "the resolved book": _digest(book.ids, book.signals, *book.legs, book.today, job.groups, job.cube),
         "the meaning of the scenarios' columns": _digest(layout, layout.scaling and layout.scaling.scales),
+        "the curves' extrapolation": _digest(*(layout.scaling.refits if layout.scaling else ())),
         "the scenarios": _digest(source.columns, sample.generator if isinstance(sample, Draws) else sample),
         "the plan": _digest(plan.contents, plan.shard),
     }

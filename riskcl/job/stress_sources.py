@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+import numpy as np
+
 from riskcl.config.root import Config
 from riskcl.config.scenarios import (
     BaselStresses,
@@ -14,17 +16,18 @@ from riskcl.config.scenarios import (
     StressScenarios,
     WrittenShock,
 )
-from riskcl.errors import Faults, suggestion
+from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.market.histories import read_history
 from riskcl.market.conventions import check_keys, entry_for, key_for
+from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.stresses import is_bare_stress_refused, stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.historical_stress import historical_stress
-from riskcl.scenarios.solvency import solvency_stresses
+from riskcl.scenarios.solvency import CHANGE_OF_CALIBRATION, solvency_stresses, stresses_of_2027
 from riskcl.scenarios.source import ScenarioSource
-from riskcl.scenarios.stresses import Stress, in_rules_terms, named_stress, stress_scenarios
+from riskcl.scenarios.stresses import Stress, as_final, in_rules_terms, named_stress, stress_scenarios
 from riskcl.scenarios.windows import Sampling
 
 
@@ -45,6 +48,8 @@ def open_stresses(config: Config, section: StressScenarios, market: Market, faul
         standard |= _basel(section.basel, market, faults)
     if section.solvency2 is not None:
         standard |= _solvency(section.solvency2, market, faults)
+    if market.long_ends:
+        standard = {label: as_final(stress) for label, stress in standard.items()}
     if market.shock_rules:
         standard = {label: in_rules_terms(stress, market) for label, stress in standard.items()}
     for label in sorted(stresses.keys() & standard.keys()):
@@ -118,4 +123,36 @@ def _solvency(section: SolvencyStresses, market: Market, faults: Faults) -> dict
         if basic not in rates:
             faults.add(f"{place}: {basic!r} is not a rate/ curve of the market{suggestion(basic, rates)}")
     basics = {name: entry_for(name, section.basic_curves, name) for name in curves}
-    return solvency_stresses({name: basic for name, basic in basics.items() if basic in rates}, market)
+    basics = {name: basic for name, basic in basics.items() if basic in rates}
+    due = 2027 if market.valuation_date >= np.datetime64(CHANGE_OF_CALIBRATION) else 2016
+    if due not in section.calibration:
+        faults.warn(
+            f"[scenarios.solvency2]: the calibration is that of {section.calibration[0]}, but on"
+            f" {market.valuation_date} that of {due} applies: it changes on {CHANGE_OF_CALIBRATION}. Set"
+            f" calibration = {due}, or [2016, 2027] for both"
+        )
+    stresses = solvency_stresses(basics, market) if 2016 in section.calibration else {}
+    if 2027 in section.calibration:
+        stresses |= stresses_of_2027(_basics_of_2027(basics, market, faults), market)
+    return stresses
+
+
+def _basics_of_2027(basics: Mapping[str, str], market: Market, faults: Faults) -> dict[str, str]:
+    """A curve that takes another's long end takes its stress too."""
+    found, ends = {}, market.long_ends
+    for name, basic in basics.items():
+        while basic in ends and not isinstance(market.levels[basic], ExtrapolatedCurve):
+            basic = market.follows[basic]
+        found[name] = basic
+    shocked = sorted(set(found.values()))
+    if earlier := [name for name in shocked if name in ends and ends[name].is_smith_wilson]:
+        faults.add(
+            f"[scenarios.solvency2]: the shocks of 2027 go with that year's extrapolation, but"
+            f' {listing(earlier)} has Smith-Wilson; set method = "solvency2_2027", or leave it out of curves'
+        )
+    if plain := [name for name in shocked if name not in ends]:
+        faults.warn(
+            f"[scenarios.solvency2]: the shocks of 2027 take every rate of {listing(plain)} as liquid; for the"
+            ' regulation\'s long end, give it an extrapolation with method = "solvency2_2027"'
+        )
+    return {name: basic for name, basic in found.items() if basic not in earlier}

@@ -15,6 +15,7 @@ from riskcl.config.scenarios import FileScenarios, MonteCarloScenarios
 from riskcl.errors import Faults, InputError, listing
 from riskcl.market.conventions import key_for
 from riskcl.market.coverage import Coverage
+from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.factors import Factor, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.plausible.draws import deviation_warnings, mean_warnings
@@ -51,6 +52,7 @@ def scenario_warnings(
     elif market.shock_rules:
         lowest = np.asarray(scenarios.block(0, scenarios.count)).min(axis=0)
         warnings = floor_warnings(scenarios.name, factors, lowest, market)
+    warnings += unused_warnings(scenarios.name, scenarios.columns, coverage.layout)
     return [*warnings, *shift_warnings(coverage.layout), *_thin_tails(config, scenarios)]
 
 

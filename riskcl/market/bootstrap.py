@@ -43,7 +43,7 @@ def to_levels(quotes: Mapping[str, Quotes], market: Market, faults: Faults) -> d
             faults.add(f"{place}, {name}, depends on {own.name} itself; remove one discount_curve")
         elif name in quotes:
             return resolve(quotes[name], waiting)
-        elif isinstance(curve := market.levels.get(name), Curve):
+        elif isinstance(curve := market.quoted(name), Curve):
             return replace(curve, values=np.tile(curve.values[:, None], len(own.values)))
         else:
             faults.add(f"{place}, {name}, is not in the market{suggestion(name, [*quotes, *market.levels])}")

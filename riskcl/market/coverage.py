@@ -71,7 +71,7 @@ def _parse_columns(
         if not _is_wanted(factor.name, market, rules):
             unknown.append((position, factor.name))
             continue
-        point = min(spellings(factor.name)), factor.time, factor.second
+        point = min(spellings(factor.name)), factor.time, factor.second, factor.is_final
         if point in seen:
             first = seen[point]
             other = repr(columns[first])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +15,7 @@ from riskcl.market.dates import parse_period, period_years, tenor_date, years_be
 CURVE_KINDS = ("rate", "spread", "dividend", "inflation", "hazard")  # continuous rates; shocks are added
 RELATIVE_KINDS = ("spot", "fx", "vol")  # a shock of 0.1 is +10%
 KINDS = (*CURVE_KINDS, *RELATIVE_KINDS, "driver")
+FINAL = "final"  # as in rate/EUR/60Y/final
 _WITHOUT_TENOR = ("spot", "fx", "driver")
 
 
@@ -25,6 +26,7 @@ class Factor:
     name: str  # without the tenor: rate/USD
     time: float | None = None  # years; None for a flat curve or a scalar
     second: float | None = None  # a volatility's strike, or its swap's tenor in years
+    is_final: bool = False  # a shock that is added after the curve is extrapolated
 
 
 def kind_of(name: str) -> str:
@@ -82,6 +84,8 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
             f"has too many parts; write it like {_example(kind)}. Forward points are the quotes of a rate/"
             ' curve that has quotes = "forward_points" in [market.factors]'
         )
+    if kind in CURVE_KINDS and len(parts) == 3 and parts[2].lower() == FINAL:
+        return replace(parse_factor(text.rpartition("/")[0], valuation_date, in_years), is_final=True)
     if len(parts) > (1 if kind in _WITHOUT_TENOR else 3 if kind == "vol" else 2):
         raise ValueError(f"has too many parts; write it like {_example(kind)}")
     if kind == "fx" and (len(parts[0]) != 6 or parts[0][:3] == parts[0][3:]):

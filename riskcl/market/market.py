@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.market.curves import Curve, Surface
+from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.pillars import factor_text, month_times
 from riskcl.market.shock_rules import ShockRule, ShockRules
@@ -38,9 +40,37 @@ class Market:
     def curve_through(self, name: str, times: Floats, values: Floats) -> Curve:
         """Other values, interpolated as the name's level is."""
         level = self.levels.get(name)
-        return (
-            replace(level, times=times, values=values) if isinstance(level, Curve) else Curve(times, values)
-        )
+        rules = (level.log_linear, level.flat_forward) if isinstance(level, Curve) else ()
+        return Curve(times, values, *rules)
+
+    @cached_property
+    def long_ends(self) -> dict[str, LongEnd]:
+        """What each name's shocks go through: its own extrapolation, or else that of a curve it follows."""
+        own = {name: at.long_end for name, at in self.levels.items() if isinstance(at, ExtrapolatedCurve)}
+        found = dict(own)
+        for name in self.follows if own else ():
+            leader: str | None = name
+            while leader and leader not in own:
+                leader = self.leader(leader)
+            if leader:
+                found[name] = own[leader]
+        return found
+
+    def quoted(self, name: str) -> Curve | Surface | None:
+        """The level that a name's shocks start from, which is before any extrapolation."""
+        level = self.levels.get(name)
+        return level.quoted if isinstance(level, ExtrapolatedCurve) else level
+
+    def shocked_pillars(self, name: str) -> Floats:
+        """Those at which a flat shock is taken."""
+        level = self.quoted(name)
+        times = np.zeros(0) if level is None else level.times
+        return times[times <= self.long_ends[name].reach] if name in self.long_ends else times
+
+    def is_unused(self, factor: Factor) -> bool:
+        """Whether it is a shock beyond the last liquid point."""
+        long_end = self.long_ends.get(factor.name)
+        return long_end is not None and not factor.is_final and (factor.time or 0) > long_end.reach
 
     def leader(self, name: str) -> str | None:
         """The name that this one follows. Pairs correspond in the direction in which they are asked for."""
@@ -52,10 +82,10 @@ class Market:
         return float(self.levels[name].values.flat[0])
 
     def level_at(self, name: str, times: Floats, seconds: Floats | None = None) -> Floats:
-        """A pair may be named either way round. A name that the market lacks is at zero."""
+        """As quoted. A pair may be named either way round. A name that the market lacks is at zero."""
         if kind_of(name) == "fx" and inverse_pair(name) in self.levels:
             return np.full(len(times), 1 / self.scalar(inverse_pair(name)))
-        if (level := self.levels.get(name)) is None:
+        if (level := self.quoted(name)) is None:
             return np.zeros(len(times))
         if isinstance(level, Curve) and np.array_equal(times, level.times):
             return level.values  # as with thousands of issuers, shocked at their own pillars

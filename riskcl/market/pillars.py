@@ -8,7 +8,7 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats
 from riskcl.market.dates import DAY, add_months, month_number, period_years, years_between
-from riskcl.market.factors import Factor
+from riskcl.market.factors import FINAL, Factor
 
 
 def dates_of(times: Floats, valuation_date: np.datetime64) -> Dates:
@@ -30,7 +30,7 @@ def factor_text(factor: Factor, valuation_date: np.datetime64, in_years: bool = 
         return factor.name
     tenor = _tenor_in_years(factor.time) if in_years else _dated_tenor(factor.time, valuation_date)
     second = "" if factor.second is None else "/" + repr(float(factor.second)).removesuffix(".0")
-    return f"{factor.name}/{tenor}{second}"
+    return f"{factor.name}/{tenor}{second}" + (f"/{FINAL}" if factor.is_final else "")
 
 
 def _whole_months(months: int) -> str:

@@ -25,7 +25,7 @@ from riskcl.market.dates import (
 from riskcl.market.daycount import CANADIAN, DAY_COUNTS, ICMA, canadian_fractions, year_fractions
 from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals
 
-_FREQUENCIES = {"par_yield": 2, "swap": 1, "cds": 4}
+FREQUENCIES = {"par_yield": 2, "swap": 1, "cds": 4}
 _DAY_COUNTS = {"deposit": "ACT/360", "par_yield": ICMA, "swap": "ACT/360", "cds": "ACT/360"}
 
 
@@ -109,7 +109,7 @@ class _Trade:
         self.convention, self.today, self.start = convention, today, convention.spot_date(today)
         if tenor_end == today + DAY:  # overnight
             self.start = today
-        self.frequency = convention.frequency or _FREQUENCIES.get(convention.quotes, 1)
+        self.frequency = convention.frequency or FREQUENCIES.get(convention.quotes, 1)
         self.day_count = convention.day_count or _DAY_COUNTS[convention.quotes]
         months = month_number(tenor_end) - month_number(today)
         is_months = add_months(today, months) == tenor_end

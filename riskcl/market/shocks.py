@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,19 @@ from riskcl.market.curves import (
     sortable_pairs,
     upper_weight,
 )
+from riskcl.market.extrapolation.long_end import LongEnd, LongPieces
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.signals import Signal
+
+_NONE = np.zeros(0, np.int64)
+_FINAL = 3  # in place of a number of axes
+
+
+class _Part(NamedTuple):
+    columns: Ints
+    shape: Curve | Surface  # a curve's values are the weights of its columns, and a surface's are the columns
+    is_final: bool = False
 
 
 class Compounded(float):
@@ -76,13 +87,26 @@ class ShockGrid:
 
 
 @dataclass(frozen=True)
+class Refit:
+    """A long end that is fitted again in each scenario. Its coefficients become further ordinary columns."""
+
+    long_end: LongEnd
+    exponents: Loadings  # shock x time at each of its pillars
+    columns: Ints  # of its coefficients, consecutive
+
+
+@dataclass(frozen=True)
 class Scaling:
-    """From scenario columns to ordinary ones: each is its source times a scale, and at least a floor."""
+    """From scenario columns to ordinary ones: each is its source times a scale, and at least a floor.
+
+    The columns of `refits` come after those.
+    """
 
     layout: ShockLayout  # of the ordinary columns
     sources: Ints
     scales: Floats
     floors: Floats
+    refits: Sequence[Refit] = ()
 
 
 @dataclass(frozen=True)
@@ -97,16 +121,17 @@ class ShockLayout:
     lent: Mapping[str, str] = field(default_factory=dict)  # borrower's name: lender's name
     log_linear: frozenset[str] = frozenset()  # names whose shocks interpolate as log discount factors
     flat_forward: frozenset[str] = frozenset()  # names whose shocks go on at their last forward rate
-    # Only if some shocks are not ordinary: it has their rules, and the levels that scale them.
+    # Only if some shocks are not ordinary or some curves extrapolated: it has the rules and the levels.
     market: Market | None = field(default=None, compare=False)
     spread_out: frozenset[int] = frozenset()  # columns that together stand for a flat one
     # The volatilities whose shocks stay absolute, for each read to scale, with their levels in the market.
     added_to: Mapping[str, Curve | Surface | None] = field(default_factory=dict)
+    refits: Mapping[str, Refit] = field(default_factory=dict)  # by name; only an ordinary layout has any
 
     @classmethod
     def of(cls, market: Market, factors: Sequence[Factor | None], lent: Mapping[str, str]) -> ShockLayout:
         """Each name's shocks are interpolated as its level is."""
-        ruled = market if market.shock_rules else None
+        ruled = market if market.shock_rules or market.long_ends else None
         return cls(factors, lent, market.log_linear_names, market.flat_forward_names, ruled)
 
     @property
@@ -114,16 +139,22 @@ class ShockLayout:
         return self.scaling.layout if self.scaling else self
 
     def ordinary_shocks(self, shocks: Floats) -> Floats:
-        scaling = self.scaling
-        return (
-            np.maximum(shocks[..., scaling.sources] * scaling.scales, scaling.floors) if scaling else shocks
+        if (scaling := self.scaling) is None:
+            return shocks
+        scaled = np.maximum(shocks[..., scaling.sources] * scaling.scales, scaling.floors)
+        fitted = (
+            each.long_end.coefficients(scaled[..., each.exponents.columns] @ each.exponents.weights.T)
+            for each in scaling.refits
         )
+        return np.concatenate([scaled, *fitted], axis=-1)
 
     @cached_property
     def scaling(self) -> Scaling | None:
         """None if every column is ordinary. A name that borrows other shocks gets columns of its own."""
         market, columns = self.market, self._columns_by_name
-        if market is None or all(map(market.shock_rules.is_ordinary, columns)):
+        if market is None or (
+            all(map(market.shock_rules.is_ordinary, columns)) and not any(map(self.shocks, market.long_ends))
+        ):
             return None
         rules, lent = market.shock_rules, dict(self.lent)
         lenders = [(name, name) for name in columns]
@@ -138,7 +169,7 @@ class ShockLayout:
         for name, lender in lenders:
             kind, rule, level = kind_of(name), rules.of(lender), market.levels.get(name)
             is_scaled = not rules.is_ordinary(lender)
-            pillars = level.times.tolist() if is_scaled and kind in CURVE_KINDS and level else []
+            pillars = market.shocked_pillars(name).tolist() if is_scaled and kind in CURVE_KINDS else []
             first = len(factors)
             for column in columns[lender]:
                 factor = self.factors[column]
@@ -146,7 +177,7 @@ class ShockLayout:
                 times = pillars if factor.time is None and len(pillars) > 1 else [factor.time]
                 if len(times) > 1:
                     spread_out.update(range(len(factors), len(factors) + len(times)))
-                factors += [Factor(name, time, factor.second) for time in times]
+                factors += [Factor(name, time, factor.second, factor.is_final) for time in times]
                 sources += [column] * len(times)
             at = np.array([factor.time or 0.0 for factor in factors[first:]])
             scales.append(market.shock_scales(name, at, rule) if is_scaled else np.ones(len(at)))
@@ -156,7 +187,26 @@ class ShockLayout:
         layout = replace(
             self, factors=factors, lent=lent, market=None, spread_out=frozenset(spread_out), added_to=added
         )
-        return Scaling(layout, np.array(sources), np.concatenate(scales), np.array(floors))
+        layout, refits = layout._refitted(market.long_ends)
+        return Scaling(layout, np.array(sources), np.concatenate(scales), np.array(floors), refits)
+
+    def _refitted(self, long_ends: Mapping[str, LongEnd]) -> tuple[ShockLayout, list[Refit]]:
+        """Names that put the same columns through one long end share its coefficients."""
+        distinct: dict[Hashable, Refit] = {}
+        refits, count = {}, len(self.factors)
+        for name, long_end in long_ends.items():
+            if parts := [part for part in self._parts(name, long_end.reach) if not part.is_final]:
+                columns = np.concatenate([part.columns for part in parts])
+                if (key := (long_end, name in self.log_linear, columns.tobytes())) not in distinct:
+                    weights = np.hstack([part.shape.at(long_end.times) for part in parts])
+                    own = count + np.arange(long_end.pieces.scales.size)
+                    distinct[key] = Refit(long_end, Loadings(columns, weights * long_end.times[:, None]), own)
+                    count += len(own)
+                refits[name] = distinct[key]
+            elif self.shocks(name):  # by nothing that is fitted
+                refits[name] = Refit(long_end, Loadings(_NONE, np.zeros((0, 0))), _NONE)
+        factors = [*self.factors, *[None] * (count - len(self.factors))]
+        return replace(self, factors=factors, refits=refits), list(distinct.values())
 
     @cached_property
     def _columns_by_name(self) -> dict[str, list[int]]:
@@ -200,52 +250,64 @@ class ShockLayout:
     def _growths(self) -> dict[Hashable, list[float]]:
         return {}
 
-    def _points(self, name: str) -> list[tuple[tuple[int, float, float], int]]:
+    def _points(self, name: str, reach: float = np.inf) -> list[tuple[tuple[int, float, float], int]]:
         """A name's columns, in order, each after its number of axes, its time and its second."""
-        points = []
+        points, reach = [], self.refits[name].long_end.reach if name in self.refits else reach
         for column in self._columns_by_name.get(self.lent.get(name, name), []):
             factor = self.factors[column]
             assert factor is not None
             axes = (factor.time is not None) + (factor.second is not None) - (column in self.spread_out)
-            points.append(((axes, factor.time or 0.0, factor.second or 0.0), column))
+            if factor.is_final:
+                points.append(((_FINAL, factor.time or 0.0, 0.0), column))
+            elif (factor.time or 0.0) <= reach:
+                points.append(((axes, factor.time or 0.0, factor.second or 0.0), column))
         return sorted(points)
 
     def pillars(self, name: str) -> tuple[Hashable, list[int]]:
         """A key that is equal for names that interpolate alike, and the name's columns, as in `curve`."""
         points = self._points(name)
         key = name in self.log_linear, name in self.flat_forward, *(point for point, _ in points)
-        return key, [column for _, column in points]
+        columns = [column for _, column in points]
+        if refit := self.refits.get(name):
+            return (key, refit.long_end), columns + refit.columns.tolist()
+        return key, columns
 
-    def _parts(self, name: str) -> list[tuple[Ints, Curve | Surface]]:
-        """A name's flat, by-tenor and by-strike columns. Each set interpolates on its own, and they add.
-
-        A curve's values are the weights of its columns, and a surface's are its columns themselves.
-        """
+    def _parts(self, name: str, reach: float = np.inf) -> list[_Part]:
+        """A name's flat, by-tenor, by-strike and final columns. Each set interpolates alone, and they add."""
         by_axes = defaultdict(list)
-        for (axes, *place), column in self._points(name):
+        for (axes, *place), column in self._points(name, reach):
             by_axes[axes].append((*place, column))
-        parts: list[tuple[Ints, Curve | Surface]] = []
+        parts = []
         for axes, points in sorted(by_axes.items()):
             times, seconds, columns = (np.array(axis) for axis in zip(*sorted(points), strict=True))
             if axes == 2:
-                parts.append((columns, Surface.from_points(times, seconds, columns)))
+                parts.append(_Part(columns, Surface.from_points(times, seconds, columns)))
             else:
-                each = np.eye(len(columns))
-                parts.append(
-                    (columns, Curve(times, each, name in self.log_linear, name in self.flat_forward))
-                )
+                curve = Curve(times, np.eye(len(columns)), name in self.log_linear, name in self.flat_forward)
+                parts.append(_Part(columns, curve, axes == _FINAL))
         return parts
 
     def curve(self, signal: Signal) -> ShockCurve:
-        parts = [(sign, *part) for name, sign in signal.terms for part in self._parts(name)]
-        knots = np.unique(np.concatenate([[0.0], *(curve.times for _, _, curve in parts)]))
-        columns = np.concatenate([np.zeros(0, np.int64), *(columns for _, columns, _ in parts)])
-        blocks = [sign * curve.quadratics(knots) for sign, _, curve in parts if isinstance(curve, Curve)]
+        parts: list[tuple[int, Ints, Curve | LongPieces, float]] = []  # each holds until a time
+        for name, sign in signal.terms:
+            refit = self.refits.get(name)
+            for own, shape, is_final in self._parts(name):
+                assert isinstance(shape, Curve)
+                parts.append((sign, own, shape, refit.long_end.start if refit and not is_final else np.inf))
+            if refit and len(refit.columns):
+                parts.append((sign, refit.columns, refit.long_end.pieces, np.inf))
+        knots = np.unique(np.concatenate([[0.0], *(at.times[at.times < until] for _, _, at, until in parts)]))
+        columns = np.concatenate([_NONE, *(columns for _, columns, _, _ in parts)])
+        blocks = [
+            sign * at.quadratics(knots) * (knots < until)[:, None, None] for sign, _, at, until in parts
+        ]
         return ShockCurve(knots, columns, np.concatenate([np.zeros((len(knots), 3, 0)), *blocks], axis=2))
 
     def grid(self, signal: Signal, time: Floats, second: Floats) -> ShockGrid:
         ((name, _),) = signal.terms
-        parts = self._parts(name)
+        if name in self.refits:
+            return _exact_grid(self.curve(signal), time)
+        parts = [part[:2] for part in self._parts(name)]
         times = np.unique(np.concatenate([[0.0], *(part.times for _, part in parts)]))
         early, late, by_time = bracket(times, time)
         low = high = np.zeros(len(time))
@@ -270,6 +332,14 @@ class ShockLayout:
             corners.reshape(-1, 4),
             np.stack([by_time, upper_weight(low, high, second)], axis=1),
         )
+
+
+def _exact_grid(curve: ShockCurve, time: Floats) -> ShockGrid:
+    """Each time is a corner of its own, for shocks that are far from linear between knots."""
+    times, corner = np.unique(np.maximum(time, 1e-9), return_inverse=True)
+    weights = curve.exponents(curve.segments(times), times).weights / times[:, None]
+    loadings = Loadings(np.tile(curve.columns, (len(times), 1)), weights)
+    return ShockGrid(loadings, np.repeat(corner[:, None], 4, axis=1), np.zeros((len(time), 2)))
 
 
 def _cell_sides(surface: Surface, time: Floats, second: Floats) -> tuple[Floats, Floats]:

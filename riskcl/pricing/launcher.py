@@ -28,6 +28,10 @@ Shocks = Array | Draws  # scenario x column, or scenarios still to be drawn
 Result = TypeVar("Result")
 _BLOCK_BYTES = 512 << 20  # of one buffer: larger ones take longer to allocate than they save
 _LEAST_MEMORY = 1 << 20  # bytes of working memory
+_HELD = (
+    "on {}, whose last liquid forward rate moves too far for Smith-Wilson in some scenarios, and is held at a"
+    " limit there"
+)
 
 
 class Launcher:
@@ -37,7 +41,7 @@ class Launcher:
         self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
     ) -> None:
         plan = NodePlan(Binding(book, layout.ordinary, groups.leaf), settings)
-        self.runtime, self._columns = runtime_of(device), len(layout.factors)
+        self.runtime, self._columns, self._book = runtime_of(device), len(layout.factors), book
         self.dtype, self.sum_count = DTYPES[settings.precision], len(groups) + 1
         self.kernels = BlockKernels(self.runtime, settings.precision)
         self._memory = self.runtime.working_memory
@@ -122,6 +126,9 @@ class Launcher:
     def take_warnings(self) -> dict[str, Ints]:
         """The instruments that launches have flagged since the last call."""
         warnings: dict[str, Ints] = {}
+        if held := self._scaling.take_held() if self._scaling else []:
+            dependents = self._book.dependents()
+            warnings = {_HELD.format(name): dependents[name] for name in held if name in dependents}
         for each in {each for program in self._programs.built.values() for each in program.passes}:
             for what, instruments in each.take_warnings().items():
                 warnings[what] = np.union1d(warnings.get(what, instruments), instruments)

@@ -72,23 +72,27 @@ def conversion_points(
     factors: list[Factor], statement: Statement, market: Market
 ) -> tuple[Floats | None, list[Factor]]:
     """The points at which to convert. A flat column stands for each of the market's pillars."""
-    name, level = factors[0].name, market.levels.get(factors[0].name)
+    name, level = factors[0].name, market.quoted(factors[0].name)
     by_tenor = sorted((factor.time, at) for at, factor in enumerate(factors) if factor.time is not None)
     if statement.values != "shocks" and len({(f.time is None, f.second is None) for f in factors}) > 1:
         raise ValueError(f"gives levels of {name} both flat and by tenor or strike; keep one form")
+    if statement.values != "shocks" and any(factor.is_final for factor in factors):
+        raise ValueError("is a /final column, which holds shocks and not levels")
     if statement.values == "discount_factors" and not all(factor.time for factor in factors):
         raise ValueError("holds discount factors, so it needs a tenor after the valuation date")
     if isinstance(level, Surface) and factors[0].second is None:
         raise ValueError(f"needs an expiry and a strike or swap tenor, since {name} is a surface")
     if len(by_tenor) == len(factors):
         return None, factors
+    if any(factor.is_final for factor in factors):
+        raise ValueError(f"gives {name} both flat and /final, which cannot be converted; keep one form")
     has_pillars = isinstance(level, Curve) and len(level.times) > 1
     if statement.compounding == "simple" and not has_pillars:
         raise ValueError("needs a tenor, since it is simply compounded")
     if not by_tenor and not has_pillars:
         return None, factors
     own_times = np.array([time for time, _ in by_tenor])
-    times = np.union1d(own_times, level.times if level is not None and has_pillars else [])
+    times = np.union1d(own_times, market.shocked_pillars(name) if has_pillars else [])
     weights = np.ones((len(factors), len(times)))
     if by_tenor:
         curve = market.curve_through(name, own_times, np.eye(len(by_tenor)))

@@ -164,9 +164,9 @@ def _carries(
             time = np.array([each.statement.spot_time])
             carry = curve.exponents(segment_of(curve.knots, time), time)
             if scaling := layout.scaling:
-                carry = Loadings(
-                    scaling.sources[carry.columns], carry.weights * scaling.scales[carry.columns]
-                )
+                is_given = carry.columns < len(scaling.sources)  # no long end starts before the spot date
+                given, weights = carry.columns[is_given], carry.weights[:, is_given]
+                carry = Loadings(scaling.sources[given], weights * scaling.scales[given])
             carries[int(each.outputs[0])] = carry, 1 / each.scales[0]
     return carries
 

@@ -124,7 +124,7 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
     followers = [each for each in market.follows if each in shocked_names]
     stresses = {label: _with_followers(own, followers, market) for label, own in stresses.items()}
     # As in a scenario file, a name's flat, by-tenor and by-strike shocks interpolate apart and then add.
-    parts: dict[tuple[str, bool, bool], dict[int, Stress]] = defaultdict(lambda: defaultdict(dict))
+    parts: dict[tuple[str, bool, bool, bool], dict[int, Stress]] = defaultdict(lambda: defaultdict(dict))
     pairs: dict[str, str] = {}  # each currency pair, in the direction in which it first appears
     for row, stress in enumerate(stresses.values()):
         for factor, shock in stress.items():
@@ -133,16 +133,22 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
                 if pair != factor.name:
                     own_scale, scale = (market.shock_scales(at, np.zeros(1))[0] for at in (factor.name, pair))
                     factor, shock = Factor(pair), (1 / max(1 + shock * own_scale, 1e-12) - 1) / scale
-            parts[factor.name, factor.time is None, factor.second is None][row][factor] = shock
+            parts[factor.name, factor.time is None, factor.second is None, factor.is_final][row][factor] = (
+                shock
+            )
     factors: list[Factor] = []
     blocks = [np.zeros((len(stresses), 0))]
-    for (shocked, _, _), rows in parts.items():
+    for (shocked, _, _, is_final), rows in parts.items():
         times = sorted({factor.time for own in rows.values() for factor in own}, key=lambda at: at or 0)
         seconds = sorted({factor.second for own in rows.values() for factor in own}, key=lambda at: at or 0)
-        grid = [Factor(shocked, time, second) for time in times for second in seconds]
+        grid = [Factor(shocked, time, second, is_final) for time in times for second in seconds]
         block = np.zeros((len(stresses), len(grid)))
         for row, own in rows.items():
             block[row] = _read_at(own, grid, market)
+            if any(map(market.is_unused, own)):  # they must not reach the liquid pillars of other stresses
+                used = {factor: shock for factor, shock in own.items() if not market.is_unused(factor)}
+                count = sum(not market.is_unused(factor) for factor in grid)
+                block[row, :count] = _read_at(used, grid[:count], market) if used else 0
         factors += grid
         blocks.append(block)
     return Stresses(
@@ -154,6 +160,11 @@ def stress_scenarios(name: str, stresses: Mapping[str, Stress], market: Market) 
         shocks=np.hstack(blocks),
         named=[{factor.name for factor in own} for own in stresses.values()],
     )
+
+
+def as_final(stress: Stress) -> Stress:
+    """The same shocks, to be added to the extrapolated curves with no new fit."""
+    return {replace(factor, is_final=True): shock for factor, shock in stress.items()}
 
 
 def in_rules_terms(stress: Stress, market: Market) -> Stress:

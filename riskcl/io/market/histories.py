@@ -193,8 +193,9 @@ def _conventions(
         conventions,
         faults,
     )
-    if any(each.follows for each in source.factors.values()):
-        faults.add(f"{place}: follows belongs in [market.factors]; move it there")
+    for key in ("follows", "extrapolation"):
+        if any(getattr(each, key) for each in source.factors.values()):
+            faults.add(f"{place}: {key} belongs in [market.factors]; move it there")
     return conventions
 
 

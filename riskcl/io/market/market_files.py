@@ -15,6 +15,7 @@ from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.market.histories import read_history
 from riskcl.io.tables.reading import read_table
 from riskcl.market.conventions import Quotes, check_settings, key_for
+from riskcl.market.extrapolation.fit import Extrapolation, extrapolated
 from riskcl.market.factors import CURVE_KINDS, inverse_pair, kind_of, name_of, spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
@@ -43,10 +44,37 @@ def settled_market(
     section, today = config.market, np.datetime64(config.valuation_date, "D")
     convention_of = cache(lambda name: section.settings(name).convention)
     check_settings("[market.factors]", section.factors, convention_of, names, faults)
-    market = market_of(quotes, today, faults)
+    market = _extrapolated_market(section, quotes, today, faults)
     return replace(
         market, follows=_followers(section, market, faults), shock_rules=config.scenarios.shock_rules
     )
+
+
+def _extrapolated_market(
+    section: MarketConfig, quotes: Mapping[str, Quotes], today: np.datetime64, faults: Faults
+) -> Market:
+    quotes, settings = dict(quotes), {}
+    for name in quotes if any(each.extrapolation for each in section.factors.values()) else ():
+        if (keys := section.settings(name).extrapolation) is None:
+            continue
+        kind = quotes[name].convention.quotes
+        if kind_of(name) not in ("rate", "inflation"):
+            faults.add(
+                f"[market.factors]: {name} is no rate/ or inflation/ curve, so it takes no extrapolation"
+            )
+        elif keys.credit_risk_adjustment and kind in ("discount_factor", "forward_points"):
+            faults.add(f"[market.factors]: {name} has {kind} quotes, which take no credit_risk_adjustment")
+        else:
+            settings[name] = Extrapolation(**dict(keys))
+            quotes[name] = replace(quotes[name], values=quotes[name].values - keys.credit_risk_adjustment)
+    market = market_of(quotes, today, faults)
+    levels = dict(market.levels)
+    for name, own in settings.items():
+        try:
+            levels[name] = extrapolated(quotes[name], own, market, faults)
+        except ValueError as error:
+            faults.add(f"[market] {name}: cannot be extrapolated, since it {error}")
+    return replace(market, levels=levels)
 
 
 def _followers(section: MarketConfig, market: Market, faults: Faults) -> dict[str, str]:

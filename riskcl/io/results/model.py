@@ -17,6 +17,7 @@ from riskcl.book.legs import Book, Formulas, LegKind, Legs, Payments, Projection
 from riskcl.io.results.datasets import get, get_json, put, put_json
 from riskcl.kernels.draws import FurtherFactors, Generator, Margins
 from riskcl.market.curves import Curve, Surface
+from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
 from riskcl.market.shock_rules import RuleEntry, ShockRules
@@ -45,12 +46,14 @@ class Model:
         """The oldest format whose readers understand it.
 
         Those of format 1 draw only normal common factors by position, and know no rules for shocks, flat
-        forward rates or scattered surfaces.
+        forward rates, extrapolation or scattered surfaces.
         """
         drawn, market = self.generator, self.market
         draws_more = drawn and (drawn.further or drawn.margins or drawn.streams is not None)
         is_scattered = any(map(_is_scattered, market.levels.values()))
-        return 2 if draws_more or market.shock_rules or market.flat_forward_names or is_scattered else 1
+        is_final = any(factor and factor.is_final for factor in self.layout.factors)
+        shapes_more = market.flat_forward_names or market.long_ends or is_final or is_scattered
+        return 2 if draws_more or market.shock_rules or shapes_more else 1
 
 
 def write_model(file: h5py.File, model: Model) -> None:
@@ -72,7 +75,9 @@ def write_model(file: h5py.File, model: Model) -> None:
         "valuation_date": str(model.market.valuation_date),
         "market": {name: _described(level) for name, level in model.market.levels.items()},
         "columns": list(model.columns),
-        "factors": [factor and (factor.name, factor.time, factor.second) for factor in layout.factors],
+        "factors": [
+            factor and tuple(vars(factor).values())[: 3 + factor.is_final] for factor in layout.factors
+        ],
         "lent": dict(layout.lent),
         "log_linear": sorted(layout.log_linear),
         "flat_forward": sorted(model.market.flat_forward_names),
@@ -150,7 +155,13 @@ def read_model(file: h5py.File) -> Model:
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
         market,
         described["columns"],
-        ShockLayout(factors, described["lent"], log_linear, flat_forward, market if rules else None),
+        ShockLayout(
+            factors,
+            described["lent"],
+            log_linear,
+            flat_forward,
+            market if rules or market.long_ends else None,
+        ),
         generator,
     )
 
@@ -163,6 +174,11 @@ def _is_scattered(level: Curve | Surface) -> bool:
 
 
 def _described(level: Curve | Surface) -> dict[str, Any]:
+    if isinstance(level, ExtrapolatedCurve):
+        long_end = {key: np.asarray(value).tolist() for key, value in asdict(level.long_end).items()}
+        extrapolation = {**long_end, "volatility_adjustment": level.volatility_adjustment}
+        plain = _described(Curve(level.times, level.values, level.log_linear))
+        return {**plain, "extrapolation": extrapolation, "quoted": _described(level.quoted)}
     arrays = vars(level)
     if isinstance(level, Surface) and not _is_scattered(level):
         times, seconds = level.times, np.unique(level.seconds)
@@ -178,7 +194,17 @@ def _level(
     seconds: list | None = None,
     starts: list | None = None,
     log_linear: bool = False,
+    extrapolation: dict[str, Any] | None = None,
+    quoted: dict[str, Any] | None = None,
 ) -> Curve | Surface:
+    if extrapolation and quoted:
+        keys = {key: np.array(at) if isinstance(at, list) else at for key, at in extrapolation.items()}
+        return ExtrapolatedCurve(
+            *(np.array(times), np.array(values), log_linear, flat_forward),
+            volatility_adjustment=keys.pop("volatility_adjustment"),
+            long_end=LongEnd(**keys),
+            quoted=Curve(np.array(quoted["times"]), np.array(quoted["values"]), log_linear, flat_forward),
+        )
     if seconds is None:
         return Curve(np.array(times), np.array(values), log_linear, flat_forward)
     if starts is None:

@@ -94,6 +94,8 @@ def is_curve_origin(factor: Factor, convention: Convention) -> bool:
 
 def check_tenor(factor: Factor, convention: Convention) -> None:
     """Raises ValueError, in words that can follow the factor, where its quote needs a term."""
+    if factor.is_final:
+        raise ValueError("names a shock and not a quote; remove /final")
     if convention.quotes != "zero_rate" and not factor.time:
         raise ValueError(f"needs a tenor after the valuation date, since it is a {convention.quotes} quote")
     if convention.compounding == "simple" and factor.time is None:
