@@ -78,7 +78,8 @@ def _refit_arguments(runtime: Runtime, refit: Refit) -> tuple[object, ...]:
         runtime.upload(loadings.weights[pillar, place], wide),
         runtime.upload(long_end.weights, wide),
         runtime.upload(np.array(long_end.gap_limits), wide),
-        len(pieces.scales),
-        runtime.upload(np.hstack([pieces.leverage[:, 1:], 1 / pieces.scales]), wide),
+        len(pieces.leverage),
+        runtime.upload(np.ascontiguousarray(pieces.leverage[:, 1:]), wide),
+        runtime.upload(1 / pieces.scales, wide),
         int(refit.columns[0]),
     )

@@ -288,7 +288,7 @@ class ShockLayout:
         return parts
 
     def curve(self, signal: Signal) -> ShockCurve:
-        parts: list[tuple[int, Ints, Curve | LongPieces, float]] = []  # each holds until a time
+        parts: list[tuple[int, Ints, Curve | LongPieces, float]] = []  # each grows until a time
         for name, sign in signal.terms:
             refit = self.refits.get(name)
             for own, shape, is_final in self._parts(name):
@@ -298,9 +298,7 @@ class ShockLayout:
                 parts.append((sign, refit.columns, refit.long_end.pieces, np.inf))
         knots = np.unique(np.concatenate([[0.0], *(at.times[at.times < until] for _, _, at, until in parts)]))
         columns = np.concatenate([_NONE, *(columns for _, columns, _, _ in parts)])
-        blocks = [
-            sign * at.quadratics(knots) * (knots < until)[:, None, None] for sign, _, at, until in parts
-        ]
+        blocks = [sign * _held_from(until, knots, at.quadratics(knots)) for sign, _, at, until in parts]
         return ShockCurve(knots, columns, np.concatenate([np.zeros((len(knots), 3, 0)), *blocks], axis=2))
 
     def grid(self, signal: Signal, time: Floats, second: Floats) -> ShockGrid:
@@ -332,6 +330,13 @@ class ShockLayout:
             corners.reshape(-1, 4),
             np.stack([by_time, upper_weight(low, high, second)], axis=1),
         )
+
+
+def _held_from(until: float, knots: Floats, quadratics: Floats) -> Floats:
+    """The exponent keeps the value that it has at the knot `until`."""
+    if (is_held := knots >= until).any():
+        quadratics[is_held] = quadratics[is_held.argmax()] * np.array([1, 0, 0])[:, None]
+    return quadratics
 
 
 def _exact_grid(curve: ShockCurve, time: Floats) -> ShockGrid:

@@ -123,8 +123,9 @@ def test_the_stresses_of_2027_give_the_examples_shocked_curves(tmp_path, shared,
     market, source = load(tmp_path, sections + STRESS + "solvency2.calibration = 2027", market=quotes)
     at = [source.columns.index(f"rate/EUR/{year}Y/final") for year in published.maturity]
     base = market.levels["rate/EUR"].at(published.maturity.to_numpy(float))
-    shocked = np.expm1(base + source.block(0, 2)[:, at]).round(5)
-    np.testing.assert_array_equal(shocked.T, published[[f"up{suffix}", f"down{suffix}"]])
+    shocked = np.expm1(base + source.block(0, 2)[:, at])
+    half_a_digit = 0.5e-5 + 1e-15  # the 20-year rate falls to 0.010665, on which rounding can go either way
+    np.testing.assert_allclose(shocked.T, published[[f"up{suffix}", f"down{suffix}"]], 0, half_a_digit)
 
 
 def test_the_down_stress_of_2027_is_floored(tmp_path):

@@ -21,14 +21,19 @@ kernel void make_ordinary(global const float *restrict shocks, const int is_doub
     }
 }
 
+static void put(global float *ordinary, const int is_double, const size_t target, const real value) {
+    if (is_double) ((global real *)ordinary)[target] = (stored)value;
+    else ordinary[target] = (stored)value;
+}
+
 // Fits a curve's long end again, and writes its coefficients as further columns. market/extrapolation/long_end.py
 // has the method. A pillar's shock x time is a sum of terms, and the long end starts at the last pillar.
-// A piece has the leverage at its middle and its end, and then the reciprocals of its three scales.
-kernel void refit(global float *restrict ordinary, const int is_double, const int is_smith_wilson,
+// A piece has the leverage at its middle and at its end.
+kernel void refit(global float *ordinary, const int is_double, const int is_smith_wilson,
                   const int pillar_count, global const int *restrict starts, global const int *restrict columns,
                   global const real *restrict loadings, global const real *restrict weights,
-                  global const real *restrict limits, const int piece_count, global const real *restrict pieces,
-                  const int first_column, global int *restrict was_held) {
+                  global const real *restrict limits, const int piece_count, global const real *restrict leverage,
+                  global const real *restrict per_scale, const int first_column, global int *restrict was_held) {
     const size_t at = get_global_id(0), pitch = get_global_size(0);
     global real *const wide = (global real *)ordinary;
     real exponent = 0, gap_change = 0;
@@ -40,29 +45,21 @@ kernel void refit(global float *restrict ordinary, const int is_double, const in
         }
         gap_change += weights[pillar] * (is_smith_wilson ? expm1(-exponent) : exponent);
     }
-    if (is_smith_wilson) {
-        gap_change *= exp(exponent);
-        if (gap_change < limits[0] || gap_change > limits[1]) {
-            gap_change = gap_change < limits[0] ? limits[0] : limits[1];
-            *was_held = 1;
-        }
+    if (!is_smith_wilson) {
+        put(ordinary, is_double, first_column * pitch + at, gap_change * per_scale[0]);
+        return;
+    }
+    gap_change *= exp(exponent);
+    if (gap_change < limits[0] || gap_change > limits[1]) {
+        gap_change = gap_change < limits[0] ? limits[0] : limits[1];
+        *was_held = 1;
     }
     real first = 0;
-    for (int piece = 0; piece < piece_count; piece++) {
-        global const real *const own = pieces + 5 * piece;
-        real middle = gap_change * own[0], last = gap_change * own[1];
-        if (is_smith_wilson) {
-            middle = -log1p(-middle);
-            last = -log1p(-last);
-        }
-        const real coefficients[3] = {exponent + middle, (last - first) / 2, (last + first) / 2 - middle};
-#pragma unroll
-        for (int power = 0; power < 3; power++) {
-            const size_t target = (first_column + 3 * piece + power) * pitch + at;
-            const stored coefficient = (stored)(coefficients[power] * own[2 + power]);
-            if (is_double) wide[target] = coefficient;
-            else ordinary[target] = coefficient;
-        }
+    for (int own = 0; own < 2 * piece_count; own += 2) {
+        const real middle = -log1p(-gap_change * leverage[own]), last = -log1p(-gap_change * leverage[own + 1]);
+        const size_t target = (first_column + own) * pitch + at;
+        put(ordinary, is_double, target, last * per_scale[own]);
+        put(ordinary, is_double, target + pitch, ((last + first) / 2 - middle) * per_scale[own + 1]);
         first = last;
     }
 }

@@ -99,16 +99,28 @@ class LongEnd:
             knots.append(min(knots[-1] + widths[max(is_fine.sum() - 1, 0)], END))
         times = np.array(knots)
         samples = np.stack([times[:-1], (times[:-1] + times[1:]) / 2, times[1:]], axis=1)
+        leverage = self.leverage(samples)
+        if not self.is_smith_wilson:
+            scale = np.array([_USUAL_MOVE / self.alpha / _USUAL_SHOCK])
+            return LongPieces(times, leverage, scale, _through(leverage)[:, :, None] * scale)
         usual = np.clip(np.array([-1, 1]) * _USUAL_MOVE / self.alpha, lowest, 0.9 * highest)
-        sizes = np.abs(_through(self.bend_change(self.leverage(samples), usual))).max(axis=0) / _USUAL_SHOCK
-        sizes[:, 0] = samples[:, 1]
-        return LongPieces(times, self.leverage(samples), np.maximum(sizes, _LEAST_SCALE))
+        curvature = np.abs(_through(self.bend_change(leverage, usual))[..., 2]).max(axis=0)
+        sizes = np.stack([leverage[:, 2] * _USUAL_MOVE / self.alpha, curvature], axis=1)
+        scales, piece = np.maximum(sizes / _USUAL_SHOCK, _LEAST_SCALE).ravel(), np.arange(len(samples))
+        shapes = np.zeros((len(piece), 3, len(scales)))
+        shapes[piece[1:], :, 2 * piece[:-1]] = 0.5, -0.5, 0
+        shapes[piece, :, 2 * piece] = 0.5, 0.5, 0
+        shapes[piece, :, 2 * piece + 1] = -1, 0, 1
+        return LongPieces(times, leverage, scales, shapes * scales)
 
     def coefficients(self, exponents: Floats) -> Floats:
         """The long end's columns, from shock x time at each pillar. Both are on the last axis."""
-        found = _through(self.bend_change(self.pieces.leverage, self.gap_change(exponents)))
-        found[..., 0] += exponents[..., -1:]
-        return (found / self.pieces.scales).reshape(*exponents.shape[:-1], -1)
+        gap_change = self.gap_change(exponents)
+        if not self.is_smith_wilson:
+            return gap_change[..., None] / self.pieces.scales
+        bends = self.bend_change(self.pieces.leverage, gap_change)
+        found = np.stack([bends[..., 2], _through(bends)[..., 2]], axis=-1)
+        return found.reshape(*exponents.shape[:-1], -1) / self.pieces.scales
 
 
 def _through(samples: Floats) -> Floats:
@@ -119,14 +131,17 @@ def _through(samples: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class LongPieces:
-    """The long end's shock x time, as a + b x + c x^2 on each piece, where x goes from -1 to 1.
+    """The change of the bend, as a + b x + c x^2 on each piece, where x goes from -1 to 1.
 
-    Each coefficient, over its scale, is a column of its own. So pricing stays linear in the columns.
+    It is linear in some further columns, so pricing stays linear. The 2027 method has one: the change of the
+    gap. Smith-Wilson has two a piece: the value at its end, and c. Neighbours share the value between them,
+    so that a forward rate across two pieces is not a small difference of large terms.
     """
 
     times: Floats  # at which pieces start, and the last ends
     leverage: Floats  # at each piece's start, middle and end
-    scales: Floats  # piece x 3
+    scales: Floats  # what each column is divided by, to be as large as a rate's shock
+    shapes: Floats  # piece x (a, b, c) x column
 
     def quadratics(self, knots: Floats) -> Floats:
         """As `Curve.quadratics`, with the weights of the columns. Zero before the start."""
@@ -135,10 +150,7 @@ class LongPieces:
         x = np.minimum((knots - self.times[piece]) / half - 1, 1)
         step, zero = (knots < self.times[-1]) / half, np.zeros(len(knots))
         powers = np.array([[zero + 1, x, x * x], [zero, step, 2 * x * step], [zero, zero, step * step]])
-        weights = np.zeros((len(knots), 3, *self.scales.shape))
-        weights[np.arange(len(knots)), :, piece] = np.moveaxis(powers, 2, 0) * self.scales[piece, None]
-        weights[knots < self.times[0]] = 0
-        return weights.reshape(len(knots), 3, -1)
+        return np.einsum("upk,kpc->kuc", powers * (knots >= self.times[0]), self.shapes[piece])
 
 
 @dataclass(frozen=True, kw_only=True)
