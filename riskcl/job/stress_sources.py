@@ -152,7 +152,7 @@ def _basics_of_2027(basics: Mapping[str, str], market: Market, faults: Faults) -
         )
     if plain := [name for name in shocked if name not in ends]:
         faults.warn(
-            f"[scenarios.solvency2]: the shocks of 2027 take every rate of {listing(plain)} as liquid; for the"
-            ' regulation\'s long end, give it an extrapolation with method = "solvency2_2027"'
+            f"[scenarios.solvency2]: the shocks of 2027 take every rate of {listing(plain)} as liquid; for"
+            ' the regulation\'s long end, give it an extrapolation with method = "solvency2_2027"'
         )
     return {name: basic for name, basic in found.items() if basic not in earlier}

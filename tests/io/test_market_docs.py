@@ -7,7 +7,7 @@ import pytest
 from riskcl.config.root import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = (DOCS / "market.md").read_text() + (DOCS / "scenarios.md").read_text()
+PAGES = "".join((DOCS / f"{page}.md").read_text() for page in ("market", "extrapolation", "scenarios"))
 
 
 @pytest.mark.parametrize("example", re.findall(r"```toml\n(.*?)```", PAGES, re.DOTALL), ids=lambda text: "")

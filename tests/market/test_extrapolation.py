@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 import riskcl
+from riskcl.explain import explain
+from riskcl.kernels.device.choice import choose_devices
+from riskcl.pricing.pricer import Pricer
 from tests.market_jobs import job_of, load, pnl_of, quotes_csv, refusal, write_config
 
 YEARS = np.arange(1, 151)
@@ -55,7 +58,7 @@ def shocked_rates(config, precision="double"):
     return -np.log(job_of(config).portfolio.book.base_values() + pnl_of(config, precision)) / TIMES
 
 
-def smith_wilson(rates, alpha=0.1):
+def smith_wilson(rates, alpha=0.1, times=TIMES):
     """As EIOPA's technical documentation has it, with Wilson's functions."""
     liquid, rates, ultimate = PILLARS[PILLARS <= 20], rates[PILLARS <= 20], np.log(1.033)
 
@@ -64,7 +67,7 @@ def smith_wilson(rates, alpha=0.1):
         return np.exp(-ultimate * (low + high)) * (alpha * low - np.exp(-alpha * high) * np.sinh(alpha * low))
 
     zeta = np.linalg.solve(wilson(liquid, liquid), np.exp(-rates * liquid) - np.exp(-ultimate * liquid))
-    return -np.log(np.exp(-ultimate * TIMES) + wilson(TIMES, liquid) @ zeta) / TIMES
+    return -np.log(np.exp(-ultimate * times) + wilson(times, liquid) @ zeta) / times
 
 
 def method_of_2027(rates, alpha=0.11):
@@ -253,3 +256,86 @@ def test_a_calibration_of_another_date_gets_a_warning(tmp_path, today, calibrati
 def test_bad_settings_name_their_cause(tmp_path, extrapolation, scenarios, words):
     sections = market_section(extrapolation) + scenarios
     assert words in refusal(tmp_path, sections, market=curve_csv(PILLARS, RATES))
+
+
+def test_a_follower_takes_a_standard_stress_with_no_new_fit(tmp_path):
+    follower = '[market.factors."rate/VA"]\ntenors = "years"\nfollows = "rate/EUR"\n'
+    market = curve_csv(PILLARS, RATES) + curve_csv(PILLARS, RATES, "rate/VA").partition("\n")[2]
+    stresses = 'basel = { calibration = 2016, curves = ["rate/EUR"] }\n'
+    config = payments_job(tmp_path, market_section(SMITH_WILSON) + follower + STRESS + stresses, market, "VA")
+    np.testing.assert_allclose(shocked_rates(config)[0], np.interp(TIMES, PILLARS, RATES) + 0.02, atol=1e-12)
+
+
+def values_of(rates):
+    return np.exp(-smith_wilson(rates) * TIMES)
+
+
+def test_a_finished_run_keeps_its_long_end(tmp_path, threads):
+    shocks = np.random.default_rng(2).normal(0, 0.002, (20, 9)) + 0.01
+    sections = market_section(SMITH_WILSON + ", alpha = 0.1") + FROM_FILE
+    sections += '[compute]\nprecision = "double"\n[output]\nconfidence = [0.9]\n'
+    config = payments_job(tmp_path, sections, scenarios=scenario_table(shocks, PILLARS[:9]))
+    expected = np.array([values_of(RATES + np.pad(each, (0, 3))) for each in shocks]) - values_of(RATES)
+    allowed = 0.1e-4 * TIMES * values_of(RATES)
+    bumps = 1e-4 * np.eye(len(PILLARS))[:9]
+    with riskcl.run(config, client=threads) as results:
+        assert (np.abs(results.drill_down().to_numpy() - expected) < allowed).all()
+        assert not results.verify().problems
+        dv01 = [(values_of(RATES + bump) - values_of(RATES - bump)).sum() / 2 for bump in bumps]
+        np.testing.assert_allclose(results.sensitivities()["total"], dv01, rtol=1e-3, atol=1e-7)
+    told = explain(config, "p12", "3")
+    assert told["pnl"] == pytest.approx(expected[3, 12], abs=allowed[12])
+    assert told["payments"]["pnl"].sum() == pytest.approx(told["pnl"], rel=1e-9)
+
+
+@pytest.mark.parametrize("curves", ["constant", "forward"])
+def test_a_horizon_reads_the_curve_that_was_fitted_again(tmp_path, curves):
+    config = payments_job(tmp_path, market_section(SMITH_WILSON + ", alpha = 0.1"))
+    horizon = {"period": "1Y", "curves": curves}
+    engine = riskcl.Engine.from_config(config, precision="double", horizon=horizon)
+    values = engine.base_values + engine.revalue(pd.DataFrame({"rate/EUR": [0.01]})).iloc[0]
+    if curves == "forward":
+        exponents = smith_wilson(RATES + 0.01) * TIMES - (RATES[0] + 0.01)
+    else:
+        exponents = smith_wilson(RATES + 0.01, times=TIMES - 1) * (TIMES - 1)
+    is_compared = (TIMES > 21) | (TIMES == 3)  # between liquid pillars the curve has its own interpolation
+    np.testing.assert_allclose(
+        (-np.log(values) / TIMES)[is_compared], (exponents / TIMES)[is_compared], 0, 1e-5
+    )
+
+
+def test_a_backtest_fits_each_date_of_the_history(tmp_path, threads):
+    dates = pd.bdate_range(end="2025-06-30", periods=13).strftime("%Y-%m-%d")
+    rates = RATES + np.random.default_rng(3).normal(0, 0.001, (13, len(PILLARS)))
+    sections = market_section(SMITH_WILSON + ", alpha = 0.1").replace(
+        'file = "market.csv"', 'history = [{ file = "history.csv" }]'
+    )
+    sections += '[scenarios]\nsource = "historical"\nwindow = 10\n[output]\nconfidence = [0.9]\n'
+    sections += '[compute]\nprecision = "double"\n'
+    config = payments_job(tmp_path, sections, history=scenario_table(rates).assign(date=dates))
+    found = riskcl.backtest(config, start=dates[10], end=dates[11], client=threads)
+    for row, pnl in zip((10, 11), found["pnl"], strict=True):
+        times = TIMES + (np.datetime64(dates[-1]) - np.datetime64(dates[row])).astype(int) / 365
+        before, after = (np.exp(-smith_wilson(rates[at], times=times) * times).sum() for at in (row, row + 1))
+        assert pnl == pytest.approx(after - before, abs=3e-4)
+
+
+@pytest.mark.parametrize("extrapolation", [SMITH_WILSON, OF_2027])
+def test_usual_shocks_keep_long_swaps_on_the_first_rung(tmp_path, extrapolation):
+    swaps = pd.DataFrame({"id": range(60), "type": "swap", "quantity": 1e6, "pay_fixed_rate": 0.03})
+    swaps = swaps.assign(
+        receive_index="EUR",
+        pay_day_count="ACT/360",
+        receive_day_count="ACT/360",
+        pay_frequency=1,
+        receive_frequency=4,
+        start_date="2025-07-15",
+        maturity=[f"{2045 + at // 2}-07-15" for at in range(60)],
+    )
+    generator = np.random.default_rng(4)
+    shocks = generator.uniform(-0.015, 0.015, (64, 1)) + generator.normal(0, 0.0003, (64, len(PILLARS)))
+    tables = {"portfolio": swaps, "market": curve_csv(PILLARS, RATES), "scenarios": scenario_table(shocks)}
+    job = job_of(write_config(tmp_path, market_section(extrapolation) + FROM_FILE, currency="EUR", **tables))
+    pricer = Pricer(choose_devices("auto", "single")[0], job.portfolio.book, job.coverage.layout)
+    pricer.price(shocks)
+    assert list(pricer._launcher._programs.built) == [0]

@@ -49,7 +49,7 @@ class Extrapolation:
 def extrapolated(
     quotes: Quotes, settings: Extrapolation, market: Market, faults: Faults
 ) -> ExtrapolatedCurve:
-    """The quotes have lost their credit risk adjustment. Raises ValueError with words that can follow "it"."""
+    """The quotes are net of their credit risk adjustment. A ValueError's words can follow "it"."""
     name, quoted = quotes.name, market.levels[quotes.name]
     assert isinstance(quoted, Curve)
     last_liquid = market.factor(f"{name}/{settings.last_liquid_point}").time or 0.0
