@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -98,16 +99,26 @@ class Faults:
 def refuse_warnings(warnings: Sequence[str]) -> None:
     """What `--strict` does."""
     if warnings:
-        raise InputError(
-            "\n  ".join([f"--strict allows no warning; there are {len(warnings):,}:", *warnings])
-        )
+        count = "is 1" if len(warnings) == 1 else f"are {len(warnings):,}"
+        raise InputError("\n  ".join([f"--strict allows no warning; there {count}:", *warnings]))
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """What a word is likely a misspelling of."""
+    spellings = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return spellings[close[0]] if close else None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A 'did you mean' clause for a likely misspelling, or nothing."""
-    spellings = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
-    return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
+    return "" if (meant := closest(word, known)) is None else f" (did you mean {meant!r}?)"
+
+
+def counted(count: int, noun: str) -> str:
+    """1 tile, 1,200 tiles, 2 stresses or 2 volatilities."""
+    plural = f"{noun}es" if noun.endswith("s") else re.sub("(?<=t)y$", "ie", noun) + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -47,6 +48,23 @@ class OutputConfig(Section):
             if name in RESERVED or not name.strip():
                 raise ValueError(f"{name!r} cannot name a module, as tables use it beside them; rename it")
         return modules
+
+    @field_validator("group_by", mode="before")
+    @classmethod
+    def _one_hierarchy(cls, names: object) -> object:
+        if isinstance(names, list) and any(isinstance(each, list) for each in names):
+            first, *rest = map(as_list, names)
+            further = f" and also_by = {json.dumps(rest, default=str)}" if rest else ""
+            raise ValueError(f"is one hierarchy; write group_by = {json.dumps(first, default=str)}{further}")
+        return names
+
+    @field_validator("also_by", mode="before")
+    @classmethod
+    def _list_of_hierarchies(cls, hierarchies: object) -> object:
+        if any(isinstance(each, str) for each in as_list(hierarchies)):
+            nested = json.dumps([as_list(each) for each in as_list(hierarchies)], default=str)
+            raise ValueError(f"is a list of hierarchies, each a list of columns; write also_by = {nested}")
+        return hierarchies
 
     @field_validator("group_by", "also_by", "confidence")
     @classmethod

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from riskcl.config.horizon import HorizonConfig
 from riskcl.config.market import MarketConfig
 from riskcl.config.output import OutputConfig
 from riskcl.config.portfolio import PortfolioConfig
+from riskcl.config.problems import problems
 from riskcl.config.scenarios import ScenariosConfig
 from riskcl.config.section import Section
 from riskcl.config.toml import read_toml
-from riskcl.errors import Faults, suggestion
+from riskcl.errors import Faults
 
 
 class Config(Section):
@@ -74,31 +75,8 @@ def load_config(path: str | Path, overrides: Mapping[str, Mapping[str, object]] 
         config = Config.model_validate(keys, context=context)
     except ValidationError as error:
         faults = Faults()
-        for detail in error.errors():
-            faults.add(f"{path}, {_described(detail)}")
+        for problem in problems(Config, keys, error.errors()):
+            faults.add_once(f"{path}, {problem}")
         faults.raise_if_any()
     config._path, config._text, config._inputs = path, text, context["inputs"]
     return config
-
-
-def _described(detail: Mapping[str, Any]) -> str:
-    # Tags of unions, such as <file> or list[str], are no part of a key's name.
-    *tables, key = [
-        part for part in detail["loc"] if isinstance(part, str) and not set(part) & set("<[")
-    ] or [""]
-    place = f"[{'.'.join(tables)}] {key}" if tables else key
-    if detail["type"] == "extra_forbidden":
-        hint = suggestion(key, set(_all_keys(Section)) - {key})
-        return f"{place}: is not a key here{hint}; correct or remove it"
-    if detail["type"] == "missing":
-        return f"{place}: is missing; add it"
-    value = "" if isinstance(detail["input"], dict) else f" = {detail['input']!r}"
-    if detail["type"] == "tuple_type":
-        return f"{place}{value}: must be a list; put it in square brackets"
-    return f"{place}{value}: {detail['msg'].removeprefix('Value error, ')}"
-
-
-def _all_keys(section: type[Section]) -> Iterator[str]:
-    yield from section.model_fields
-    for subclass in section.__subclasses__():
-        yield from _all_keys(subclass)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,7 @@ def _one_cell(value: object) -> object:
     return value
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -77,6 +78,12 @@ class TableFile(TableOptions):
         if not isinstance(value, str | Path | dict | TableFile):
             raise ValueError('give a path in quotes, or a table such as { file = "book.xlsx", sheet = "A" }')
         return {"file": value} if isinstance(value, str | Path) else value
+
+
+class CovarianceFile(TableFile):
+    """A cell is in the product of its two factors' units, which `units` cannot say."""
+
+    factor_units: dict[str, Unit] = Field(default_factory=dict)  # by factor, or by shell pattern
 
 
 class HistoryFile(TableFile):
