@@ -17,6 +17,7 @@ from riskcl.analysis.run import Run
 from riskcl.analysis.selection import By, Names
 from riskcl.analysis.verify import Verification, verify
 from riskcl.book.groups import TOTAL
+from riskcl.errors import counted
 from riskcl.io.results.reader import ResultsFile
 
 if TYPE_CHECKING:
@@ -52,9 +53,10 @@ class Results:
         return [*super().__dir__(), *self._run.file.names]
 
     def __repr__(self) -> str:
-        return (
-            f"<Results of {self.facts['instruments']:,} instruments x {self.facts['scenarios']:,} scenarios>"
+        instruments, scenarios = (
+            counted(self.facts[f"{noun}s"], noun) for noun in ("instrument", "scenario")
         )
+        return f"<Results of {instruments} x {scenarios}>"
 
     def __enter__(self) -> Self:
         return self

@@ -66,7 +66,9 @@ def group_row(run: Run, group: str) -> int:
     if group not in (names := group_names(run)):
         if len(alike := [name for name in names if shown_group(name) == group]) == 1:
             return names.index(alike[0])
-        hint = suggestion(str(group), names)
+        ends, shown = [f"{mark}{group}".casefold() for mark in "=/"], list(map(shown_group, names))
+        inner = [repr(name) for end in ends for name in shown if name.casefold().endswith(end)]
+        hint = f" (did you mean {' or '.join(inner[:3])}?)" if inner else suggestion(str(group), names)
         raise InputError(f"{run.file.path}: there is no group {group!r}{hint}; they are {listing(names)}")
     return names.index(group)
 

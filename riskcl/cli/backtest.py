@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from riskcl.cli.output import json_option, print_json, print_table, print_warnings, printable, strict_option
+from riskcl.errors import counted
 
 _FILE = click.Path(path_type=Path)
 _COLUMNS = {
@@ -55,7 +56,8 @@ def command(config: Path, as_json: bool, **options: Any) -> None:
     from riskcl.book.groups import shown_group
     from riskcl.risk.measures import percent
 
-    title = f"{facts['dates']:,} dates from {facts['start']} to {facts['end']}, with moves of {facts['move']}"
+    title = f"{counted(facts['dates'], 'date')} from {facts['start']} to {facts['end']}"
+    title += f", with moves of {facts['move']}"
     title += "\nThe statistics use moves that do not overlap" * facts["overlaps"]
     shown = found.statistics[list(_COLUMNS)].rename(columns=_COLUMNS)
     formats = {name: ".4f" for name in shown.columns if name.endswith(" p")}

@@ -6,6 +6,7 @@ import click
 
 from riskcl.cli.output import json_option, print_json, print_warnings, strict_option
 from riskcl.cli.summary import coverage_lines
+from riskcl.errors import counted
 
 
 @click.command("check")
@@ -25,11 +26,11 @@ def command(config: Path, output: Path | None, strict: bool, as_json: bool) -> N
         return
     click.echo(
         "The inputs are valid.\n"
-        f"Book:      {plan['instruments']:,} instruments, {plan['points']:,} points,"
-        f" {plan['groups']:,} groups\n"
-        f"Scenarios: {plan['scenarios']:,}, of {plan['factors']:,} factors\n"
-        f"Plan:      {plan['tiles']:,} tiles of {plan['tile_scenarios']:,} scenarios,"
-        f" with the book in {plan['shards']:,} shard{'s' * (plan['shards'] > 1)}\n"
+        f"Book:      {counted(plan['instruments'], 'instrument')}, {counted(plan['points'], 'point')},"
+        f" {counted(plan['groups'], 'group')}\n"
+        f"Scenarios: {plan['scenarios']:,}, of {counted(plan['factors'], 'factor')}\n"
+        f"Plan:      {counted(plan['tiles'], 'tile')} of {counted(plan['tile_scenarios'], 'scenario')},"
+        f" with the book in {counted(plan['shards'], 'shard')}\n"
         f"Memory:    about {byte_size(plan['driver_memory'])} for the driver,"
         f" and {byte_size(plan['worker_memory'])} for each worker\n"
         f"Disk:      {byte_size(plan['disk'])} for {plan['output']}, with {byte_size(plan['disk_free'])} free"

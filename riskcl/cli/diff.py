@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from riskcl.cli.output import (
-    changed_groups,
     device_option,
     json_option,
     print_json,
@@ -14,6 +14,12 @@ from riskcl.cli.output import (
     top_option,
     window_option,
 )
+from riskcl.errors import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HALF_CENT = 0.005  # a smaller change is printed as zero
 
 
 @click.command("diff")
@@ -36,14 +42,28 @@ def command(before: Path, after: Path, window: int, top: int, device: str | None
         print_table(moved.inputs.replace(r"^(sha256:\w{12})\w+$", r"\1", regex=True), "Inputs that changed")
     else:
         click.echo("The runs have the same inputs.")
-    print_table(changed_groups(moved.groups), "\nThe total, and the groups that moved")
+    _print_groups(moved.groups, top)
     counts = moved.instruments["status"].groupby("instrument").first().value_counts()
     click.echo(
         "\nInstruments: "
         + ", ".join(f"{counts.get(status, 0):,} {status}" for status in ("kept", "added", "removed"))
     )
     for measure, lines in moved.instruments.groupby("measure", sort=False):
-        lines = lines[(lines["change"] != 0) | (lines["status"] != "kept")].droplevel("measure")
+        lines = _moved(lines).droplevel("measure")
         if len(lines):
             name = f"Contributions to {measure}" if has_var and measure != "base_value" else measure
             print_largest(lines, lines["change"], top, f"\n{name}, largest move first")
+
+
+def _moved(lines: pd.DataFrame) -> pd.DataFrame:
+    return lines[lines["change"].abs() >= _HALF_CENT]
+
+
+def _print_groups(figures: pd.DataFrame, top: int) -> None:
+    moved = _moved(figures.drop("total", level="group"))
+    sizes = moved["change"].abs().groupby("group").max()
+    shown = moved.index[moved.index.isin(sizes.nlargest(top).index, level="group")]
+    is_shown = figures.index.isin(shown) | figures.index.isin(["total"], level="group")
+    print_table(figures[is_shown], "\nThe total, and the groups that moved")
+    if len(sizes) > top:
+        click.echo(f"Left out: {counted(len(sizes) - top, 'group')} that moved less; --top prints more")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from riskcl.cli.output import print_json, print_table, print_warnings, printable
+from riskcl.errors import counted
 
 if TYPE_CHECKING:
     from riskcl.results import Results
@@ -23,7 +24,7 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
         print_json({"file": str(results.path), **facts, "summary": summary, **extra})
         return
     click.echo(
-        f"{facts['instruments']:,} instruments under {facts['scenarios']:,} scenarios, on"
+        f"{counted(facts['instruments'], 'instrument')} under {counted(facts['scenarios'], 'scenario')}, on"
         f" {facts['valuation_date']}, in {facts['currency']}"
     )
     if over := over_horizon(facts):

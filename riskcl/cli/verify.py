@@ -12,7 +12,7 @@ from riskcl.cli.output import (
     printable,
     results_argument,
 )
-from riskcl.errors import RunError
+from riskcl.errors import RunError, counted
 
 
 @click.command("verify")
@@ -44,6 +44,6 @@ def command(path: Path, sample: int, seed: int | None, device: str | None, as_js
         click.echo(f"{path} is sound: every checksum matches, and its measures follow from its P&L{but}.")
         if outcome.repriced:
             click.echo(
-                f"Priced {outcome.repriced:,} scenarios again (seed {outcome.seed}):"
+                f"Priced {counted(outcome.repriced, 'scenario')} again (seed {outcome.seed}):"
                 f" the largest error is {outcome.largest_error:.1%} of what is allowed."
             )

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from riskcl.cli.output import group_option, json_option, print_json, print_table, print_warnings
+from riskcl.errors import counted
 
 _MEASURES = {"var": "value_at_risk", "es": "expected_shortfall"}
 
@@ -36,7 +37,8 @@ def command(config: Path, length: str, measure: str, top: int, as_json: bool, **
         print_json({**found.attrs, "searched": len(found), "windows": windows.set_index("start")})
         return
     names = dict(zip(_MEASURES.values(), measure_names([found.attrs["confidence"]]), strict=True))
-    title = f"Of {len(found):,} windows, those with the worst {names[_MEASURES[measure]]} that do not overlap"
+    worst = names[_MEASURES[measure]]
+    title = f"Of {counted(len(found), 'window')}, those with the worst {worst} that do not overlap"
     print_table(windows.rename(columns=names), title)
     window = length if length.isdecimal() else f'"{length}"'
     click.echo(

@@ -129,6 +129,12 @@ def test_a_diff_accounts_for_the_whole_move(plain, changed):
 def test_the_diff_command(plain, changed, stressed, command):
     printed = command("diff", plain.path, changed.path)
     assert "5 kept, 2 added, 1 removed" in printed and "\x1b" not in printed
+    few = command("diff", plain.path, changed.path, "--top", 1)
+    groups = few.partition("groups that moved")[2].partition("Instruments:")[0].splitlines()[3:-2]
+    assert len({line.split()[0] for line in groups}) == 2 and "that moved less; --top prints more" in few
+    assert not [
+        line for line in printed.splitlines() if line.split()[-1:] == ["0.00"] and "total" not in line
+    ]
     assert "the same inputs" in command("diff", plain.path, plain.path)
     same = command("diff", stressed.path, stressed.path, "--json")
     assert len(same["instruments"]) == 3 * len(TRADES) and not np.any(

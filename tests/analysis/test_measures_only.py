@@ -94,7 +94,20 @@ def test_exports_reports_and_differences(pair, pairs, tmp_path):
     assert (tmp_path / "small.csv").read_text() == (tmp_path / "full.csv").read_text()
     assert np.abs(full.diff(small).groups["change"]).max() < 1e-6
     small.report(tmp_path / "report.html")
-    assert "desk=A" in (tmp_path / "report.html").read_text("utf-8")
+    section = (
+        (tmp_path / "report.html").read_text("utf-8").partition('id="groups"')[2].partition("</section>")[0]
+    )
+    tables = section.split('class="row head"')[1:]
+    assert [[name in each for name in ("Rates", "desk=A", "currency=EUR")] for each in tables] == np.eye(
+        3
+    ).tolist()
+    assert all("Total" in each for each in tables)
+
+
+@pytest.mark.parametrize(("label", "meant"), [("A", "'desk=A'"), ("usd", "'currency=USD'")])
+def test_a_bare_label_is_led_to_its_group(pairs, label, meant):
+    with pytest.raises(riskcl.InputError, match=rf"did you mean [^)]*{meant}"):
+        pairs["file"][0].intervals(group=label)
 
 
 def test_named_stresses_keep_their_figures(pairs):

@@ -12,7 +12,7 @@ from riskcl.analysis.run import Run
 from riskcl.analysis.sensitivities import OWN_SPREAD
 from riskcl.arrays import Floats, Mask
 from riskcl.book.horizon import Horizon
-from riskcl.errors import listing
+from riskcl.errors import counted, listing
 from riskcl.instruments.contracts import Batch, Contracts, Valuation
 from riskcl.instruments.terms.fixings import Fixings
 from riskcl.instruments.trades import NOT_AGEING
@@ -91,8 +91,8 @@ def steps_of(earlier: Run, later: Run, modules: Modules) -> Steps:
         )
     if problems:
         warnings.append(
-            f"{is_lost.sum():,} instrument(s) could not be taken through every step, and the rest of their"
-            f" change is in trades or the residual: {listing(dict.fromkeys(problems), 3)}"
+            f"{counted(is_lost.sum(), 'instrument')} could not be taken through every step, and the rest of"
+            f" their change is in trades or the residual: {listing(dict.fromkeys(problems), 3)}"
         )
     return Steps(changes, warnings, aged, (known, market))
 

@@ -12,6 +12,7 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 
 from riskcl.book.horizon import over_horizon
+from riskcl.errors import counted
 from riskcl.io.report.charts import distribution, stress_bars
 from riskcl.io.report.content import Content, Unit
 from riskcl.market.factors import CURVE_KINDS, kind_of
@@ -80,4 +81,4 @@ def filled(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     library = Resources("inline", components=["bokeh"], log_level="warn").render_js()
-    return environment.get_template(template).render(values, library=library)
+    return environment.get_template(template).render(values, library=library, counted=counted)
