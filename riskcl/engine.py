@@ -30,7 +30,8 @@ from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.market.coverage import layout_of
 from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.market import Market
-from riskcl.market.plausible.shocks import ShockSizes, shock_warnings
+from riskcl.market.plausible.limits import ShockSizes
+from riskcl.market.plausible.shocks import shock_warnings
 from riskcl.market.quotes import build_market
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer

@@ -12,7 +12,7 @@ import pandas as pd
 
 from riskcl.arrays import Array, Ints
 from riskcl.config.root import load_config
-from riskcl.errors import InputError, listing, suggestion
+from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.instruments.portfolio import Portfolio
 from riskcl.job.loading import Job, load_job, load_portfolio
 from riskcl.kernels.device.choice import choose_devices
@@ -28,11 +28,12 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
     config = load_config(config_path)
     shocked, outcome, warnings, formula_pnl = None, {}, [], []
     if scenario is None:
-        market, portfolio = load_portfolio(config)
+        faults = Faults()
+        (market, portfolio), doubts = load_portfolio(config, faults), faults.warnings
         instrument = _find_instrument(portfolio, instrument_id)
     else:
         job = load_job(config)
-        market, portfolio = job.market, job.portfolio
+        market, portfolio, doubts = job.market, job.portfolio, job.doubts
         with closing(job.scenarios):
             instrument = _find_instrument(portfolio, instrument_id)
             number = _find_scenario(job.scenarios, scenario)
@@ -68,6 +69,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         "terms": _own(portfolio.terms, instrument),
         "figures": _own(portfolio.notes, instrument),
         "warnings": sorted(set(warnings)),
+        "input_warnings": doubts,
         **tables,
     }
 

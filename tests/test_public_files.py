@@ -143,7 +143,7 @@ def test_the_ecbs_rates_combine_with_the_treasurys(tmp_path, shared):
     source = load_job(load_config(tutorial(tmp_path, shared, CONFIG.replace(SCENARIOS, ecb)))).scenarios
     euro = shocks_of(source)["fx/EURUSD"]
     assert source.count == 251 and euro["2024-05-01"] == 0 and euro["2024-05-02"] != 0  # TARGET was shut
-    assert "filled 3 value(s) and dropped 0 move(s)" in " ".join(source.notes)
+    assert "filled 3 values and dropped 0 moves" in " ".join(source.notes)
 
 
 def test_solvency_curves_match_eiopas_shock_sheets(tmp_path, shared):

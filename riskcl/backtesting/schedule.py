@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from riskcl.arrays import Dates
 from riskcl.config.root import Config
 from riskcl.config.scenarios import HistoricalScenarios, HistoryWindow, MonteCarloScenarios
-from riskcl.errors import Faults, InputError, listing
+from riskcl.errors import Faults, InputError, counted, listing
 from riskcl.market.history import History
 from riskcl.scenarios.windows import Sampling, next_ends, sampled_dates
 
@@ -83,7 +83,7 @@ def schedule_of(history: History, sampling: Sampling, start: datetime.date, end:
         raise InputError(f"{history.name}: has no date from {start} to {end}; {span}")
     inside = quoted[(quoted >= np.datetime64(start)) & (quoted <= np.datetime64(end))]
     if len(others := np.setdiff1d(inside, dates)):
-        why = f"are not dates of {slowest[0]}" if slowest else f"are holidays of {sampling.calendar}"
-        notes.append(f"{len(others):,} row(s) of the history {why}, and are not used: {listing(others)}")
+        why = f"off the dates of {slowest[0]}" if slowest else f"on holidays of {sampling.calendar}"
+        notes.append(f"left out {counted(len(others), 'row')} of the history {why}: {listing(others)}")
     ends = next_ends(rows, sampling.horizon)[np.minimum(np.searchsorted(rows, dates), len(rows) - 1)]
     return Schedule(dates, ends, replace(sampling, calendar=None) if slowest else sampling, notes)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from riskcl.cli.output import json_option, print_json, print_table
+from riskcl.cli.output import json_option, print_json, print_table, print_warnings
 
 _TITLES = {
     "legs": "Legs",
@@ -28,6 +28,7 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
     from riskcl.explain import explain
 
     found = explain(config, instrument, scenario)
+    print_warnings(found["input_warnings"])
     titles = dict(_TITLES)
     if "horizon_date" in found:
         titles |= {f"horizon_{name}": f"{title}, at the horizon" for name, title in _TITLES.items()}

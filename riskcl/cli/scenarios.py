@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from riskcl.cli.output import json_option, print_json, print_table
+from riskcl.cli.output import json_option, print_json, print_table, print_warnings
 
 
 @click.command("scenarios")
@@ -20,21 +20,26 @@ def command(config: Path, output: Path | None, describe: bool, as_json: bool) ->
     if output is None and not describe:
         raise click.UsageError("Missing option '--output'. Give it, or --describe, or both.")
     from riskcl.config.root import load_config
+    from riskcl.errors import Faults, counted
     from riskcl.job.scenario_description import TAIL, describe_scenarios
     from riskcl.job.scenario_export import write_scenarios
 
-    loaded = load_config(config)
+    loaded, doubts = load_config(config), Faults()
     answer: dict[str, Any] = {}
     if output is not None:
-        scenarios, factors = write_scenarios(loaded, output)
+        scenarios, factors = write_scenarios(loaded, output, doubts)
         answer = {"output": output, "scenarios": scenarios, "factors": factors}
         if not as_json:
-            click.echo(f"Wrote {scenarios:,} scenarios of {factors:,} factors to {output}")
+            click.echo(f"Wrote {counted(scenarios, 'scenario')} of {counted(factors, 'factor')} to {output}")
     if describe:
-        scenarios, table = describe_scenarios(loaded)
+        scenarios, table = describe_scenarios(loaded, doubts)
         answer |= {"scenarios": scenarios, "factors": len(table), "tail": TAIL, "description": table}
         if not as_json:
-            title = f"{scenarios:,} scenarios. Low and high are the shocks at {TAIL:.1%} and {1 - TAIL:.1%}"
+            title = (
+                f"{counted(scenarios, 'scenario')}. Low and high are the shocks at {TAIL:.1%} and"
+                f" {1 - TAIL:.1%}"
+            )
             print_table(table, title, dict.fromkeys(table.columns, ".4g"))
+    print_warnings(doubts.warnings)
     if as_json:
-        print_json(answer)
+        print_json(answer | {"warnings": doubts.warnings})

@@ -18,7 +18,7 @@ from pydantic import (
 
 from riskcl.config.market import CalendarName, checked_period
 from riskcl.config.section import Section, WithUnit
-from riskcl.config.table_file import TableFile, as_list
+from riskcl.config.table_file import CovarianceFile, TableFile, as_list
 from riskcl.market.compounding import Compounding
 from riskcl.market.coverage import CoverageRules
 from riskcl.market.shock_rules import RuleEntry, ShockRules
@@ -178,7 +178,7 @@ class MonteCarloScenarios(AnyScenarios):
     source: Literal["monte_carlo"]
     count: int = Field(gt=0)
     seed: int = Field(ge=0, lt=2**64)
-    covariance: TableFile | None = None
+    covariance: CovarianceFile | None = None
     volatilities: TableFile | None = None
     correlations: TableFile | None = None
     history: HistoryWindow | None = None
@@ -238,6 +238,15 @@ class HistoricalStress(Section):
     start: datetime.date = Field(strict=True)
     end: datetime.date = Field(strict=True)
     skip_moves: dict[str, Days] = Field(default_factory=dict)  # by name or pattern
+
+    @field_validator("skip_moves", mode="before")
+    @classmethod
+    def _by_name(cls, skipped: object) -> object:
+        if not isinstance(skipped, dict):
+            raise ValueError(
+                'would drop the only move of a stress; give the dates by name: { "spot/ACME" = [...] }'
+            )
+        return skipped
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -13,7 +13,7 @@ import pandas as pd
 from riskcl.arrays import Array, Ints, Texts, starts_of
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book
-from riskcl.errors import Faults, InputError, listing, suggestion
+from riskcl.errors import Faults, InputError, closest, listing, suggestion
 from riskcl.instruments.contracts import Batch, Contracts, book_of, merged_warnings
 from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import COMMON_COLUMNS, Product, products
@@ -23,6 +23,7 @@ from riskcl.instruments.terms.tidy import tidy_portfolio
 from riskcl.instruments.trades import MATURED, NOT_AGEING, UNMOVED_SPREAD, Paid, Resolution, Source, Trades
 from riskcl.market.market import Market
 from riskcl.tabular.names import find_name, squeezed
+from riskcl.tabular.odd_rows import likely_totals
 from riskcl.tabular.table import Table
 
 _MOST_MIXED_PRICES = 10  # that each get a warning of their own
@@ -60,12 +61,22 @@ class Portfolio:
         for what in sorted({*self.warnings, *in_scenarios}):
             found = np.union1d(self.warnings.get(what, []), in_scenarios.get(what, [])).astype(int).tolist()
             is_valued = what in (UNMOVED_SPREAD, NOT_AGEING)
-            worth = f", worth {self.book.base_values()[found].sum():,.0f}," if is_valued else ""
+            worth = _worth(self.book.base_values()[found]) if is_valued else ""
             subject = (
                 f"1 instrument{worth} is" if len(found) == 1 else f"{len(found):,} instruments{worth} are"
             )
             lines.append(f"{subject} {what}: {listing((self.book.ids[index] for index in found), 5)}")
         return lines
+
+
+def _worth(values: Array) -> str:
+    """Longs and shorts are given apart, since their net value would hide how much is at stake."""
+    long, short = values[values > 0].sum(), -values[values < 0].sum()
+    return (
+        f", worth {long:,.0f} long and {short:,.0f} short,"
+        if long and short
+        else f", worth {long - short:,.0f},"
+    )
 
 
 def term_columns() -> set[str]:
@@ -88,9 +99,10 @@ def resolve_portfolio(
     if not isinstance(currency, str) or not currency.strip():  # no name would mean no discounting
         raise InputError(f"currency is {currency!r}; name the reporting currency, such as 'USD'")
     terms, ignored = term_columns(), holdings.ignore_columns
+    tables = [tidy_portfolio(table, terms, holdings.labels, ignored) for table in holdings.tables]
     # A label that is a term too, in any letter case, takes the term's spelling in the tidy tables.
     labels = [*holdings.labels, *(term for term in terms if find_name(term, holdings.labels))]
-    tables = [tidy_portfolio(table, terms, holdings.labels, ignored) for table in holdings.tables]
+    labels += _meant_as_labels(tables, holdings.labels)
     sides = {name: replace(table, ignorable=ignored) for name, table in holdings.side_tables.items()}
     holdings, currency = replace(holdings, side_tables=sides), currency.strip().upper()
     if not all([table.require_columns("id", "type", "quantity") for table in tables]):  # noqa: C419
@@ -114,6 +126,7 @@ def resolve_portfolio(
     with np.errstate(all="ignore"):  # a value that is not finite is reported afterwards, by id
         for table, table_types, first_row in zip(tables, types, first_rows, strict=False):
             _check_columns(table, labels)
+            _doubt_totals(table, ids[first_row : first_row + len(table)])
             for product, trades in _read_terms(table, table_types, first_row, dated, labels):
                 for column, values in {
                     "type": table_types[trades.instrument - first_row],
@@ -222,6 +235,25 @@ def _side_owners(side_tables: Mapping[str, Table], ids: Texts, types: Texts) -> 
         table.reject(~may_own[found][codes], "id", f"is not of a type that reads {name}: {', '.join(users)}")
         owners[name] = found[codes]
     return owners
+
+
+def _meant_as_labels(tables: Sequence[Table], labels: Sequence[str]) -> list[str]:
+    """The columns that a label which no table has may stand for. That one fault must not become many."""
+    columns, meant = [column for table in tables for column in table.columns], []
+    for label in labels:
+        if not find_name(label, ["currency"]) and not any(label in table for table in tables):
+            meant += [near] if (near := closest(label, columns)) else columns
+    return meant
+
+
+def _doubt_totals(table: Table, ids: Texts) -> None:
+    """A row of totals has no fault to show it where `constants` or a spreadsheet's fill gave it a type."""
+    for at in likely_totals(ids.tolist(), lambda: replace(table, faults=Faults()).numbers("quantity")):
+        table.faults.warn(
+            f"{table.locate(at, 'id')} looks like a row of totals, but is priced as a holding; remove it,"
+            " or if it is a holding, give it another id",
+            topic=f"{table.name}: totals",
+        )
 
 
 def _check_columns(table: Table, labels: Sequence[str]) -> None:

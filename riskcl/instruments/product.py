@@ -14,13 +14,13 @@ import numpy as np
 from riskcl.arrays import Floats, Ints, Mask
 from riskcl.errors import InputError
 from riskcl.instruments import products as built_in
-from riskcl.instruments.terms.columns import Column, Rate, Text
+from riskcl.instruments.terms.columns import Column, Spread, Text
 
 if TYPE_CHECKING:
     from riskcl.instruments.trades import Trades
 
 COMMON_COLUMNS = ("id", "type", "quantity", "currency")
-DISCOUNTING: Mapping[str, Column] = {"discount_curve": Text(), "spread_curve": Text(), "spread": Rate()}
+DISCOUNTING: Mapping[str, Column] = {"discount_curve": Text(), "spread_curve": Text(), "spread": Spread()}
 
 _PRODUCTS: dict[str, type[Product]] = {}
 

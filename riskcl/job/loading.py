@@ -19,7 +19,7 @@ from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
 from riskcl.job.holdings import read_holdings
 from riskcl.job.scenario_sources import open_scenarios
-from riskcl.job.warnings import scenario_warnings
+from riskcl.job.warnings import scenario_warnings, thin_tails
 from riskcl.limits import require_within_limits
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.market import Market
@@ -37,7 +37,12 @@ class Job:
     scenarios: ScenarioSource
     coverage: Coverage
     cube: Ints  # the instruments whose P&L is kept
-    warnings: list[str]  # all that are known without pricing, but for the portfolio's own
+    doubts: list[str]  # the warnings of doubtful input
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that are known without pricing, but for the portfolio's own."""
+        return [*self.doubts, *thin_tails(self.config, self.scenarios)]
 
 
 def load_portfolio(
@@ -57,11 +62,12 @@ def load_job(
     *,
     read_all: bool = False,
     since: np.datetime64 | None = None,
+    doubts: Faults | None = None,
 ) -> Job:
     """Raises one InputError that lists all the faults found.
 
     With `read_all`, every scenario of a file is judged, even where a run would only sample them. `since` is
-    the earliest date on which the portfolio's `contracts` may be valued.
+    the earliest date on which the portfolio's `contracts` may be valued. `doubts` is given the job's own.
     """
     faults, timings = Faults(), timings or Timings()
     market, portfolio = _load_portfolio(config, faults, timings, since)
@@ -81,6 +87,9 @@ def load_job(
         warnings = [*faults.warnings, *scenario_warnings(config, market, scenarios, coverage, read_all)]
         names = {*market.levels, *coverage.needed, *(at.name for at in coverage.layout.factors if at)}
         warnings += Modules(config.output.modules).doubts(names)
+    if doubts is not None:
+        for warning in warnings:
+            doubts.warn(warning)
     return Job(config, market, portfolio, groups, scenarios, coverage, cube, warnings)
 
 
@@ -144,7 +153,14 @@ def coverage_of(
         dependencies = {name: ids[users].tolist() for name, users in book.dependents().items()}
     rules = config.scenarios.rules.for_stresses() if scenarios.is_stress else config.scenarios.rules
     return check_coverage(
-        scenarios.columns, scenarios.name, market, dependencies, rules, faults, scenarios.locate
+        scenarios.columns,
+        scenarios.name,
+        market,
+        dependencies,
+        rules,
+        faults,
+        scenarios.locate,
+        scenarios.lacking,
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from riskcl.arrays import Array, Floats, in_threads
 from riskcl.config.root import Config
+from riskcl.errors import Faults
 from riskcl.job.loading import Job, load_job
 from riskcl.job.scenario_export import shock_blocks, used_columns
 from riskcl.scenarios.monte_carlo import DrawnScenarios
@@ -20,12 +21,12 @@ _LEAST_ROOM = 4096  # scenarios between two prunings
 _FIGURES = ("mean", "deviation", "low", "high")
 
 
-def describe_scenarios(config: Config) -> tuple[int, pd.DataFrame]:
+def describe_scenarios(config: Config, doubts: Faults | None = None) -> tuple[int, pd.DataFrame]:
     """The number of scenarios, and a row for each factor. Only drawn scenarios have targets.
 
     Quantiles are of the shock. The mean and the deviation are of what `moments_of` says.
     """
-    job = load_job(config)
+    job = load_job(config, doubts=doubts)
     with closing(job.scenarios) as source:
         used, rank = used_columns(job), math.ceil(TAIL * source.count)
         is_log = np.zeros(len(source.columns), bool)

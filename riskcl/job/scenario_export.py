@@ -11,7 +11,7 @@ import numpy as np
 
 from riskcl.arrays import Array
 from riskcl.config.root import Config
-from riskcl.errors import InputError
+from riskcl.errors import Faults, InputError
 from riskcl.io.scenarios.scenario_writer import WRITERS, ScenarioTable, write_scenario_file
 from riskcl.job.loading import Job, load_job
 from riskcl.kernels.draws import Draws, drawn
@@ -19,10 +19,10 @@ from riskcl.kernels.draws import Draws, drawn
 _BLOCK_CELLS = 1 << 22
 
 
-def write_scenarios(config: Config, output: Path) -> tuple[int, int]:
+def write_scenarios(config: Config, output: Path, doubts: Faults | None = None) -> tuple[int, int]:
     """The numbers of scenarios and of factors written. Columns that the job ignores are left out."""
     _check_output(config, output)
-    job = load_job(config)
+    job = load_job(config, doubts=doubts)
     with closing(job.scenarios) as source:
         used = used_columns(job)
         columns = [source.columns[at] for at in used]

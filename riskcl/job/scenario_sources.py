@@ -15,7 +15,13 @@ from riskcl.config.scenarios import (
 )
 from riskcl.errors import Faults, InputError
 from riskcl.io.market.histories import read_history
-from riskcl.io.scenarios.covariance import read_correlated, read_loadings, read_matrix, read_overrides
+from riskcl.io.scenarios.covariance import (
+    SCALED_ONCE,
+    read_correlated,
+    read_covariance,
+    read_loadings,
+    read_overrides,
+)
 from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
 from riskcl.job.factor_settings import check_factor_settings, margins_of, without_added
 from riskcl.job.stress_sources import open_stresses
@@ -67,7 +73,8 @@ def _moves(
     if not history.quotes:
         raise InputError(f"{whole.name}: [scenarios] ignore leaves none of its columns")
     moves = sample_moves(history, Sampling.of(window), market, faults)
-    for warning in doubts_of(moves, config.scenarios.trusted):
+    place = "[scenarios]" if window is config.scenarios else "[scenarios.history]"
+    for warning in doubts_of(moves, config.scenarios.trusted, place):
         faults.warn(warning)
     if ignored := sorted(whole.quotes.keys() - history.quotes.keys()):
         moves.notes.append(f"ignored in the history: {', '.join(ignored)}")
@@ -89,13 +96,14 @@ def _drawn(
         covariance = estimated_covariance(moves, section.history.ewma)
         notes = [f"the covariance is that of {moves.notes[0]}", *moves.notes[1:]]
     elif section.covariance is not None:
-        name, (columns, covariance) = str(section.covariance.file), read_matrix(section.covariance)
+        name, (columns, covariance) = str(section.covariance.file), read_covariance(section.covariance)
+        notes = [f"{name}: {SCALED_ONCE}"] if section.covariance.units else []
     else:
         assert section.volatilities is not None and section.correlations is not None
         name = str(section.correlations.file)
         columns, covariance = read_correlated(section.volatilities, section.correlations, market)
     overrides = read_overrides(section.overrides, name, columns, market) if section.overrides else None
-    loadings = read_loadings(section.loadings, name, columns, market) if section.loadings else None
+    loadings = read_loadings(section.loadings, name, columns, market, faults) if section.loadings else None
     if overrides:
         covariance = overrides.applied(name, columns, covariance)
         name = f"{name} as overridden by {overrides.name}"

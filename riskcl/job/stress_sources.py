@@ -22,7 +22,7 @@ from riskcl.market.conventions import check_keys, entry_for, key_for
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
-from riskcl.market.plausible.stresses import is_bare_stress_refused, stress_doubt
+from riskcl.market.plausible.stresses import bare_stress_advice, is_bare_stress_refused, stress_doubt
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.historical_stress import historical_stress
 from riskcl.scenarios.solvency import CHANGE_OF_CALIBRATION, solvency_stresses, stresses_of_2027
@@ -74,17 +74,15 @@ def _judge(
         assert isinstance(shock, WrittenShock)
         own = names[id(shock)] or [name_of(text)]
         judged = [] if key_for(name_of(text), patterns) else [at for at in own if not key_for(at, patterns)]
-        if not shock.unit and any(is_bare_stress_refused(name, shock, market) for name in own):
-            refused.append(f"{text} = {shock:g}")
+        if not shock.unit and (bad := [name for name in own if is_bare_stress_refused(name, shock, market)]):
+            refused.append((f"{text} = {shock:g}", bare_stress_advice(bad[0], shock, market)))
         elif doubt := next(
             filter(None, (stress_doubt(at, shock, shock.unit, market) for at in judged)), None
         ):
             faults.warn(f"{place}, {text!r}: {doubt}")
     if refused:
-        faults.add(
-            f'{place}: {", ".join(refused)}: likely in percent or basis points; give the unit, as in "-30%"'
-            ' or "50bp"'
-        )
+        entries, written = map(", ".join, zip(*refused, strict=True))
+        faults.add(f"{place}: {entries}: likely in percent or basis points; give the unit, as in {written}")
 
 
 def _rate_curves(market: Market) -> list[str]:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from riskcl.arrays import in_threads
+from riskcl.arrays import Mask, in_threads
 from riskcl.config.root import Config
-from riskcl.config.scenarios import FileScenarios, MonteCarloScenarios
+from riskcl.config.scenarios import FileScenarios, HistoricalScenarios, MonteCarloScenarios
 from riskcl.errors import Faults, InputError, listing
+from riskcl.io.scenarios.covariance import SCALED_ONCE
 from riskcl.market.conventions import key_for
 from riskcl.market.coverage import Coverage
 from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.factors import Factor, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.plausible.draws import deviation_warnings, mean_warnings
-from riskcl.market.plausible.shocks import ShockSizes, floor_warnings, shift_warnings, shock_warnings
+from riskcl.market.plausible.limits import IN_WORDS, ShockSizes, units_entries
+from riskcl.market.plausible.shocks import floor_warnings, shift_warnings, shock_warnings
 from riskcl.risk.measures import tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
@@ -34,8 +36,8 @@ _SAMPLED_BLOCKS = 8  # of a file that is slow to read. Workers read it in parall
 def scenario_warnings(
     config: Config, market: Market, scenarios: ScenarioSource, coverage: Coverage, read_all: bool
 ) -> list[str]:
-    """Histories and named stresses were judged as they were read. Adds to the notes what stresses omit."""
-    section, warnings = config.scenarios, []
+    """Histories and named stresses were judged as they were read. Adds to the notes what stays still."""
+    section, warnings, is_moved = config.scenarios, [], None
     trusted = dict.fromkeys(section.trusted)
     factors = [None if f and trusted and key_for(f.name, trusted) else f for f in coverage.layout.factors]
     if isinstance(section, FileScenarios):
@@ -43,26 +45,46 @@ def scenario_warnings(
             factors = [
                 None if fits(text, pattern) else f for text, f in zip(scenarios.columns, factors, strict=True)
             ]
-        warnings = _of_file(scenarios, factors, market, read_all)
+        warnings, is_moved = _of_file(scenarios, factors, market, read_all)
     elif isinstance(section, MonteCarloScenarios) and isinstance(scenarios, DrawnScenarios):
-        warnings = _of_draws(scenarios, factors, market, is_estimated=section.history is not None)
+        warnings = _of_draws(scenarios, factors, market, section)
+        scenarios.notes += _idle_drivers(scenarios, coverage)
+        is_moved = np.any(scenarios.moments(), axis=0)
     elif isinstance(scenarios, Stresses):
         notes, warnings = _left_still(scenarios, coverage, section.unshocked)
         scenarios.notes += notes
-    elif market.shock_rules:
-        lowest = np.asarray(scenarios.block(0, scenarios.count)).min(axis=0)
-        warnings = floor_warnings(scenarios.name, factors, lowest, market)
+    elif isinstance(section, HistoricalScenarios):
+        shocks = np.asarray(scenarios.block(0, scenarios.count))
+        is_moved = shocks.any(axis=0)
+        if market.shock_rules:
+            warnings = floor_warnings(scenarios.name, factors, shocks.min(axis=0), market)
+    if is_moved is not None:
+        scenarios.notes += _never_moved(coverage, is_moved)
     warnings += unused_warnings(scenarios.name, scenarios.columns, coverage.layout)
-    return [*warnings, *shift_warnings(coverage.layout), *_thin_tails(config, scenarios)]
+    return [*warnings, *shift_warnings(coverage.layout)]
+
+
+def _never_moved(coverage: Coverage, is_moved: Mask) -> list[str]:
+    """A note of the book's names whose columns hold nothing but zeros."""
+    factors, lent = coverage.layout.factors, coverage.layout.lent
+    if is_moved.all():
+        return []
+    moved = {factor.name for factor, moves in zip(factors, is_moved, strict=True) if factor and moves}
+    still = {
+        each for factor in factors if factor and factor.name not in moved for each in spellings(factor.name)
+    }
+    names = [name for name in coverage.needed if lent.get(name, name) in still]
+    return [f"Left unchanged by every scenario: {listing(names, 20)}"] if names else []
 
 
 def _of_draws(
-    scenarios: DrawnScenarios, factors: Sequence[Factor | None], market: Market, is_estimated: bool
+    scenarios: DrawnScenarios, factors: Sequence[Factor | None], market: Market, section: MonteCarloScenarios
 ) -> list[str]:
+    remedy = partial(_deviation_remedy, section, scenarios)
     margins, common = scenarios.margins, len(scenarios.generator.loadings)
     means, deviations = scenarios.moments()
     given = [
-        None if is_estimated and at < common and not margins[at].quantiles else factor
+        None if section.history is not None and at < common and not margins[at].quantiles else factor
         for at, factor in enumerate(factors)
     ]
 
@@ -70,20 +92,53 @@ def _of_draws(
         table = margins[column].quantiles
         return f"{table.name}: {scenarios.columns[column]}" if table else scenarios.locate(column)
 
+    tables = section.covariance, section.volatilities, section.overrides, section.loadings
+    has_units = any(table and table.units for table in tables)
+    has_units |= bool(section.covariance and section.covariance.factor_units)
     lowest = np.zeros(len(factors))
     for at, factor in enumerate(factors if market.shock_rules else ()):
         if factor and kind_of(factor.name) in ("spot", "fx") and not margins[at].is_relative:
             (lowest[at],) = margins[at].shocks_at(np.array([_RARE]), deviations[at])
     return [
-        *deviation_warnings(locate, given, deviations, market),
+        *deviation_warnings(locate, remedy, given, deviations, market, has_units),
         *mean_warnings(scenarios.columns, factors, means, market),
         *floor_warnings(scenarios.name, factors, lowest, market),
     ]
 
 
+def _deviation_remedy(
+    section: MonteCarloScenarios, scenarios: DrawnScenarios, column: int, patterns: Sequence[str], unit: str
+) -> str:
+    condition, entries = f"If it is in {IN_WORDS[unit]}", units_entries(patterns, unit)
+    if scenarios.margins[column].quantiles:
+        return f"{condition}, set `units` for that table's column of shocks"
+    if column >= len(scenarios.generator.loadings):
+        return "Check the units of its loadings, and of the factors that it loads on"
+    if section.covariance is None:
+        return f"{condition}, set units = {entries} for `volatilities`"
+    if section.covariance.units:
+        return SCALED_ONCE
+    return f'{condition}, set factor_units = {entries} for `covariance`, or name "*" if all its factors are'
+
+
+def _idle_drivers(scenarios: DrawnScenarios, coverage: Coverage) -> list[str]:
+    """Only a note, since a covariance may serve many books."""
+    generator, used = scenarios.generator, {*coverage.needed, *coverage.layout.lent.values()}
+    if generator.further is None:
+        return []
+    loaded = set(np.unique(generator.further.common).tolist())
+    idle = [
+        factor.name
+        for at, factor in enumerate(coverage.layout.factors[: len(generator.loadings)])
+        if factor and kind_of(factor.name) == "driver" and factor.name not in used and at not in loaded
+    ]
+    return [f"Common factors that nothing loads on or holds: {listing(idle)}"] if idle else []
+
+
 def _of_file(
     scenarios: ScenarioSource, factors: Sequence[Factor | None], market: Market, read_all: bool
-) -> list[str]:
+) -> tuple[list[str], Mask | None]:
+    """Also which columns hold any shock, if all the scenarios were read."""
     step, faults = max(_BLOCK_CELLS // max(len(factors), 1), 1), Faults()
     starts = range(0, scenarios.count, step)
     if not (read_all or scenarios.is_quick_to_read):
@@ -111,7 +166,8 @@ def _of_file(
         return scenarios.label(start + int(np.argmax(block(start)[:, column] == shock)))
 
     name, whole = scenarios.name, reduce(operator.add, sizes.values())
-    return shock_warnings(name, scenarios.columns, factors, whole, market, scenario_with)
+    warnings = shock_warnings(name, scenarios.columns, factors, whole, market, scenario_with)
+    return warnings, whole.total > 0 if whole.count == scenarios.count else None
 
 
 def _left_still(
@@ -155,7 +211,7 @@ def _rate_currency(name: str) -> str | None:
     return name[5:8] if kind_of(name) == "rate" and not name[8:9].isalpha() else None
 
 
-def _thin_tails(config: Config, scenarios: ScenarioSource) -> list[str]:
+def thin_tails(config: Config, scenarios: ScenarioSource) -> list[str]:
     return [
         f"the tail is too thin: a confidence of {confidence} needs more scenarios than {scenarios.count:,},"
         " so its VaR and shortfall are just the worst loss"

@@ -13,6 +13,7 @@ from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
 
 Locate = Callable[[int], str]  # where the user named the column at a position, to begin a message
+NO_COLUMN = ("column", "a column")  # what a source lacks for an unshocked name, and what to add
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,7 @@ def check_coverage(
     rules: CoverageRules,
     faults: Faults,
     locate: Locate | None = None,
+    lacking: tuple[str, str] = NO_COLUMN,
 ) -> Coverage:
     """Check names both ways. `dependencies` gives the ids that depend on each name."""
     locate = locate or _in_header(columns, source)
@@ -176,8 +178,8 @@ def check_coverage(
             unshocked.append(name)
         else:
             faults.add(
-                f"{source}: no column shocks {name}, on which {listing(dependencies[name], 3)} depend(s); add"
-                " a column, list it in [scenarios] unshocked, or lend it another name's shocks with"
-                " shocks_from"
+                f"{source}: no {lacking[0]} shocks {name}, on which {listing(dependencies[name], 3)}"
+                f" depend{'s' * (len(dependencies[name]) == 1)}; add {lacking[1]}, list it in [scenarios]"
+                " unshocked, or lend it another name's shocks with shocks_from"
             )
     return Coverage(layout, ignored, unshocked, needed)

@@ -18,7 +18,13 @@ from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
-from riskcl.market.plausible.levels import check_tenor, checked_quotes, is_curve_origin
+from riskcl.market.plausible.levels import (
+    ZERO_FOR_MISSING,
+    check_tenor,
+    checked_quotes,
+    is_curve_origin,
+    odd_zero_quotes,
+)
 from riskcl.market.spot import carry_curves, today_over_spot
 from riskcl.tabular.table import Table
 
@@ -122,6 +128,13 @@ def _quotes(cells: dict[Factor, _Cell], convention: Convention) -> Quotes:
         checked = checked_quotes(cells[factors[0]].table, column, rows, read, factors[0], convention)
         values |= dict(zip(factors, checked[:, None], strict=True))
     quotes = Quotes.of(values, convention)
+    for cell in (cells[factor] for factor in odd_zero_quotes(quotes)):
+        if cell.table.take(np.array([cell.position])).unitless(cell.value_column)[0]:
+            cell.table.faults.warn(
+                f"{cell.table.locate(cell.position, cell.value_column)} puts {cell.factor} at exactly zero."
+                f" {ZERO_FOR_MISSING}; if it is meant, write 0%",
+                topic=f"{cell.table.name}: zeros",
+            )
     has_terms = convention.quotes == "zero_rate" or quotes.times.all()
     if has_terms and not np.isnan(quotes.values).any():
         return quotes

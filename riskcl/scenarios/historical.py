@@ -62,7 +62,7 @@ def move_between(
     sampling = replace(sampling, window=None, horizon=1, overlapping=True, gaps=rule)
     dates, _ = sampled_dates(history, quoted[(quoted >= ends[0]) & (quoted <= ends[1])], sampling)
     moves = sample_moves(history, replace(sampling, horizon=len(dates) - 1), market, faults)
-    for warning in doubts_of(moves, trusted):
+    for warning in doubts_of(moves, trusted, None):
         faults.warn(warning)
     return historical_scenarios(moves, None)
 

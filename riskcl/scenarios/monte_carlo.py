@@ -48,6 +48,12 @@ class DrawnScenarios(ScenarioSource):
             return f"{self.covariance_name}, column {factor!r}:"
         return f"{self.loadings_name}, row {self.loadings_rows[further]}, column 'factor': {factor!r}"
 
+    @property
+    def lacking(self) -> tuple[str, str]:
+        if self.loadings_name:
+            return "row", f"a row to {self.loadings_name}"
+        return "column", "it to the covariance"
+
     def moments(self) -> tuple[Floats, Floats]:
         """The means and standard deviations that are drawn with, of log returns where those are drawn."""
         pairs = zip(self.margins, self.generator.deviations.tolist(), strict=True)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcl.arrays import Dates, Floats, Ints, Mask
-from riskcl.errors import Faults, InputError, listing
+from riskcl.errors import Faults, InputError, counted, listing
 from riskcl.market.conventions import check_keys, key_for
 from riskcl.market.dates import DAY, days_between
 from riskcl.market.factors import is_relative, name_of
 from riskcl.market.history import History
 from riskcl.market.market import Market
-from riskcl.market.plausible.histories import history_warnings
+from riskcl.market.plausible.histories import history_warnings, odd_zeros, zero_warnings
 from riskcl.scenarios.windows import (
     LONGEST_CLOSURE,
     Sampling,
@@ -47,6 +47,7 @@ class Moves:
     notes: list[str]
     is_relative: Mask  # by column
     shifts: Floats  # by column: what was added to a curve before its logarithm
+    is_zero: Mask  # date x column: the quote is exactly zero
 
     @property
     def changes(self) -> Floats:
@@ -83,15 +84,15 @@ def sample_moves(history: History, sampling: Sampling, market: Market, faults: F
         else _left_out(history, dates, sampling.calendar)
     )
     if not is_wanted.all():
-        notes.append(f"skip_moves left out {(~is_wanted).sum():,} move(s)")
+        notes.append(f"skip_moves left out {counted((~is_wanted).sum(), 'move')}")
     if gaps.any():
         found = _described_gaps(history, dates, gaps)
         if sampling.gaps == "error":
             raise InputError(f"{history.name}: {found}; fill them in, or choose another rule for `gaps`")
         is_filled, dropped = gaps & ~filled.gaps, int((is_wanted & ~is_kept).sum())
         notes.append(
-            f"{found}; the rule {sampling.gaps!r} filled {is_filled.sum():,} value(s) and dropped {dropped:,}"
-            " move(s)"
+            f"{found}; the rule {sampling.gaps!r} filled {counted(is_filled.sum(), 'value')} and dropped"
+            f" {counted(dropped, 'move')}"
         )
         if doubt := _gap_doubt(history, dates, sampling, is_filled, len(last), dropped):
             faults.warn(f"{history.name}: {doubt}")
@@ -105,13 +106,27 @@ def sample_moves(history: History, sampling: Sampling, market: Market, faults: F
     if later := np.count_nonzero(dates[last] > market.valuation_date):
         notes.append(f"{later:,} of the moves end after the valuation date")
     notes = [_described(dates, first, last, sampling), *notes, *_silences(dates), *history.notes]
+    is_zero = np.hstack([own.values == 0 for own in filled.quotes.values()])
     return Moves(
-        history.name, history.columns, dates, levels, first, last, is_skipped, notes, relative, shifts
+        history.name,
+        history.columns,
+        dates,
+        levels,
+        first,
+        last,
+        is_skipped,
+        notes,
+        relative,
+        shifts,
+        is_zero,
     )
 
 
-def doubts_of(moves: Moves, trusted: Sequence[str]) -> list[str]:
-    """Warnings about the steps, from one whole date to the next, that the moves are made of."""
+def doubts_of(moves: Moves, trusted: Sequence[str], place: str | None) -> list[str]:
+    """Warnings about the steps, from one whole date to the next, that the moves are made of.
+
+    `place` is the config's table that takes `skip_moves`, or None for a stress.
+    """
     whole = np.flatnonzero(~np.isnan(moves.levels[:, 0]))
     count = len(moves.dates)
     spanning = np.cumsum(np.bincount(moves.first, minlength=count) - np.bincount(moves.last, minlength=count))
@@ -120,7 +135,17 @@ def doubts_of(moves: Moves, trusted: Sequence[str]) -> list[str]:
     is_judged = np.array([not (trusted and key_for(name_of(column), patterns)) for column in moves.columns])
     levels = _ordinary_levels(moves)
     steps, days = levels[after] - levels[before], days_between(dates[before], dates[after])
-    return history_warnings(moves.name, moves.columns, steps, dates[after], days, is_judged)
+    is_odd = odd_zeros(steps, moves.is_zero[before], moves.is_zero[after]) & is_judged
+    zeros = np.zeros_like(moves.is_zero)
+    for rows in (before, after):
+        zeros[rows] |= is_odd & moves.is_zero[rows]
+    if place is None:  # a zero between the two dates of a stress does no harm
+        zeros[1:-1] = False
+    steps[is_odd] = 0  # they are no splits
+    return [
+        *zero_warnings(moves.name, moves.columns, dates, zeros),
+        *history_warnings(moves.name, moves.columns, steps, dates[after], days, is_judged, place),
+    ]
 
 
 def _gap_doubt(
@@ -175,9 +200,9 @@ def _left_out(history: History, dates: Dates, calendar: str | None) -> list[str]
     )
     count, why = (
         len(np.setdiff1d(spanned, dates)),
-        f"are holidays of {calendar}" if calendar else "have no values",
+        f"on holidays of {calendar}" if calendar else "with no values",
     )
-    return [f"{count:,} date(s) of the history {why}, and are left out"] if count else []
+    return [f"left out {counted(count, 'date')} of the history {why}"] if count else []
 
 
 def _described_gaps(history: History, dates: Dates, gaps: Mask) -> str:
@@ -192,8 +217,8 @@ def _check_count(name: str, count: int, sampling: Sampling, notes: list[str]) ->
     wanted = sampling.window if isinstance(sampling.window, int) else 1
     if count < wanted:
         raise InputError(
-            f"{name}: the window needs {wanted:,} move(s) with a horizon of {sampling.horizon}, and the"
-            f" history gives {count:,}{''.join(f'; {note}' for note in notes)}"
+            f"{name}: the window needs {counted(wanted, 'move')} with a horizon of {sampling.horizon}, and"
+            f" the history gives {count:,}{''.join(f'; {note}' for note in notes)}"
         )
 
 

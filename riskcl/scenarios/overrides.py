@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcl.arrays import Floats, Ints
-from riskcl.errors import InputError, listing
+from riskcl.errors import InputError, counted, listing
 from riskcl.scenarios.monte_carlo import split_covariance
 
 
@@ -23,7 +23,8 @@ class Overrides:
     def note(self) -> str:
         pairs = np.count_nonzero(self.other >= 0)
         return (
-            f"{self.name} overrides {len(self.values) - pairs:,} volatility(ies) and {pairs:,} correlation(s)"
+            f"{self.name} overrides {counted(len(self.values) - pairs, 'volatility')} and"
+            f" {counted(pairs, 'correlation')}"
         )
 
     def applied(self, name: str, columns: Sequence[str], covariance: Floats) -> Floats:

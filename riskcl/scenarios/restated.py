@@ -16,7 +16,8 @@ from riskcl.market.curves import segment_of
 from riskcl.market.factors import Factor, is_relative
 from riskcl.market.market import Market
 from riskcl.market.plausible.levels import largest_level
-from riskcl.market.plausible.shocks import units_remedy
+from riskcl.market.plausible.limits import units_remedy
+from riskcl.market.plausible.readings import tenor_warnings
 from riskcl.market.shocks import Loadings, ShockLayout
 from riskcl.market.signals import Signal
 from riskcl.market.spot import carry_curves
@@ -72,7 +73,8 @@ class _Restated(ScenarioSource):
         if values == "levels" and abs(value) > largest_level(conversion.name):
             tenors = "/*" if self.inner.columns[conversion.inputs[at]].count("/") > 1 else ""
             unit = "bp" if abs(value) > 50 and not is_relative(conversion.name) else "percent"
-            problem = f"is likely a percentage; {units_remedy(self.name, [conversion.name + tenors], unit)}"
+            likely = "in basis points" if unit == "bp" else "a percentage"
+            problem = f"is likely {likely}; {units_remedy(self.name, [conversion.name + tenors], unit)}"
         else:
             problem = f"is not possible where [scenarios] says that it holds {values}; check its units"
         column = self.inner.columns[conversion.inputs[at]]
@@ -146,7 +148,14 @@ def restated(
     )
     if not faults:  # wrong units show at once, not in the middle of a run
         with faults.collecting():
-            converted.block(0, min(source.count, _CELLS_CHECKED // len(source.columns)))
+            count = min(source.count, _CELLS_CHECKED // len(source.columns))
+            stated = np.asarray(source.block(0, count))
+            converted._converted(stated, np.arange(count))
+            for each in conversions:
+                if each.statement.values == "discount_factors" and each.name not in market.in_years:
+                    given = stated[:, each.inputs]
+                    for warning in tenor_warnings(source.name, each.name, given, each.times, each.base):
+                        faults.warn(warning, topic=f"{source.name}: tenors")
     return converted
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from riskcl.arrays import Array, Ints, Mask
 from riskcl.kernels.draws import Draws
+from riskcl.market.coverage import NO_COLUMN
 from riskcl.market.factors import kind_of
 from riskcl.market.shock_rules import ShockRules
 
@@ -50,6 +51,11 @@ class ScenarioSource:
     def locate(self, column: int) -> str:
         """Where the user named a column, to begin a message."""
         return f"{self.name}, column {self.columns[column]!r}:"
+
+    @property
+    def lacking(self) -> tuple[str, str]:
+        """What would shock a further name, and the words that follow "add"."""
+        return NO_COLUMN
 
     def factor_counts(self) -> dict[str, int]:
         """The counts that `riskcl.limits` bounds."""

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from riskcl.arrays import Dates, Ints, Mask
-from riskcl.errors import InputError, listing
+from riskcl.errors import InputError, counted, listing
 from riskcl.market.calendars import business_calendar
 from riskcl.market.dates import DAY, add_months, days_between, parse_period
 from riskcl.market.history import History
@@ -40,8 +40,11 @@ class Sampling:
 
     @property
     def horizon_in_words(self) -> str:
-        unit = " row(s)" if self.calendar is None else f" business day(s) of {self.calendar}"
-        return f"{self.horizon}{unit if isinstance(self.horizon, int) else ''}"
+        if not isinstance(self.horizon, int):
+            return self.horizon
+        if self.calendar is None:
+            return counted(self.horizon, "row")
+        return f"{counted(self.horizon, 'business day')} of {self.calendar}"
 
 
 def window_ends(sampling: Sampling, today: np.datetime64) -> tuple[np.datetime64 | None, np.datetime64]:
@@ -125,7 +128,7 @@ def next_ends(dates: Dates, horizon: int | str) -> Dates:
         last, is_near = _rows_for(dates, wanted)
         is_reached = usual_step(dates) >= _SLOW_STEP or np.busday_offset(wanted, 0, "backward") <= dates[-1]
         is_move = is_near & is_reached & (last > first)
-    return np.where(is_move, dates[np.minimum(last, len(dates) - 1)], np.datetime64("NaT"))
+    return np.where(is_move, dates[np.minimum(last, len(dates) - 1)], np.datetime64("NaT", "D"))
 
 
 def sliding_windows(starts: Dates, ends: Dates, length: int | str) -> tuple[Ints, Ints]:

@@ -1,17 +1,19 @@
-"""Rows of totals and of units. They are only looked for among rows at fault, to name the true cause."""
+"""Rows of totals and of units, which are no entries of their tables."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from riskcl.arrays import Floats
 from riskcl.tabular.cells import as_text, filled_cells
 from riskcl.tabular.numbers import read_number
 
 TOTAL = re.compile(r"(?:\w+ ){0,2}(?:(?:sub-?)?totals?|sum)(?: [a-z(][a-z() ]*)?:?", re.IGNORECASE)
+_ONLY_TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?:?", re.IGNORECASE)
 _SCALES = {
     "percent": r"%(?: p\.?a\.?)?|pct|per ?cent",
     "bp": r"bps?|basis points",
@@ -35,6 +37,26 @@ def odd_row_problem(frame: pd.DataFrame, row: int, has_options: bool) -> str | N
         remedy = f", or set last_row = {row - 1} for this file" if is_last and has_options else ""
         return f"is a row of totals; remove it{remedy}"
     return None
+
+
+def likely_totals(names: Sequence[str], amounts: Callable[[], Floats]) -> list[int]:
+    """The rows that are named just "Total", or that have such a word and add up the rows above."""
+    named = [
+        at
+        for at, name in enumerate(map(str.lower, names))
+        if ("total" in name or "sum" in name) and TOTAL.fullmatch(name)
+    ]
+    if not named:
+        return []
+    figures, found = np.nan_to_num(amounts()), [-1]
+    for at in named:
+        own, every = figures[found[-1] + 1 : at], np.delete(figures[:at], found[1:])
+        is_sum = any(
+            len(rows) > 1 and np.isclose(rows.sum(), figures[at], rtol=1e-4) for rows in (own, every)
+        )
+        if (is_sum and figures[at]) or _ONLY_TOTAL.fullmatch(names[at]):
+            found.append(at)
+    return found[1:]
 
 
 def _is_unit(text: str, pattern: str) -> bool:

@@ -106,12 +106,16 @@ class Table:
 
     def bare(self, column: str) -> Mask:
         """The cells whose unit is stated neither in them nor for their column."""
-        cells = self._cells(column)
-        if cells is None or self.find(column) in self.powers:
+        if self.find(column) in self.powers:
+            return np.zeros(len(self), bool)
+        return self.unitless(column) & np.isnan(self._powers_by_row(column))
+
+    def unitless(self, column: str) -> Mask:
+        """The filled cells that state no unit of their own."""
+        if (cells := self._cells(column)) is None:
             return np.zeros(len(self), bool)
         codes, values = distinct_cells(cells)
-        bare = np.array([bool(as_text(value)) and not has_unit(value) for value in values])[codes]
-        return bare & np.isnan(self._powers_by_row(column))
+        return np.array([bool(as_text(value)) and not has_unit(value) for value in values], bool)[codes]
 
     def _powers_by_row(self, column: str) -> Floats:
         if self.row_powers is None or self.row_powers.name != self.find(column):

@@ -13,8 +13,8 @@ _COLUMNS_READ = 30  # of those that a pattern matches
 
 def units_advice(
     table: Table, column: str, value: float, keys: list[str], least_percent: float, most_percent: float
-) -> str:
-    """What to do about a bare `value` that is too large for a decimal.
+) -> tuple[str, str]:
+    """What a bare `value` that is too large for a decimal likely is, and what to do about it.
 
     `keys` are the entries of `units` that would reach it, widest first. Other cells under `least_percent`
     look like decimals, and any over `most_percent` like basis points.
@@ -27,20 +27,23 @@ def units_advice(
             break
     unit, sign, scale = ("bp", "bp", 1e4) if sizes.max(initial=0) > most_percent else ("percent", "%", 100)
     in_cell, name = f"write {value / scale:.10g} or {value:.10g}{sign}", f'"{key}"' if "/" in key else key
+    likely = "in basis points" if unit == "bp" else "a percentage"
     if not table.has_options:
-        return in_cell
+        return likely, in_cell
     # Cells that run from small to large without a break are all percentages, of low rates.
     if 2 * len(small) >= len(sizes) and not ((sizes >= least_percent) & (sizes < 1)).any():
         meant = f'if {100 * value:.10g}% is meant, set units = {{ {name} = "decimal" }} for this file'
         if least_percent >= 1:
-            return f"other cells are decimals, such as {small.max():.10g}, so {meant}; if not, {in_cell}"
-        return (
+            return likely, (
+                f"other cells are decimals, such as {small.max():.10g}, so {meant}; if not, {in_cell}"
+            )
+        return likely, (
             f"{in_cell}, since other cells look like decimals; {meant}, or if {small.max():.10g} too stands"
             " for"
             f' {small.max():.10g}{sign}, "{unit}"'
         )
     also = f", which also reads {small.min():.10g} as {small.min():.10g}{sign}" if len(small) else ""
-    return f'{in_cell}, or set units = {{ {name} = "{unit}" }} for this file{also}'
+    return likely, f'{in_cell}, or set units = {{ {name} = "{unit}" }} for this file{also}'
 
 
 def _bare_values(table: Table, column: str, key: str) -> Floats:

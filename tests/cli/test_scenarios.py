@@ -8,9 +8,12 @@ from click.testing import CliRunner
 
 import riskcl
 from riskcl.cli import riskcl as cli
+from riskcl.cli import riskcl as command_line
 from riskcl.config.root import load_config
 from riskcl.job import scenario_export
+from riskcl.job.check import check_job
 from riskcl.job.loading import load_job
+from tests.jobs import write_job
 
 FILES = {
     "book.csv": "id,type,quantity,maturity,coupon,underlying\nb,bond,1e6,2040-06-30,0.04,\ns,spot,10,,,SPX\n",
@@ -103,3 +106,11 @@ def test_a_fault_in_mid_stream_leaves_the_earlier_file(job, tmp_path, monkeypatc
     assert write_scenarios(config, output).exit_code == 2
     assert list(pd.read_parquet(output)) == ["earlier"]
     assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("arguments", [["scenarios", "--describe"], ["explain", "001", "--scenario", "0"]])
+def test_doubtful_input_is_warned_of_as_by_check(tmp_path, arguments):
+    config = write_job(tmp_path, {"scenarios.csv": "rate/USD,spot/SPX\n1.25,0.01\n-0.5,0\n"})
+    (warning,) = check_job(config, None)["warnings"]
+    done = CliRunner().invoke(command_line, [arguments[0], str(config), *arguments[1:]])
+    assert done.exit_code == 0 and f"warning: {warning}" in done.output

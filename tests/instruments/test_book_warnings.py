@@ -59,6 +59,11 @@ def test_solved_spreads_that_no_scenario_moves_are_counted_and_valued(tmp_path):
     assert warning in check_job(config, None)["warnings"]
 
 
+def test_a_short_holding_does_not_cancel_the_value_that_is_warned_of(tmp_path):
+    rows = [BOND | {"id": "LONG"}, BOND | {"id": "SHORT", "quantity": -1e6}]
+    assert "worth 902,459 long and 902,459 short," in check_job(job(tmp_path, rows), None)["warnings"][0]
+
+
 def test_a_holdings_own_spread_has_the_cs01_that_a_spread_curve_would(tmp_path):
     rows = CREDIT + OTHERS
     twins = [row | {"id": f"twin {row['id']}", "spread_curve": "ZERO"} for row in rows[:4] + rows[5:]]

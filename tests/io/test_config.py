@@ -22,6 +22,7 @@ def test_defaults_and_paths_beside_the_config(tmp_path, monkeypatch):
         "confidence": (0.975, 0.995),
         "tail_rule": "exact",
         "cube": False,
+        "modules": {},
     }
     assert (config.compute.device, config.compute.precision) == ("auto", "single")
     assert config.inputs == [Path("job", f"{name}.csv") for name in ("portfolio", "market", "scenarios")]
@@ -83,3 +84,42 @@ def test_an_empty_row_among_scenarios_is_reported(tmp_path):
     config = write_job(tmp_path, {"scenarios.csv": "rate/USD,spot/SPX\n0,0.1\n,\n0,0.2\n\n"})
     scenarios = load_job(load_config(config)).scenarios
     assert scenarios.count == 2 and scenarios.notes[0].endswith("are not scenarios: 3")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('["book"]', '["book"]\nalso_by = ["type", "id"]', 'write also_by = [["type"], ["id"]]'),
+        ('["book"]', '["book"]\nalso_by = "type"', 'write also_by = [["type"]]'),
+        ('["book"]', '[["book"], ["type"]]', 'write group_by = ["book"] and also_by = [["type"]]'),
+        ('["book"]', '"book"', "put it in square brackets"),
+        ("[output]", "[output]\nworkers = 2", "workers: is not a key here; it belongs in [compute]"),
+        ("[output]", '[output]\ncurrency = "EUR"', "it belongs at the top"),
+        ("[output]", "seed = 1\n[output]", 'it goes with source = "monte_carlo"'),
+        (
+            'file = "scenarios.csv"',
+            'count = 9\nseed = 1\ncovariance = "c.csv"',
+            'need source = "monte_carlo"',
+        ),
+        ('file = "scenarios.csv"', "window = 250\nhorizon = 10", 'need source = "historical"'),
+        (
+            '["book"]',
+            '["type"]\nalso_by = [["bok"]]',
+            "no column 'bok' to group or label by (did you mean 'book'?)",
+        ),
+        ('["book"]', '["desk"]', "no column 'desk' to group or label by"),
+    ],
+)
+def test_one_mistake_is_one_fault_with_its_remedy(tmp_path, old, new, words):
+    with pytest.raises(InputError) as caught:
+        load_job(load_config(write_job(tmp_path, {"job.toml": JOB.replace(old, new)})))
+    assert words in str(caught.value) and "faults in the inputs" not in str(caught.value)
+
+
+def test_a_misspelt_label_does_not_fault_each_cell_of_its_column(tmp_path):
+    files = {
+        "job.toml": JOB.replace('["book"]', '[]\nalso_by = [["isuer"]]'),
+        "portfolio.csv": "id,type,quantity,issuer\n1,cash,1,A\n2,cash,1,B\n",
+    }
+    with pytest.raises(InputError, match=r"^[^\n]*no column 'isuer'[^\n]*$"):
+        load_job(load_config(write_job(tmp_path, files)))

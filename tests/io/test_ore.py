@@ -59,7 +59,7 @@ def test_ores_keys_become_factors(tmp_path):
 @pytest.mark.parametrize(
     ("simulation", "words"),
     [
-        (SIMULATION.replace("1Y, 2Y", "1Y, 2Y, 3Y"), "has 2 column(s) of DiscountCurve/EUR"),
+        (SIMULATION.replace("1Y, 2Y", "1Y, 2Y, 3Y"), "has 2 columns of DiscountCurve/EUR"),
         (SIMULATION[:50], "cannot be read as XML"),
         ("<Portfolio/>", "is not ORE's simulation.xml"),
     ],

@@ -79,8 +79,8 @@ def test_a_messy_csv_reads_as_the_clean_one(csv, content):
 REFUSED = {
     "is empty; it needs a header": " \n\n",
     "the header 'date' is repeated, in columns B, C": "id,date,Date\n1,2,3\n",
-    "row 4: has 4 cell(s), where the table has 3": CLEAN + "009,2033-01-01,1,250\n",
-    "row 4: has 2 cell(s)": CLEAN + "009,2033-0",
+    "row 4: has 4 cells, where the table has 3": CLEAN + "009,2033-01-01,1,250\n",
+    "row 4: has 2 cells": CLEAN + "009,2033-0",
     "'5' lies beyond the header": "id,date,amount\n007,2031-06-30,1250,5\n",
     "row 2: a quote is opened and not closed": 'amount,date,id\n1,2031-06-30,"007\n2,2031-06-30,008\n',
     "row 2: a quote is opened": 'date,id,amount\n2031-06-30,"007,1\n2031-06-30,"008,2\n',

@@ -1,7 +1,5 @@
 """Doubtful inputs get a warning, and following its advice gives the right result."""
 
-import re
-
 import h5py
 import numpy as np
 import pandas as pd
@@ -13,23 +11,7 @@ from riskcl.job import warnings as job_warnings
 from riskcl.job.check import check_job
 from tests.jobs import cli
 from tests.market_jobs import job_of, quotes_csv, shocks_of, write_config
-
-LEVELS = {"rate/USD": 0.04, "rate/USD-SOFR": 0.04, "spread/BBB": 0.012, "spot/A": 100, "spot/B": 50}
-LEVELS |= {"fx/EURUSD": 1.1, "vol/A": 0.2}
-MARKET = '[market]\nfile = "market.csv"\n'
-MEDIAN = "\n[output]\nconfidence = [0.5]\n"
-FROM_FILE = MARKET + '[scenarios]\nfile = "scenarios.csv"\n'
-HISTORICAL = '[[market.history]]\nfile = "history.csv"\n[scenarios]\nsource = "historical"\n'
-NORMALS = np.random.default_rng(1).standard_normal(250)
-
-
-def job(folder, sections, **tables):
-    return job_of(write_config(folder, sections + MEDIAN, **{"market": quotes_csv(LEVELS), **tables}))
-
-
-def advice(key, message):
-    """The setting that a message advises, as a line of a config."""
-    return re.search(rf"{key} = (\{{.*?\}}|\[.*?\])", str(message))[0] + "\n"
+from tests.plausible_jobs import FROM_FILE, HISTORICAL, LEVELS, MARKET, MEDIAN, NORMALS, advice, daily, job
 
 
 @pytest.mark.parametrize(
@@ -141,11 +123,6 @@ def test_each_stress_lists_what_it_leaves_still(tmp_path):
     assert found.scenarios.notes == ["Left still by 'crash': spot/B"] and found.warnings == []
 
 
-def daily(**columns):
-    frame = pd.DataFrame({name.replace("_", "/"): values for name, values in columns.items()})
-    return frame.assign(date=pd.bdate_range(end="2025-06-30", periods=len(frame)).date)
-
-
 @pytest.mark.parametrize(("ratio", "words"), [(132.1, "+13,110%"), (0.5, "-50%"), (2 / 3, "-33%")])
 def test_a_split_is_named_and_can_be_left_out(tmp_path, ratio, words):
     moves = 0.01 * NORMALS[:12]
@@ -232,7 +209,7 @@ def test_a_period_in_daily_rows_starts_on_or_before_its_date(tmp_path):
     ],
 )
 def test_the_advice_on_a_markets_units_spares_its_other_rows(tmp_path, quotes, expected):
-    with pytest.raises(InputError, match="likely a percentage") as error:
+    with pytest.raises(InputError, match=r"likely (a percentage|in basis points)") as error:
         job(tmp_path, MARKET, market=quotes_csv(quotes))
     market = job(tmp_path, MARKET + advice("units", error.value), market=quotes_csv(quotes)).market
     assert [market.scalar(name) for name in market.levels] == pytest.approx(expected)

@@ -72,6 +72,6 @@ def test_a_loss_equal_to_the_var_is_no_exception():
 
 def test_separate_moves_start_where_the_last_ended():
     starts = np.datetime64("2024-01-01") + np.arange(10)
-    ends = np.where(np.arange(10) < 7, starts + 3, np.datetime64("NaT"))
+    ends = np.where(np.arange(10) < 7, starts + 3, np.datetime64("NaT", "D"))
     chosen = backtests.separate_moves(starts, ends, np.arange(10) != 3)
     assert np.flatnonzero(chosen).tolist() == [0, 4, 7]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +61,7 @@ def test_business_days_skip_holidays_and_notice_missing_rows(tmp_path, levels):
     _, shocks, notes = sample(tmp_path, levels.drop("2025-06-10"), keys)
     expected = moves(levels.loc["2025-06-02":].drop("2025-06-19"), 2).iloc[2:]
     assert_same(shocks, expected.drop(["2025-06-10", "2025-06-12"]))
-    assert "1 date(s) of the history are holidays of US" in notes and "dropped 2 move(s)" in notes
+    assert "1 date of the history on holidays of US" in notes and "dropped 2 moves" in notes
 
 
 def test_gap_rules(tmp_path, levels):
@@ -72,8 +74,8 @@ def test_gap_rules(tmp_path, levels):
     for rule, filled, counts in rules:
         _, shocks, notes = sample(tmp_path, gapped, f'{keys}"{rule}"')
         assert_same(shocks, moves(filled, 3).dropna()[-40:])
-        assert "filled {} value(s) and dropped {} move(s)".format(*counts) in notes
-        assert "1 date(s) of the history have no values" in notes
+        assert re.search(r"filled {} values? and dropped {} moves?".format(*counts), notes)
+        assert "1 date of the history with no values" in notes
     message = refusal(tmp_path, HISTORY + HISTORICAL + keys + '"error"', history=gapped.reset_index())
     assert "2025-06-10, 2025-06-17" in message and "rate/USD/2Y on 1" in message
 
@@ -186,7 +188,7 @@ TWO_DAYS = "date,spot/SPX\n2025-06-27,100\n2025-06-30,101\n"
 @pytest.mark.parametrize(
     ("history", "keys", "words"),
     [
-        (TWO_DAYS, "window = 250", "needs 250 move(s) with a horizon of 1, and the history gives 1"),
+        (TWO_DAYS, "window = 250", "needs 250 moves with a horizon of 1, and the history gives 1"),
         (TWO_DAYS, "horizon = 10", "the history gives 0"),
         (TWO_DAYS, 'window = "1Y"', "does not cover the window 2024-06-30 to 2025-06-30"),
         (TWO_DAYS, 'window = "1Y"\nstart = 2020-01-01', "keep one"),
@@ -202,7 +204,7 @@ TWO_DAYS = "date,spot/SPX\n2025-06-27,100\n2025-06-30,101\n"
         (TWO_DAYS.replace("100", "1o0"), "", "row 2, column 'spot/SPX': '1o0'"),
         (TWO_DAYS.replace("spot/SPX", "SPX"), "", "or map it"),
         (TWO_DAYS.replace("date", "Day"), "", "a column 'date'"),
-        (TWO_DAYS.replace("spot/SPX", "rate/USD"), "", "is likely a percentage"),
+        (TWO_DAYS.replace("spot/SPX", "rate/USD"), "", "is likely in basis points"),
         ("date,rate/USD/1Y,rate/USD/12M\n2025-06-30,0.01,0.02\n", "", "differs from an earlier column"),
         ("date,fx/EURUSD,fx/USDEUR\n2025-06-30,1,1\n", "", "keep one direction"),
     ],

@@ -132,7 +132,7 @@ HEADER = "factor,specific,driver/credit\n"
     ("loadings", "words"),
     [
         (HEADER + "spread/I0,-0.1,1", "row 2, column 'specific': '-0.1' is a standard deviation"),
-        (HEADER + "spread/I0,40,1", "row 2, column 'specific': '40' is likely a percentage"),
+        (HEADER + "spread/I0,40,1", "row 2, column 'specific': '40' is likely in basis points"),
         (HEADER + "spread/I0,0,high", "row 2, column 'driver/credit': 'high' is not a number"),
         (HEADER + "spread/I0,0,1e200", "row 2, column 'driver/credit': '1e200' is too large"),
         (HEADER + ",0,1", "row 2, column 'factor': the cell is empty"),

@@ -18,6 +18,7 @@ from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.terms.steps import Steps, repayments
 from riskcl.instruments.trades import UNMOVED_SPREAD, Trades
 from riskcl.market.dates import DAY
+from riskcl.market.plausible.terms import ODD_PRICE, are_odd_prices
 
 QUOTE_COLUMNS: Mapping[str, Column] = {
     "price": Number(minimum=0),  # holdings files price a matured bond at zero
@@ -132,7 +133,8 @@ class BondFlows:
         trades.reject(np.isnan(solved), "price", "cannot be reached by any spread; it is per 100")
         years = trades.years_to(trades["maturity"])
         is_credit = (solved > _CREDIT_SPREAD) & (solved * years > _CREDIT_DISCOUNT)
-        trades.warn(trades.lacks_spread_curve & is_credit, UNMOVED_SPREAD)
+        trades.warn(is_odd := are_odd_prices(trades["price"], solved), ODD_PRICE)
+        trades.warn(trades.lacks_spread_curve & is_credit & ~is_odd, UNMOVED_SPREAD)
         return {"spread": solved}
 
     def discounting(self) -> Curves:

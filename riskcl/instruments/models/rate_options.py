@@ -3,35 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, Mask
 from riskcl.book.legs import LegKind
+from riskcl.errors import Faults
 from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.models.black import black, normal_cdf
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Reads
-from riskcl.instruments.terms.columns import Choice, Column, Rate, Text
+from riskcl.instruments.terms.columns import Choice, Column, Interest, Rate, Text
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
+from riskcl.tabular.table import Table
 
 INTRINSIC = (
     "rate options priced at intrinsic value, in the base case or in a scenario:"
     " the volatility is zero, or a lognormal forward is below minus its shift"
 )
+_VOLATILITY_TYPE = Choice(
+    ("normal", "lognormal"),
+    default="normal",
+    aliases={"bachelier": "normal", "black": "lognormal", "shifted lognormal": "lognormal"},
+)
+
+
+class _Volatility(Rate):
+    def _advice(self, table: Table, name: str, at: int, value: float) -> tuple[str, str]:
+        """A normal one is mended in its cell, since the column may hold lognormal ones too."""
+        row = replace(table, faults=Faults()).take(np.array([at]))
+        if _VOLATILITY_TYPE.read(row, "volatility_type")[0][0] == "normal":
+            return "in basis points", f"write {value / 1e4:.10g} or {value:.10g}bp"
+        return super()._advice(table, name, at, value)
+
+
 RATE_OPTION_TERMS: Mapping[str, Column] = {
     "discount_curve": Text(),
-    "strike": Rate(required=True),
-    "volatility_type": Choice(
-        ("normal", "lognormal"),
-        default="normal",
-        aliases={"bachelier": "normal", "black": "lognormal", "shifted lognormal": "lognormal"},
-    ),
+    "strike": Interest(required=True),
+    "volatility_type": _VOLATILITY_TYPE,
     "shift": Rate(default=0.0, minimum=0),
     "volatility_surface": Text(),
-    "volatility": Rate(minimum=0, plausible=5.0),
+    "volatility": _Volatility(minimum=0, plausible=5.0),
     "price": Rate(minimum=0),
 }
 # A surface does not say which type it holds, but the two types are of very different sizes.

@@ -15,7 +15,7 @@ from riskcl.instruments.flows.bond_flows import (
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
-from riskcl.instruments.terms.columns import Rate
+from riskcl.instruments.terms.columns import Interest
 from riskcl.instruments.trades import Trades
 
 
@@ -27,7 +27,7 @@ class Bond(DatedProduct):
         **schedule_columns(),
         **FIXED_COUPON_COLUMNS,
         **QUOTE_COLUMNS,
-        "coupon": Rate(default=0.0),
+        "coupon": Interest(default=0.0),
     }
     side_tables = ("schedules",)
 

@@ -29,7 +29,7 @@ from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
-from riskcl.instruments.terms.columns import Date, Rate
+from riskcl.instruments.terms.columns import Date, Interest, Rate
 from riskcl.instruments.terms.exercises import AT_PAR_FROM, exercises
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
@@ -65,7 +65,7 @@ class CallableBond(DatedProduct):
         **schedule_columns(),
         **FIXED_COUPON_COLUMNS,
         **QUOTE_COLUMNS,
-        "coupon": Rate(default=0.0, minimum=0),
+        "coupon": Interest(default=0.0, minimum=0),
         **dict.fromkeys(AT_PAR_FROM, Date()),
         "mean_reversion": Rate(required=True, minimum=0),
         "volatility": Rate(required=True, minimum=0, plausible=0.1),

@@ -14,7 +14,7 @@ from riskcl.instruments.flows.schedule import Schedule, live_schedule, schedule_
 from riskcl.instruments.flows.to_legs import Growth, add_payments, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DatedProduct, register_product
-from riskcl.instruments.terms.columns import Choice, Number, Rate, Text
+from riskcl.instruments.terms.columns import Choice, Interest, Number, Text
 from riskcl.instruments.trades import Trades
 from riskcl.market.dates import DAY, days_between
 from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals, piece_ends
@@ -30,7 +30,7 @@ class CreditDefaultSwap(DatedProduct):
         **{term: _SCHEDULE[term] for term in _DATE_TERMS},
         "discount_curve": Text(),
         "issuer": Text(required=True),
-        "coupon": Rate(required=True, minimum=0),
+        "coupon": Interest(required=True, minimum=0),
         "recovery": Number(default=0.4, minimum=0),
         "cds_model": Choice(("midpoint", "isda"), default="midpoint"),
     }

@@ -24,7 +24,7 @@ from riskcl.instruments.flows.floating_rates import (
 from riskcl.instruments.flows.schedule import FREQUENCIES, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
-from riskcl.instruments.terms.columns import Number, Rate
+from riskcl.instruments.terms.columns import Number, Spread
 from riskcl.instruments.trades import Trades
 
 
@@ -56,7 +56,7 @@ class FloatingRateNote(DatedProduct):
         **INDEX_COLUMNS,
         **QUOTE_COLUMNS,
         "frequency": Number(required=True, one_of=FREQUENCIES),
-        "margin": Rate(default=0.0),
+        "margin": Spread(default=0.0),
     }
     side_tables = ("schedules",)
 

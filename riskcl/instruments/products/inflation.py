@@ -22,7 +22,7 @@ from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, Flows, register_product
-from riskcl.instruments.terms.columns import Date, Number, Rate
+from riskcl.instruments.terms.columns import Date, Interest, Number
 from riskcl.instruments.terms.date_columns import YES_NO, Calendar, day_count_column, roll_column
 from riskcl.instruments.trades import Trades
 from riskcl.market.calendars import Calendars, roll_codes
@@ -78,7 +78,7 @@ class InflationBond(DatedProduct):
         **FIXED_COUPON_COLUMNS,
         **QUOTE_COLUMNS,
         **INDEXATION,
-        "coupon": Rate(default=0.0),
+        "coupon": Interest(default=0.0),
         "principal_floor": YES_NO,
         "index_decimals": Number(one_of=tuple(range(1, 9))),
     }
@@ -130,7 +130,7 @@ class InflationSwap(DatedProduct):
         **INDEXATION,
         "start_date": Date(required=True),
         "maturity": Date(required=True),
-        "fixed_rate": Rate(required=True, minimum=-1),
+        "fixed_rate": Interest(required=True, minimum=-1),
         "day_count": day_count_column("30/360"),
         "calendar": Calendar(),
         "roll": roll_column(),

@@ -20,7 +20,7 @@ from riskcl.instruments.flows.floating_rates import (
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, schedule_columns, schedule_of
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
-from riskcl.instruments.terms.columns import Choice, Column, Number, Rate, Text
+from riskcl.instruments.terms.columns import Choice, Column, Interest, Number, Spread, Text
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.terms.steps import Steps, repayments
 from riskcl.instruments.trades import Trades
@@ -46,8 +46,8 @@ _OF_A_LEG: Mapping[str, Column] = {
     **{term: _SHARED[term] for term in _MAY_DIFFER},
     **INDEX_COLUMNS,
     **FIXED_COUPON_COLUMNS,
-    "fixed_rate": Rate(),
-    "margin": Rate(default=0.0),
+    "fixed_rate": Interest(),
+    "margin": Spread(default=0.0),
     "currency": Text(),
     "notional": Number(positive=True),
 }

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from riskcl.arrays import Array, Mask
 from riskcl.errors import suggestion
+from riskcl.market.plausible.terms import doubt_rates
 from riskcl.tabular.table import Table
 from riskcl.tabular.units import units_advice
 
@@ -66,17 +68,33 @@ class Rate(Number):
         values, usable = super()._parse(table, name, filled)
         if (large := usable & (np.abs(values) > self.plausible)).any():
             large &= table.bare(name)
-            # Only a volatility may pass 100%, and it is neither below 1% nor written in basis points.
-            percentages = (1, np.inf) if self.plausible > 1 else (0.1, 20)
-            table.reject(
-                large,
-                name,
-                lambda at: (
-                    f"is likely a percentage, as it would mean {100 * values[at]:g}%;"
-                    f" {units_advice(table, name, values[at], [name], *percentages)}"
-                ),
-            )
+
+            def problem(at: int) -> str:
+                likely, remedy = self._advice(table, name, at, values[at])
+                return f"is likely {likely}, as it would mean {100 * values[at]:g}%; {remedy}"
+
+            table.reject(large, name, problem)
         return values, usable & ~large
+
+    def _advice(self, table: Table, name: str, at: int, value: float) -> tuple[str, str]:
+        # Only a lognormal volatility may pass 100%, and it is neither below 1% nor written in basis points.
+        return units_advice(table, name, value, [name], *((1, np.inf) if self.plausible > 1 else (0.1, 20)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interest(Rate):
+    """A coupon, or another rate of interest. One of an unusual size gets a warning."""
+
+    least: ClassVar[float] = 1e-3  # a column that `units` makes smaller was in decimals already
+
+    def _parse(self, table: Table, name: str, filled: Mask) -> tuple[Array, Mask]:
+        values, usable = super()._parse(table, name, filled)
+        doubt_rates(table, name, np.where(usable, values, np.nan), self.least)
+        return values, usable
+
+
+class Spread(Interest):
+    least = 1e-5
 
 
 @dataclass(frozen=True, kw_only=True)

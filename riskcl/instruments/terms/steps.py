@@ -8,13 +8,13 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats, Ints, Mask, search_lists
 from riskcl.instruments.flows.schedule import Schedule
-from riskcl.instruments.terms.columns import Column, Number, Rate
+from riskcl.instruments.terms.columns import Column, Number, Spread
 from riskcl.instruments.trades import Trades
 from riskcl.market.dates import DAY
 from riskcl.tabular.table import Table
 
 _RATES = ("coupon", "margin", "pay_fixed_rate", "pay_margin", "receive_fixed_rate", "receive_margin")
-_COLUMNS: dict[str, Column] = {"outstanding": Number(minimum=0), **dict.fromkeys(_RATES, Rate())}
+_COLUMNS: dict[str, Column] = {"outstanding": Number(minimum=0), **dict.fromkeys(_RATES, Spread())}
 _MOST_OUTSTANDING = 10.0  # more than this is an amount or a percentage, not a share
 _NEAR = 10 * DAY  # a row may give a coupon date before or after its roll and payment lag
 

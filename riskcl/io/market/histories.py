@@ -131,7 +131,7 @@ def _by_row(
     _reject_repeats(
         table,
         keys,
-        np.where(is_wanted[codes], dates, np.datetime64("NaT")),
+        np.where(is_wanted[codes], dates, np.datetime64("NaT", "D")),
         "keep one for each date and factor",
     )
     order, starts = np.argsort(codes, kind="stable"), starts_of(np.bincount(codes, minlength=len(factors)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from riskcl.errors import InputError, listing
+from riskcl.errors import InputError, counted, listing
 from riskcl.market.conventions import Convention
 
 _YIELD_TENORS = "YieldCurves/Configuration/Tenors"
@@ -49,8 +49,8 @@ def ore_columns(file: str, columns: Sequence[str], simulation: Path) -> OreColum
             continue
         if sorted(points) != list(range(len(tenors))):
             raise InputError(
-                f"{file}: has {len(points)} column(s) of {key_type}/{name}, but {simulation} gives it"
-                f" {len(tenors)} tenor(s); name the simulation.xml that the file was written with"
+                f"{file}: has {counted(len(points), 'column')} of {key_type}/{name}, but {simulation} gives"
+                f" it {counted(len(tenors), 'tenor')}; name the simulation.xml that the file was written with"
             )
         ours = f"{kind}/{name.replace('/', '-')}"
         found.factors |= {column: ours + tenors[index] for index, column in points.items()}

@@ -7,17 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskcl.arrays import Floats, Ints
-from riskcl.config.table_file import TableFile
-from riskcl.errors import Faults, listing, suggestion
+from riskcl.config.table_file import CovarianceFile, TableFile
+from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.tables.reading import read_table
+from riskcl.io.tables.table_options import column_powers
 from riskcl.market.factors import Factor, spelt_alike
 from riskcl.market.market import Market
 from riskcl.market.plausible.draws import check_deviations
-from riskcl.scenarios.monte_carlo import LoadingsTable
+from riskcl.scenarios.monte_carlo import LoadingsTable, split_covariance
 from riskcl.scenarios.overrides import Overrides
 from riskcl.tabular.table import Table
 
 _LARGEST_LOADING = 1e12  # keeps the draws within float32
+SCALED_ONCE = (
+    "`units` scales each cell of a covariance once; if those are the factors' units, write `factor_units` in"
+    " its place"
+)
 
 
 def _key(factor: str) -> str:
@@ -48,7 +53,22 @@ def read_matrix(source: TableFile) -> tuple[list[str], Floats]:
         table.require_filled(columns[position])
     faults.raise_if_any()
     row_of = {name: row for row, name in enumerate(rows)}
-    return columns, matrix[[row_of[key] for key in keys]]
+    matrix = matrix[[row_of[key] for key in keys]]
+    if isinstance(source, CovarianceFile) and source.factor_units:
+        powers = column_powers(table.without([labels]), source.factor_units, "factor_units")
+        scale = 10.0 ** np.array([powers.get(column, 0) for column in columns])
+        matrix *= np.outer(scale, scale)
+    return columns, matrix
+
+
+def read_covariance(source: CovarianceFile) -> tuple[list[str], Floats]:
+    columns, matrix = read_matrix(source)
+    if source.units:
+        try:
+            split_covariance(str(source.file), columns, matrix)
+        except InputError as error:
+            raise InputError(f"{error}. {SCALED_ONCE}") from None
+    return columns, matrix
 
 
 def read_correlated(
@@ -126,7 +146,7 @@ def read_overrides(
 
 
 def read_loadings(
-    source: TableFile, covariance_name: str, common: Sequence[str], market: Market
+    source: TableFile, covariance_name: str, common: Sequence[str], market: Market, doubts: Faults
 ) -> LoadingsTable:
     """A common factor with no column has no loadings. The rows' names are checked with the other factors'."""
     faults = Faults()
@@ -139,13 +159,20 @@ def read_loadings(
     factors = table.texts(labels).tolist()
     columns = _common_columns(table.without([labels, "specific"]), covariance_name, common, market)
     read = ["specific", *columns.values()]
-    values = np.nan_to_num(np.array([table.numbers(column) for column in read]).T)
+    values = np.array([table.numbers(column) for column in read]).T
+    blank, values = np.flatnonzero(np.isnan(values).all(axis=1)), np.nan_to_num(values)
     is_huge = np.abs(values) > _LARGEST_LOADING
     for position in np.flatnonzero(is_huge.any(axis=0)):
         table.reject(is_huge[:, position], read[position], "is too large to draw; check its units")
     check_deviations(table, "specific", factors, values[:, 0], market)
     faults.raise_if_any()
     rows = table.frame.index.to_numpy()
+    if len(blank):
+        doubts.warn(
+            f"{table.name}, row {listing(rows[blank], 4)}: is blank, so"
+            f" {listing((factors[at] for at in blank), 4)}"
+            " never moves; fill it in, or if that is meant, write 0 under `specific`"
+        )
     return LoadingsTable(table.name, rows, factors, np.array(list(columns), int), values[:, 1:], values[:, 0])
 
 

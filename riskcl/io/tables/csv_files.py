@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from riskcl.config.table_file import TableOptions
-from riskcl.errors import Faults, InputError
+from riskcl.errors import Faults, InputError, counted
 from riskcl.io.tables.headers import SEARCHED_ROWS, find_header, header_problem, known_names
 from riskcl.tabular.cells import BLANKS, as_text, matches
 from riskcl.tabular.odd_rows import TOTAL
@@ -111,7 +111,7 @@ class CsvFile:
                 else "complete it if it was cut short, or set last_row if it is a footer"
             )
             return (
-                f"{self.path}, row {number}: has {row.actual_columns} cell(s), where the"
+                f"{self.path}, row {number}: has {counted(row.actual_columns, 'cell')}, where the"
                 f" table has {row.expected_columns}: {row.text[:60]!r}; {advice}"
             )
 

@@ -65,7 +65,7 @@ def shaped_table(
     return replace(
         table,
         whole=Evidence(table.frame),
-        powers=_powers(table, by_column),
+        powers=column_powers(table, by_column),
         row_powers=_row_powers(table, by_factor) if by_factor else None,
     )
 
@@ -185,13 +185,13 @@ def _reworded(cells: pd.Series, words: Mapping[str, object]) -> Any | None:
     return pd.Series(pd.array(new, "string[pyarrow]" if is_text else object).take(codes), cells.index)
 
 
-def _powers(table: Table, units: Mapping[str, str]) -> dict[str, int]:
+def column_powers(table: Table, units: Mapping[str, str], key: str = "units") -> dict[str, int]:
     """A column's own entry in `units` comes before a pattern, and a later pattern before an earlier."""
     powers: dict[str, int] = {}
     for pattern in sorted(units, key=table.__contains__):
         columns = [each for each in table.columns if fits(each, pattern) or fits(table.header(each), pattern)]
         if not columns:
-            _require(table, [("units", pattern)])
+            _require(table, [(key, pattern)])
         powers |= dict.fromkeys(columns, _POWERS[units[pattern]])
     return powers
 

@@ -19,13 +19,23 @@ from riskcl.market.plausible.limits import (
 )
 
 _JUMPS_NAMED = 8
+_LEAST_TO_ZERO = 0.001  # bills that are really at zero get there in smaller steps
 _RATE_IN_A_DAY = 0.004  # a rate whose median daily move is larger is in percent
 
 
 def history_warnings(
-    history: str, columns: Sequence[str], steps: Floats, dates: Array, days: Ints, is_judged: Mask
+    history: str,
+    columns: Sequence[str],
+    steps: Floats,
+    dates: Array,
+    days: Ints,
+    is_judged: Mask,
+    place: str | None,
 ) -> list[str]:
-    """`steps` are the changes of level, or log level, up to each of `dates`, and take so many `days`."""
+    """`steps` are the changes of level, or log level, up to each of `dates`, and take so many `days`.
+
+    `place` is the config's table that takes `skip_moves`. A stress has none: it takes them by name.
+    """
     sizes, jump = np.abs(steps), np.array([limits_of(column).jump for column in columns])
     warnings, jumps = [], []
     if not len(steps):
@@ -54,13 +64,44 @@ def history_warnings(
             f"{columns[column]} moves by {_step_amount(columns[column], steps[row, column])} on {dates[row]}"
             for _, row, column in jumps
         )
-        skipped = ", ".join(str(dates[row]) for row in sorted({row for _, row, _ in jumps[:_JUMPS_NAMED]}))
+        named = [(name_of(columns[column]), dates[row]) for _, row, column in jumps[:_JUMPS_NAMED]]
         warnings.append(
             f"{history}: {listing(moves, _JUMPS_NAMED)}. That may be a split, a change of units or a bad"
-            f" quote: correct the history, or leave the move out with skip_moves = [{skipped}] in"
-            f" [scenarios], or in its `history`. {TRUST}"
+            f" quote: correct the history, or leave the move out with {_skipping(named, place)}. {TRUST}"
         )
     return warnings
+
+
+def _skipping(steps: Sequence[tuple[str, np.datetime64]], place: str | None) -> str:
+    def listed(name: str | None) -> str:
+        return f"[{', '.join(sorted({str(date) for own, date in steps if name in (own, None)}))}]"
+
+    if place:
+        return f"skip_moves = {listed(None)} in {place}"
+    entries = ", ".join(f'"{name}" = {listed(name)}' for name in sorted(dict(steps)))
+    return f"skip_moves = {{ {entries} }} in this stress"
+
+
+def odd_zeros(steps: Floats, before: Mask, after: Mask) -> Mask:
+    """The steps to or from a quote of zero, as `after` and `before` mark them, that are far out of line."""
+    sizes = np.abs(steps)
+    is_odd = (before != after) & (sizes > _LEAST_TO_ZERO)
+    for column in np.flatnonzero(is_odd.any(axis=0)).tolist():
+        own = sizes[:, column]
+        others = own[~before[:, column] & ~after[:, column] & (own > 0)]
+        is_odd[:, column] &= own > OUTLIER * (np.median(others) if len(others) else 0)
+    return is_odd
+
+
+def zero_warnings(history: str, columns: Sequence[str], dates: Array, is_zero: Mask) -> list[str]:
+    """`is_zero` is date x column."""
+    if not is_zero.any():
+        return []
+    cells = (f"{columns[column]} on {dates[row]}" for row, column in np.argwhere(is_zero))
+    return [
+        f"{history}: a quote is exactly zero, far from the one beside it: {listing(cells, _JUMPS_NAMED)}. If"
+        f" zero stands for a missing quote, empty every such cell, so that it is a gap. {TRUST}"
+    ]
 
 
 def _step_amount(column: str, step: float) -> str:

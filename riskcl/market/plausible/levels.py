@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskcl.arrays import Floats, Ints, Mask
-from riskcl.market.conventions import Convention
+from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.factors import Factor, kind_of
 from riskcl.market.plausible.limits import (
     limits_of,
@@ -23,6 +23,8 @@ _USUAL_QUOTES = {
     "cds_upfront": (-1, 1),
     **dict.fromkeys(("discount_factor", "forward_points"), (-math.inf, math.inf)),
 }
+ZERO_FOR_MISSING = "If it stands for a missing quote, give the quote, or leave it out"
+_BESIDE_ZERO, _BESIDE_FIRST_ZERO = 0.005, 0.02
 
 
 def largest_level(name: str) -> float:
@@ -57,14 +59,15 @@ def checked_quotes(
     name, limits = factor.name, limits_of(factor.name)
     for bad, problem in _impossible(values, name, convention):
         if bad.any():
-            table.reject(rows[bad], column, problem)
+            table.reject(rows[bad & (values != 0)], column, problem)
+            table.reject(rows[bad & (values == 0)], column, f"{problem}. {ZERO_FOR_MISSING}")
             values = np.where(bad, np.nan, values)
     if not (doubted := _unusual(values, name, convention)).any():
         return values
     doubted &= table.take(rows).bare(column)
     refused = doubted & (np.abs(values) > limits.level)
 
-    def advice(value: float) -> str:
+    def advice(value: float) -> tuple[str, str]:
         keys = [f"{kind_of(name)}/*", pattern_of(factor)]
         if "factor" not in table:
             keys = [key for key in [*keys, name] if fits(column, key)] or [column]
@@ -73,18 +76,33 @@ def checked_quotes(
     if refused.any():
         at = int(np.argmax(refused))  # one cell speaks for its name, since the advice is for them all
         more = f" (like {count - 1:,} more of {name})" if (count := int(refused.sum())) > 1 else ""
-        remedy = "give its unit" if table.faults.is_full else advice(values[at])
-        table.reject(rows[[at]], column, f"is likely a percentage{more}; {remedy}")
+        likely, remedy = ("in other units", "give its unit") if table.faults.is_full else advice(values[at])
+        table.reject(rows[[at]], column, f"is likely {likely}{more}; {remedy}")
     elif doubted.any():
         at = int(np.argmax(np.where(doubted, np.abs(values), 0)))
         table.faults.warn(
             lambda: (
                 f"{table.locate(int(rows[at]), column)} is read as {values[at]:.1%}, which is unusual for"
-                f" {name}. If it is right, write it so; if it is a percentage, {advice(values[at])}"
+                f" {name}. If it is right, write it so; if it is {', '.join(advice(values[at]))}"
             ),
             topic=f"{table.name}: levels of {kind_of(name)}",
         )
     return np.where(refused, np.nan, values)
+
+
+def odd_zero_quotes(quotes: Quotes) -> list[Factor]:
+    """Of one name on one date: those that are exactly zero, and more likely stand for a missing quote."""
+    (values,), kind = quotes.values, kind_of(quotes.factors[0].name)
+    if values.all() or quotes.convention.quotes in _USUAL_QUOTES or kind in ("dividend", "driver"):
+        return []
+    found, quoted = [], np.flatnonzero(values)
+    for at in np.flatnonzero(values == 0).tolist():
+        beside = values[[*quoted[quoted < at][-1:], *quoted[quoted > at][:1]]]
+        # A curve may well start at zero, or cross it.
+        least = _BESIDE_ZERO if (quoted < at).any() else _BESIDE_FIRST_ZERO
+        if kind == "spot" or (len(beside) and ((beside > least).all() or (beside < -least).all())):
+            found.append(quotes.factors[at])
+    return found
 
 
 def is_curve_origin(factor: Factor, convention: Convention) -> bool:

@@ -3,53 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats
+from riskcl.arrays import Floats
 from riskcl.errors import listing
 from riskcl.market.factors import CURVE_KINDS, Factor, kind_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.limits import (
+    FEW,
+    IN_WORDS,
     OUTLIER,
     TRUST,
+    ShockSizes,
     amount,
     by_kind,
+    likely_unit,
     shock_limits,
     too_large,
+    units_remedy,
 )
+from riskcl.market.plausible.readings import level_warnings
 from riskcl.market.shocks import ShockLayout
-
-_FEW = 20  # so few scenarios may all be stresses, and be twice as large
-
-
-def units_remedy(source: str, patterns: Sequence[str], unit: str, is_file: bool = True) -> str:
-    """What to do about the scenario columns that these patterns match."""
-    if not is_file or source.lower().endswith((".h5", ".hdf5", ".hdf")):
-        why = ", since an HDF5 file takes no units" if is_file else ""
-        return f"divide them by {'10,000' if unit == 'bp' else '100'}{why}"
-    entries = listing(f'"{pattern}" = "{unit}"' for pattern in patterns)
-    return f"set units = {{ {entries} }} in [scenarios]"
-
-
-@dataclass(frozen=True)
-class ShockSizes:
-    """What judging needs of each column of some scenarios."""
-
-    count: int
-    lowest: Floats
-    highest: Floats
-    total: Floats  # of the absolute values
-
-    @classmethod
-    def of(cls, shocks: Array) -> ShockSizes:
-        lowest, highest = shocks.min(axis=0, initial=0), shocks.max(axis=0, initial=0)
-        return cls(len(shocks), *np.array([lowest, highest, np.abs(shocks).sum(axis=0)], np.float64))
-
-    def __add__(self, other: ShockSizes) -> ShockSizes:
-        lowest, highest = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
-        return ShockSizes(self.count + other.count, lowest, highest, self.total + other.total)
 
 
 def shock_warnings(
@@ -73,15 +48,16 @@ def shock_warnings(
     is_price = np.isin(kinds, ("spot", "fx"))
     # No volatility or spread falls by more than all of itself, but a percentage does.
     in_percent = np.flatnonzero(is_log & ~is_price & (sizes.lowest < -1) & (typical > 0.5)).tolist()
-    scaled = sorted({*too_large(factors, typical, market, 1 if sizes.count >= _FEW else 2), *in_percent})
-    warnings, trust = [], f" {TRUST}" if is_file else ""
-    for own, patterns in by_kind(factors, scaled):
+    scaled = sorted({*too_large(factors, typical, market, 1 if sizes.count >= FEW else 2), *in_percent})
+    levels, warnings = level_warnings(source, columns, factors, sizes, scaled, market, is_file)
+    trust = f" {TRUST}" if is_file else ""
+    for own, patterns in by_kind(factors, [at for at in scaled if at not in levels]):
         worst = max(own, key=typical.__getitem__)
-        unit = "bp" if kinds[worst] in CURVE_KINDS and not is_log[worst] and typical[worst] > 2 else "percent"
+        unit = likely_unit(columns[worst], typical[worst], market)
         warnings.append(
             f"{source}, column {listing((repr(columns[at]) for at in own), 4)}: shocks are decimals, so"
             f" {extreme[worst]:g} is priced as {amount(columns[worst], extreme[worst], rules)}. If these"
-            f" are in {'basis points' if unit == 'bp' else 'percent'},"
+            f" are in {IN_WORDS[unit]},"
             f" {units_remedy(source, patterns, unit, is_file)}.{trust}"
         )
     size = np.where(is_log, np.log1p(np.abs(extreme)), np.abs(extreme))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from riskcl.market.factors import is_relative, kind_of
+from riskcl.market.factors import is_relative, kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.limits import (
     NO_LIMITS,
     amount,
+    likely_unit,
     shock_limits,
 )
+
+_MOST_PERCENT_STRESS = 20
 
 
 def is_bare_stress_refused(factor: str, shock: float, market: Market) -> bool:
@@ -16,12 +19,20 @@ def is_bare_stress_refused(factor: str, shock: float, market: Market) -> bool:
     return not least <= shock <= most
 
 
+def bare_stress_advice(factor: str, shock: float, market: Market) -> str:
+    """How to write a refused entry."""
+    if likely_unit(factor, abs(shock), market) == "percent":
+        return f'"{shock:g}%"'
+    return f'"{shock:g}bp"' + f' or "{shock:g}%"' * (abs(shock) <= _MOST_PERCENT_STRESS)
+
+
 def basis_points_doubt(factor: str, shock: float) -> str:
     """Words that can follow a shock in basis points to a relative factor."""
     return (
         f"is in basis points, but these {kind_of(factor.lower())}/ shocks are relative: it multiplies the"
         f" level by {1 + shock:.10g}, and does not add {shock:.10g} to it. If that is meant, write it as"
-        f" {100 * shock:.10g}%"
+        f' {100 * shock:.10g}%. To add points, set factors."{name_of(factor)}".shocks = "absolute" in'
+        " [scenarios]"
     )
 
 
