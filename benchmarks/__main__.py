@@ -13,6 +13,7 @@ from benchmarks import cuts, scale
 from benchmarks.bench import Bench
 from benchmarks.device import device_time
 from benchmarks.interactive import interactive
+from benchmarks.names import many_names
 from benchmarks.simulation import many_gpus
 from benchmarks.whole import against_release, from_file, whole_process
 from riskcl.kernels.device.choice import choose_devices
@@ -20,7 +21,7 @@ from riskcl.kernels.device.choice import choose_devices
 _RELEASED = ("bonds", "curves", "options", "mixed")
 _JOBS = (*_RELEASED, "corporates", "issuers", "groups")
 _FOR_EACH_JOB = ("whole", "device", "release")
-_ONCE = ("file", "interactive", "cube", "scale", "workers", "large-book", "tasks", "simulation")
+_ONCE = ("names", "file", "interactive", "cube", "scale", "workers", "large-book", "tasks", "simulation")
 
 
 @click.command(help=__doc__)
@@ -70,6 +71,7 @@ def main(
             "release": partial(against_release, checkout=release),
         }
         once = {
+            "names": many_names,
             "file": from_file,
             "interactive": interactive,
             "cube": partial(scale.cube, gigabytes=cube_gb),

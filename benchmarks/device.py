@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import pickle
 import subprocess
 import sys
@@ -41,8 +42,10 @@ _CPU_PEERS = {
 _LONGEST_REPEAT = 2.0  # seconds: riskcl point by point runs as much of the job as fits in this
 
 
-def warm_pricer(bench: Bench, job: Job, use_nodes: bool) -> tuple[Callable[[], float], float]:
-    """A function that gives the job's seconds, tile by tile; and the fraction that it really runs."""
+def warm_pricer(
+    bench: Bench, job: Job, use_nodes: bool, longest: float = math.inf
+) -> tuple[Callable[[], float], float]:
+    """A function that gives the job's seconds, tile by tile; and the fraction that fits in `longest`."""
     pricer = Pricer(
         bench.device, job.portfolio.book, job.coverage.layout, job.groups, Settings("single", use_nodes)
     )
@@ -55,7 +58,7 @@ def warm_pricer(bench: Bench, job: Job, use_nodes: bool) -> tuple[Callable[[], f
         return time.perf_counter() - started
 
     seconds(1)
-    tiles = len(tiling) if use_nodes else int(np.clip(_LONGEST_REPEAT / seconds(1), 1, len(tiling)))
+    tiles = int(np.clip(longest / seconds(1), 1, len(tiling)))
     fraction = tiling.bounds(tiles - 1)[1] / tiling.scenarios
     seconds(tiles)
     return lambda: seconds(tiles) / fraction, fraction
@@ -72,7 +75,7 @@ def device_time(bench: Bench, name: str) -> None:
 
     for who, use_nodes in {"riskcl": True, "riskcl point by point": False}.items():
         if use_nodes or name in _PAYMENTS:
-            measure, fraction = warm_pricer(bench, job, use_nodes)
+            measure, fraction = warm_pricer(bench, job, use_nodes, math.inf if use_nodes else _LONGEST_REPEAT)
             report(who, bench.median(measure), fraction)
     if isinstance(problem, PaymentProblem):
         for limit, seconds in limits(bench, problem).items():

@@ -20,7 +20,7 @@ from riskcl.kernels.passes.formula_pass import FormulaPass
 from riskcl.kernels.passes.node_pass import NodePass
 from riskcl.kernels.passes.payment_pass import PaymentPass
 from riskcl.kernels.passes.program import Program
-from riskcl.kernels.passes.reads import as_formulas
+from riskcl.kernels.passes.projection_pass import ProjectionPass
 from riskcl.kernels.passes.rows import DeviceRows, Rows
 from riskcl.kernels.passes.summing import Summing
 from riskcl.pricing.settings import Settings
@@ -102,15 +102,16 @@ class RungPrograms:
     def _pass(self, legs: Legs, precision: Precision, guards: Rows | None = None) -> Pass:
         """Programs share their passes. Only formulas heed `precision`: payments widen where they must."""
         runtime, binding = self._runtime, self._plan.binding
-        widens_itself = isinstance(legs, Payments) or (isinstance(legs, Formulas) and legs.kind.needs_double)
+        widens_itself = not isinstance(legs, Formulas) or legs.kind.needs_double
         key = id(legs), self._precision if widens_itself else precision
         if key not in self._passes:
             made: Pass
             if isinstance(legs, Payments):
                 made = PaymentPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
+            elif isinstance(legs, Projections):
+                made = ProjectionPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
             else:
-                formulas = as_formulas(legs) if isinstance(legs, Projections) else legs
-                assert isinstance(formulas, Formulas)
-                made = FormulaPass(runtime, precision, self._precision, binding, formulas, guards)
+                assert isinstance(legs, Formulas)
+                made = FormulaPass(runtime, precision, self._precision, binding, legs, guards)
             self._passes[key] = made
         return self._passes[key]

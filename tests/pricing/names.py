@@ -61,11 +61,14 @@ class Names:
         scale = np.where(name % 5 == 0, 4 + 4 * name, 0)
         return Payments(np.arange(len(name)), scale, 2 + 4 * name, starts, time, value)
 
-    def projected(self, each):
+    def projected(self, each, common_dates=False):
         """Floaters that grow with a base curve, and credit legs that grow with the name's own."""
         name = self.random.integers(0, self.count, each * self.count)
         starts, owner, time, period = self._schedules(len(name), 12)
-        instrument, scale, curve = np.arange(len(name)), np.zeros(len(name), int), 2 + 4 * name
+        if common_dates:
+            time, period = (np.arange(len(owner)) - starts[owner] + 0.7) / 12, 1 / 12
+        instrument, curve = np.arange(len(name)), 2 + 4 * name
+        scale = np.where(name % 5 == 0, 4 + 4 * name, 0)
         value = self.random.uniform(-1e6, 1e6, len(name))[owner]
         growth, start = np.where(instrument % 2, 1, 3 + 4 * name), np.maximum(time - period, 0)
         return Projections(instrument, scale, curve, growth, starts, time, start, time, value)

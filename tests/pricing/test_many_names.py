@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 
 from riskcl.book.groups import Groups
+from riskcl.kernels.nodes import projection_nodes
 from riskcl.kernels.passes import payment_pass
-from riskcl.kernels.passes.block_kernels import DeviceShocks
 from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 from tests.oracle import ACCURACY
 from tests.pricing.conftest import IN_MOST_SHAPES
 from tests.pricing.names import Names
+
+
+@pytest.fixture
+def no_shared_projections(monkeypatch):
+    """As among thousands of names, where none is common enough."""
+    monkeypatch.setattr(projection_nodes, "_LEAST_POINTS", np.inf)
 
 
 def assert_accurate(names, legs, shocks, device, precision):
@@ -49,30 +55,48 @@ def test_every_batch_of_own_nodes_is_accurate(own_device, monkeypatch, batch):
 
 
 @IN_MOST_SHAPES
-@pytest.mark.parametrize("legs", ["projected", "shares"])
-def test_formulas_on_many_names_keep_their_accuracy_under_any_shock(device, precision, legs):
+@pytest.mark.parametrize("common_dates", [False, True])
+def test_projections_on_many_names_keep_their_accuracy_under_any_shock(
+    device, precision, common_dates, no_shared_projections
+):
+    names = Names(np.random.default_rng(2), 6 if common_dates else 70)
+    legs = names.projected(50 if common_dates else 3, common_dates)
+    built = assert_accurate(names, legs, names.shocks(100, 0.6), device, precision)
+    assert list(built) == [0]
+    (only,) = built[0].passes
+    assert only.shape.batch == (8 if common_dates else 4)
+    assert only.point_count < len(legs.time) / 2 or not common_dates
+
+
+def test_projections_bits_depend_neither_on_neighbours_nor_on_local_memory(device, no_shared_projections):
     names = Names(np.random.default_rng(2), 70)
-    built = assert_accurate(names, getattr(names, legs)(3), names.shocks(100, 0.6), device, precision)
+    book, shocks = names.book(names.projected(3)), names.shocks(100, 0.6).astype(np.float32)
+    everything, order = np.arange(len(book)), names.random.permutation(len(shocks))
+    whole = Pricer(device, book, names.layout).price(shocks, everything)
+    small = Pricer(replace(device, local_memory=10_000) if device.is_gpu else device, book, names.layout)
+    parts = [small.price(shocks[part], everything) for part in np.split(order, [1, 38])]
+    assert np.hstack([part.cube for part in parts]).tobytes() == whole.cube[:, order].tobytes()
+    assert np.hstack([part.sums for part in parts]).tobytes() == whole.sums[:, order].tobytes()
+
+
+@IN_MOST_SHAPES
+def test_formulas_on_many_names_keep_their_accuracy_under_any_shock(device, precision):
+    names = Names(np.random.default_rng(2), 70)
+    built = assert_accurate(names, names.shares(3), names.shocks(100, 0.6), device, precision)
     assert len(built) == (2 if precision == "single" else 1)
     assert len(built[0].passes[0].rows) <= len(names.factors) + 2 * names.count
 
 
-def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(own_device):
+def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(
+    own_device, no_shared_projections
+):
     names = Names(np.random.default_rng(3), 60)
     shocks = 0.005 * names.random.standard_t(3, (300, len(names.factors)))
     distressed = np.array([factor.name == "spread/1" for factor in names.factors])
     shocks[:, distressed] = 0.15 * np.expm1(0.4 * names.random.normal(size=(300, 1)))
     shocks[0] = 0
     assert list(assert_accurate(names, names.bonds(6), shocks, own_device, "single")) == [0]
-
-    legs = names.projected(4)
-    assert_accurate(names, legs, shocks, own_device, "single")
-    launcher = Pricer(own_device, names.book(legs), names.layout)._launcher
-    assert (launcher.within_memory(lambda: rungs_of(launcher, shocks)) == 0).mean() > 0.9
-
-
-def rungs_of(launcher, shocks):
-    return launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))[0]
+    assert list(assert_accurate(names, names.projected(4), shocks, own_device, "single")) == [0]
 
 
 def test_a_scenarios_bits_do_not_depend_on_its_neighbours_or_on_the_cube(device):

@@ -27,7 +27,6 @@ from riskcl.kernels.nodes.ladder import (
 )
 from riskcl.kernels.nodes.pieces import Pieces
 from riskcl.kernels.passes.binding import Binding
-from riskcl.kernels.passes.reads import PROJECTED
 from riskcl.kernels.passes.rows import ROW_COST, Rows
 from riskcl.market.curves import segment_of
 from riskcl.market.shocks import Loadings, ShockCurve
@@ -37,6 +36,7 @@ _AXES = 3
 # the payment's time last, the constants are those of the two short axes: under 2.2 each, for up to 6 nodes.
 _MOST_SHORT_NODES, _MAGNIFICATION = 6, 1 + 2.2 + 2.2**2
 _LEAST_POINTS = 400  # of one group: fewer cannot repay their cells
+_POINT_COST = 48  # multiply-adds, for a payment that shares its columns with few others
 _SAME_TIME = 1e-12  # years: differences of equal day counts vary by rounding
 
 
@@ -215,7 +215,7 @@ class ProjectionNodes:
 
 def _cheaper_part(group: _Group, premium: float) -> _Group:
     points, typical, most = np.bincount(group.cell), group.counts[:, 0].prod(axis=1), group.counts[:, -1]
-    cheaper = typical * (2 * ROW_COST + points) < points * premium * 2 * PROJECTED.cost_per_read
+    cheaper = typical * (2 * ROW_COST + points) < points * premium * _POINT_COST
     return group.take(
         cheaper & (most[:, 0] <= chebyshev.MOST_NODES) & (most[:, 1:].max(axis=1) <= _MOST_SHORT_NODES)
     )

@@ -54,12 +54,12 @@ class Shape:
     def dtype(self) -> type[np.floating]:
         return DTYPES[self.precision]
 
-    def stage(self, runtime: Runtime) -> int:
-        """The most nodes whose weights fit local memory, beside the work-items' worst P&Ls."""
+    def stage(self, runtime: Runtime, numbers: int = 1) -> int:
+        """The most nodes whose weights and other `numbers` fit local memory, beside the worst P&Ls."""
         size, device = np.dtype(self.dtype).itemsize, runtime.device
         minima = MINIMA * (runtime.group + 1) * size * (1 if device.is_gpu else self.width)
         stage = _STAGE
-        while stage > 1 and minima + stage * (self.batch + 1) * size > device.local_memory:
+        while stage > 1 and minima + stage * (self.batch + numbers) * size > device.local_memory:
             stage //= 2
         return stage
 
@@ -82,7 +82,7 @@ class Pass:
     chunk_starts: Ints
     leg_cost: float  # multiply-adds a scenario
 
-    def __init__(self, runtime: Runtime, shape: Shape, columns: Ints, **constants: int) -> None:
+    def __init__(self, runtime: Runtime, shape: Shape, columns: Ints, **constants: float) -> None:
         self.runtime, self.shape, self._columns = runtime, shape, columns
         self.constants = {
             "GROUP": runtime.group,

@@ -5,34 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from riskcl.arrays import Floats, Ints, Mask, members, owners
-from riskcl.book.legs import Formulas, LegKind, Projections
+from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, listing
 from riskcl.kernels.nodes.ladder import FORMULA_GUARD
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.rows import NO_COLUMN, Rows
-from riskcl.kernels.source import kernel_source
 from riskcl.market.shocks import Loadings
-
-PROJECTED = LegKind("projected", kernel_source("passes/projected.cl"), cost=10, cost_per_read=24)
-
-
-def as_formulas(projections: Projections) -> Formulas:
-    """Projected payments, to be priced point by point. A read's strike is the time since which it is read."""
-    counts = np.diff(projections.starts)
-    signals = np.stack([projections.curve, projections.projection], axis=1)
-    return Formulas(
-        projections.instrument,
-        projections.scale,
-        PROJECTED,
-        value=projections.base_values(),
-        size=projections.gross_sizes(),
-        number_starts=projections.starts + np.arange(len(projections) + 1),
-        number=np.insert(projections.value, projections.starts[:-1], 1.0),
-        read_starts=2 * projections.starts,
-        read_signal=np.repeat(signals, counts, axis=0).ravel(),
-        read_time=np.stack([projections.time, projections.end], axis=1).ravel(),
-        read_strike=np.stack([np.zeros(len(projections.start)), projections.start], axis=1).ravel(),
-    )
 
 
 class BoundReads:
@@ -44,9 +22,8 @@ class BoundReads:
         self._curves = np.flatnonzero(is_curve)
         self._ratios = np.flatnonzero(is_ratio := np.isin(legs.read_signal, binding.ratios))
         self._levels = np.flatnonzero(~is_curve & ~is_ratio)
-        self._since = legs.read_strike[self._curves]
         signals, time = legs.read_signal[self._curves], legs.read_time[self._curves]
-        self._terms, self._label = binding.curve_terms(signals, time, self._since)
+        self._terms, self._label = binding.curve_terms(signals, time, legs.read_strike[self._curves])
 
     def records(self, rows: Rows) -> tuple[Ints, Ints, Floats]:
         """Add rows. Gives each leg's scale row, and each read's rows and weights."""
@@ -93,17 +70,11 @@ class BoundReads:
 
     def add_guards(self, guards: Rows) -> None:
         """Guard the exponents that float32 must hold, by the reads that weigh each column most."""
-        legs, label, weights = self._legs, self._label, self._terms.weights / FORMULA_GUARD
+        label, weights = self._label, self._terms.weights / FORMULA_GUARD
         if not len(label):
             return
-        only_falls = np.zeros(len(label), bool)
-        if legs.kind is PROJECTED:
-            # A rise in the discount's exponent shrinks a payment's error. Periods' errors add at random.
-            only_falls[::2] = True
-            periods = (np.diff(legs.read_starts) / 2)[owners(legs.read_starts)]
-            weights = weights * np.where(self._since > 0, np.sqrt(periods), 1)[:, None]
-        chosen = _heaviest(2 * label + only_falls, np.abs(weights))
-        guards.add_sizes(Loadings(self._terms.columns[chosen], weights[chosen]), only_falls[chosen])
+        chosen = _heaviest(label, np.abs(weights))
+        guards.add_sizes(Loadings(self._terms.columns[chosen], weights[chosen]))
 
 
 def _heaviest(label: Ints, sizes: Floats) -> Mask:

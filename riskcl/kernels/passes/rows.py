@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask, starts_of_owners
+from riskcl.arrays import Array, Ints, starts_of_owners
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.source import kernel_source
 from riskcl.market.shocks import Compounded, Loadings
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from riskcl.kernels.device.runtime import Buffer, Runtime
     from riskcl.kernels.passes.block_kernels import Chosen
 
-LINEAR, EXPONENT, TIMES, OVER, SIZE, FALL = range(6)  # as in rows.cl
+LINEAR, EXPONENT, TIMES, OVER, SIZE = range(5)  # as in rows.cl
 NO_COLUMN = -1  # reads as zero
 PLAIN, CHANGE, GROWTH = range(3)
 ROW_COST = 80  # multiply-adds, for one row in one scenario
@@ -48,12 +48,9 @@ class Rows:
     def add_linear(self, loadings: Loadings) -> int:
         return self._add(PLAIN, len(loadings.weights), (), {LINEAR: loadings})
 
-    def add_sizes(self, loadings: Loadings, only_falls: Mask) -> None:
-        """Sums of the sizes of all the terms, or of the negative ones. Only `largest` reads them."""
-        for role, chosen in ((SIZE, ~only_falls), (FALL, only_falls)):
-            self._add(
-                PLAIN, chosen.sum(), (), {role: Loadings(loadings.columns[chosen], loadings.weights[chosen])}
-            )
+    def add_sizes(self, loadings: Loadings) -> int:
+        """Sums of the sizes of the terms. Only `largest` reads them."""
+        return self._add(PLAIN, len(loadings.weights), (), {SIZE: loadings})
 
     def add_ratios(self, products: Sequence[Powers]) -> int:
         """The relative changes in products of prices."""

@@ -63,8 +63,9 @@ def value_of(trade, scenario):
     return swap.NPV(), notional
 
 
-def test_matches_quantlib(precision):
-    trades = random_trades(120, seed=1)  # enough to be priced on shared nodes
+@pytest.mark.parametrize("count", [120, 6], ids=["on shared nodes", "on points"])
+def test_matches_quantlib(precision, count):
+    trades = random_trades(count, seed=1)
     shocks = random_shocks(LEVELS, 5, seed=2)
     shocks.loc[4, shocks.columns.str.startswith("hazard")] += 0.5
     engine = engine_of(trades, LEVELS, precision)

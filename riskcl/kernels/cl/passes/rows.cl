@@ -3,7 +3,7 @@
 // A row's terms each name a column (x) and a role (y), with a weight. The row is the sum of its LINEAR terms,
 // or else it applies its mode to M = the product of its TIMES and OVER terms, and X = its EXPONENT terms.
 
-enum { LINEAR, EXPONENT, TIMES, OVER, SIZE, FALL };
+enum { LINEAR, EXPONENT, TIMES, OVER, SIZE };
 enum { PLAIN, CHANGE, GROWTH };  // L;  M exp(-X) - 1;  M exp(-X) (exp(L) - 1)
 
 #define ROW_ARGUMENTS                                                                                   \
@@ -38,7 +38,7 @@ kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global
 }
 
 // Each scenario's largest absolute row, for each run of `share` rows. The rows must be PLAIN.
-// A SIZE term counts whatever its sign, and a FALL term only if it is negative.
+// A SIZE term counts whatever its sign.
 kernel void largest_rows(ROW_ARGUMENTS, const int row_count, const int share, global vreal *restrict largest) {
     const int first = get_global_id(1) * share;
     vreal most = 0;
@@ -46,8 +46,7 @@ kernel void largest_rows(ROW_ARGUMENTS, const int row_count, const int share, gl
         vreal linear = 0;
         for (int i = starts[row]; i < starts[row + 1]; i++) {
             const vreal term = weights[i] * COLUMN(terms[i].x);
-            if (terms[i].y == LINEAR) linear += term;
-            else linear += terms[i].y == SIZE ? fabs(term) : fmax(-term, 0);
+            linear += terms[i].y == SIZE ? fabs(term) : term;
         }
         most = fmax(most, fabs(linear));
     }

@@ -59,11 +59,23 @@ static vreal normal_cdf(const vreal x) { return 0.5 * erfc(x * -M_SQRT1_2); }
 static vreal fast_exp(const vreal x) { return fast_exp2(x * LOG2_E); }
 static vreal normal_pdf(const vreal x) { return (real)0.3989422804014327 * fast_exp2(x * x * (-LOG2_E / 2)); }
 
+#define EXPM1_SERIES(x) (x + x * x * (0.5f + x * (1 / 6.0f + x * (1 / 24.0f + x * (1 / 120.0f + x * (1 / 720.0f))))))
+
 // exp(x) - 1, accurate relative to itself where x is small.
 static vreal fast_expm1(const vreal x) {
 #if REAL_BITS == 32
-    const vreal series = x + x * x * (0.5f + x * (1 / 6.0f + x * (1 / 24.0f + x * (1 / 120.0f + x * (1 / 720.0f)))));
-    return fabs(x) < 0.25f ? series : fast_exp(x) - 1;
+    return fabs(x) < 0.25f ? EXPM1_SERIES(x) : fast_exp(x) - 1;
+#else
+    return expm1(x);
+#endif
+}
+
+// The same, but it skips the exponential where no scenario of the vector needs it.
+static vreal mostly_small_expm1(const vreal x) {
+#if REAL_BITS == 32
+    vreal result = EXPM1_SERIES(x);
+    if (ANY(fabs(x) >= 0.25f)) result = fabs(x) < 0.25f ? result : fast_exp(x) - 1;
+    return result;
 #else
     return expm1(x);
 #endif

@@ -17,8 +17,10 @@
 #define PASTE(a, b) PASTE_(a, b)
 #if WIDTH == 1
 #define VECTOR(type) type
+#define ANY(test) (test)
 #else
 #define VECTOR(type) PASTE(type, WIDTH)
+#define ANY(test) any(test)
 #endif
 #define CONVERT(type, x) PASTE(convert_, VECTOR(type))(x)
 #define AS(type, x) PASTE(as_, VECTOR(type))(x)
