@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 
@@ -17,23 +18,28 @@ from riskcl.examples.samples.swaps import rate_fixings
 from riskcl.examples.world import Sampling
 from riskcl.examples.write import write_example
 
-_PRODUCTS = ("bonds", "floaters", "midpoint CDS", "ISDA CDS", "options")
+# Each one's share of the instruments. An ISDA swap has about 350 payments, which take long to prepare.
+_PRODUCTS = {"bonds": 1, "floaters": 1, "midpoint CDS": 1, "ISDA CDS": 0.2, "options": 1}
 _FEW, _TO_A_NAME = 8, 10  # names; instruments
 _LONGEST_REPEAT = 0.05  # seconds: each job runs as many tiles as fit in this, and at least one
 
 
 def many_names(bench: Bench) -> None:
-    counts = (_FEW, max(bench.instruments // _TO_A_NAME, _FEW + 1))
-    cases = [(product, count) for product in _PRODUCTS for count in counts]
+    cases = [
+        (product, size, count)
+        for product, share in _PRODUCTS.items()
+        for size in [math.ceil(share * bench.instruments)]
+        for count in (_FEW, max(size // _TO_A_NAME, _FEW + 1))
+    ]
     jobs = in_threads(lambda case: bench.job(_write(bench, *case)), cases)
-    for (product, count), job in zip(cases, jobs, strict=True):
+    for (product, size, count), job in zip(cases, jobs, strict=True):
         measure, fraction = warm_pricer(bench, job, True, _LONGEST_REPEAT)
-        seconds, few = bench.median(measure), bench.figures.get(f"{product}: {_FEW} names")
+        seconds, few = bench.median(measure), bench.figures.get(f"{size:,} {product}: {_FEW} names")
         remark = f"ran {fraction:.2g} of the job" + (f"; {seconds / few:.1f} x {_FEW} names" if few else "")
-        bench.report(f"{product}: {count:,} names", seconds, "s", remark)
+        bench.report(f"{size:,} {product}: {count:,} names", seconds, "s", remark)
 
 
-def _write(bench: Bench, product: str, count: int) -> Path:
+def _write(bench: Bench, product: str, size: int, count: int) -> Path:
     """The `corporates` example's rates and drivers, with another book and its names' factors."""
     folder = bench.folder / f"{product}-{count}"
     config = write_example("corporates", folder, 1, bench.scenarios)
@@ -41,7 +47,7 @@ def _write(bench: Bench, product: str, count: int) -> Path:
     config.write_text(text.replace("[portfolio]\n", '[portfolio]\nfixings = "fixings.csv"\n'))
     rates = pd.read_csv(folder / "market.csv").query("factor.str.startswith('rate/')", engine="python")
 
-    sampling = Sampling(np.arange(bench.instruments).astype(str), np.random.default_rng(0))
+    sampling = Sampling(np.arange(size).astype(str), np.random.default_rng(0))
     names = issuers.sample(count, rates["factor"].str.split("/").str[1].unique().tolist(), sampling.random)
     held = names.iloc[sampling.random.permutation(len(sampling)) % count].reset_index(drop=True)
     book = _trades(product, sampling, held).assign(
