@@ -37,7 +37,7 @@ def scenario_warnings(
     config: Config, market: Market, scenarios: ScenarioSource, coverage: Coverage, read_all: bool
 ) -> list[str]:
     """Histories and named stresses were judged as they were read. Adds to the notes what stays still."""
-    section, warnings, is_moved = config.scenarios, [], None
+    section, warnings, is_moved = config.scenarios, list[str](), None
     trusted = dict.fromkeys(section.trusted)
     factors = [None if f and trusted and key_for(f.name, trusted) else f for f in coverage.layout.factors]
     if isinstance(section, FileScenarios):
@@ -55,7 +55,7 @@ def scenario_warnings(
         scenarios.notes += notes
     elif isinstance(section, HistoricalScenarios):
         shocks = np.asarray(scenarios.block(0, scenarios.count))
-        is_moved = shocks.any(axis=0)
+        is_moved = np.count_nonzero(shocks, axis=0) > 0
         if market.shock_rules:
             warnings = floor_warnings(scenarios.name, factors, shocks.min(axis=0), market)
     if is_moved is not None:

@@ -21,7 +21,7 @@ class Overrides:
 
     @property
     def note(self) -> str:
-        pairs = np.count_nonzero(self.other >= 0)
+        pairs = int(np.count_nonzero(self.other >= 0))
         return (
             f"{self.name} overrides {counted(len(self.values) - pairs, 'volatility')} and"
             f" {counted(pairs, 'correlation')}"

@@ -251,6 +251,11 @@ class Table:
         else:
             self.faults.add_many((message(int(position)) for position in positions), len(positions))
 
+    def reject_odd_rows(self, suspects: Mask) -> None:
+        """Record a fault for each of these rows that holds totals or units."""
+        if suspects.any():
+            self._without_odd_rows(np.flatnonzero(suspects))
+
     def _without_odd_rows(self, positions: Ints) -> Ints:
         """A row of totals or of units is one fault, however many of its cells are."""
         if self.has_totals:

@@ -224,3 +224,33 @@ def test_a_row_of_totals_that_has_a_type(tmp_path, name, quantity, is_doubted):
     book = f"id,type,quantity\nA,cash,100\nB,cash,200\n{name},cash,{quantity}\n"
     warnings = job(tmp_path, MARKET, portfolio=book).warnings
     assert ["row 4" in each and "row of totals" in each for each in warnings] == [True] * is_doubted
+
+
+@pytest.mark.parametrize(
+    ("table", "old", "new", "words"),
+    [
+        ("matrix", ",1\n", ",1\nTotal,1\n", "row 3: is a row of totals"),
+        ("matrix", "x\n", "x\n,%\n", "row 2: is a row of units"),
+        ("loadings", "0.2\n", "0.2\nTotal,0.1,0.2\n", "row 3: is a row of totals"),
+    ],
+)
+def test_a_row_of_a_matrix_that_is_no_factor(tmp_path, table, old, new, words):
+    tables = {
+        "matrix": "factor,driver/x\ndriver/x,1\n",
+        "loadings": "factor,specific,driver/x\nspot/A,0.1,0.2\n",
+    }
+    tables[table] = tables[table].replace(old, new)
+    (fault,) = messages(tmp_path, DRAWN + 'covariance = "matrix.csv"\nloadings = "loadings.csv"', **tables)
+    assert f"{table}.csv, {words}" in fault
+
+
+def test_todays_discount_factors_in_whole_years_are_led_to_tenors(tmp_path):
+    tables = {
+        "market": quotes_csv({"rate/USD/20Y": 0.03}),
+        "scenarios": f"rate/USD/20Y\n{np.exp(-0.6)}\n0.5\n",
+    }
+    sections = FROM_FILE + 'values = "discount_factors"'
+    (warning,) = job(tmp_path, sections, **tables).warnings
+    setting = re.search(r'factors\.\S+ = "years"', warning)[0]
+    mended = job(tmp_path, sections.replace("[scenarios]", f"{setting}\n[scenarios]"), **tables)
+    assert mended.warnings == [] and abs(shocks_of(mended.scenarios).iloc[0, 0]) < 1e-15

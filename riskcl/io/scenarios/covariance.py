@@ -36,13 +36,18 @@ def _label_column(table: Table) -> str:
     return "column A" if "factor" not in table and "column A" in table else "factor"
 
 
+def _refuse_odd_rows(table: Table, labels: str) -> None:
+    table.reject_odd_rows(np.array(["/" not in text for text in table.texts(labels)], bool))
+    table.faults.raise_if_any()
+
+
 def read_matrix(source: TableFile) -> tuple[list[str], Floats]:
     """The factors, and the matrix with its rows in the order of its columns."""
     faults = Faults()
     table = read_table(source, faults)
     labels = _label_column(table)
     table.require_columns(labels)
-    faults.raise_if_any()
+    _refuse_odd_rows(table, labels)
     columns = table.without([labels]).columns
     rows, keys = [_key(text) for text in table.texts(labels)], [_key(column) for column in columns]
     if sorted(rows) != sorted(keys) or not rows:
@@ -154,7 +159,7 @@ def read_loadings(
     labels = _label_column(table)
     if table.require_columns(labels, "specific") and not len(table):
         faults.add(f"{table.name}: has no rows; give one for each further factor, or remove loadings")
-    faults.raise_if_any()
+    _refuse_odd_rows(table, labels)
     table.require_filled(labels)
     factors = table.texts(labels).tolist()
     columns = _common_columns(table.without([labels, "specific"]), covariance_name, common, market)
