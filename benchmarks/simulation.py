@@ -22,6 +22,7 @@ from benchmarks.bench import Bench
 from benchmarks.cluster import cluster_of, run_on
 from riskcl.book.legs import Book
 from riskcl.kernels.device.description import Device
+from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws
 from riskcl.pricing.outputs import Priced, Wanted
 from riskcl.pricing.pricer import Pricer
@@ -36,19 +37,26 @@ def _record_path(folder: Path, book: Book, draws: Draws) -> Path:
 
 
 class _Recording:
+    """Its times leave out the compiling of kernels, which a machine does once."""
+
     def __init__(self, folder: Path, device: Device, book: Book, *rest: object) -> None:
-        self._folder, self._book, started = folder, book, time.perf_counter()
+        self._folder, self._book, self._runtime = folder, book, runtime_of(device)
+        started = self._clock()
         self._pricer = Pricer(device, book, *rest)
-        self._preparing = time.perf_counter() - started, 0.0
+        self._preparing = self._clock() - started, 0.0
+
+    def _clock(self) -> float:
+        return time.perf_counter() - self._runtime.build_seconds
 
     def reduce(self, draws: Draws, wanted: Wanted, reuse: bool) -> Priced:
-        started = time.perf_counter()
+        started = self._clock()
         priced = self._pricer.reduce(draws, wanted)
-        # Some preparing is left to the first task that needs it.
-        seconds, late = time.perf_counter() - started, priced.seconds["prepare"]
+        # One worker leaves some preparing to the first task that needs it.
+        seconds = priced.seconds["device"]
+        priced.seconds["prepare"] = late = max(self._clock() - started - seconds, 0)
         self._preparing = self._preparing[0], self._preparing[1] + late
         (self._folder / self._book.ids[0]).write_bytes(pickle.dumps(self._preparing))
-        _record_path(self._folder, self._book, draws).write_bytes(pickle.dumps((seconds - late, priced), 5))
+        _record_path(self._folder, self._book, draws).write_bytes(pickle.dumps((seconds, priced), 5))
         return priced
 
 
@@ -57,6 +65,10 @@ class _Waiting:
         self._folder, self._book = folder, book
         seconds, self._late = pickle.loads((folder / book.ids[0]).read_bytes())
         _wait(seconds)
+
+    def lay_out(self, draws: Draws) -> None:
+        late, self._late = self._late, 0.0
+        _wait(late)
 
     def reduce(self, draws: Draws, wanted: Wanted, reuse: bool) -> Priced:
         seconds, priced = pickle.loads(_record_path(self._folder, self._book, draws).read_bytes())
@@ -78,9 +90,7 @@ def _install(stand_in: type, folder: Path, device: Device) -> None:
 
 def _record(bench: Bench, config: Path, records: Path) -> None:
     records.mkdir()
-    # A small job of the same products first, so that no task's time holds the compiling of kernels.
-    bench.run(bench.variant(bench.config("mixed", scenarios=20_000), "measures", _MEASURES))
-    with cluster_of(1, threads=1) as client:  # and none holds another task's
+    with cluster_of(1, threads=1) as client:  # so that no task's time holds another's
         client.run(_install, _Recording, records, bench.device)
         real = run_on(client, bench, config)[0]
     remark = f"device {real['device']:.1f} s, preparing {real['prepare']:.1f} s"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, Texts, in_threads
+from riskcl.arrays import Array, Floats, Ints, Texts
 from riskcl.book.groups import Groups
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.reader import ResultsFile
@@ -151,10 +151,13 @@ class Run:
         """With the run's own shards, since that gives its very bits, unless they are too many to hold."""
         self.device  # noqa: B018 (first, so that the book is read while it opens)
         shard = self.file.shard()
-        shards = list(cut_book(self.model.book, self.groups, shard * (shard.max(initial=0) < _MOST_SHARDS)))
-        return ShardedPricer(
-            shards, in_threads(lambda each: self.pricer_of(each.book, groups=each.groups), shards)
+        pairs = cut_book(
+            self.model.book,
+            self.groups,
+            shard * (shard.max(initial=0) < _MOST_SHARDS),
+            lambda each: (each, self.pricer_of(each.book, groups=each.groups)),
         )
+        return ShardedPricer(pairs)
 
     def require_agreement(self, found: Floats, stored: Floats, members: Ints | slice = slice(None)) -> None:
         """Of sums over `members`. Another device differs by rounding; more, and these are not the run's."""

@@ -17,10 +17,11 @@ from riskcl.kernels.draws import Draws, draw
 from riskcl.kernels.nodes.ladder import rungs
 from riskcl.kernels.ordinary import DeviceScaling
 from riskcl.kernels.passes.binding import Binding
-from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
+from riskcl.kernels.passes.block_kernels import BlockKernels, Chosen, DeviceShocks
 from riskcl.kernels.passes.program import BlockBuffers
 from riskcl.kernels.passes.summing import Summing
 from riskcl.market.shocks import ShockLayout
+from riskcl.pricing.outputs import NOTHING
 from riskcl.pricing.rungs import NodePlan, RungPrograms
 from riskcl.pricing.settings import Settings
 
@@ -76,8 +77,8 @@ class Launcher:
                     self.runtime.free_scratch()
                     self._memory //= 2
 
-    def blocks(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, BlockBuffers]]:
-        """Price as many scenarios at a time as fit the working memory."""
+    def _pieces(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, DeviceShocks]]:
+        """As many scenarios at a time as fit the working memory."""
         runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
         is_single = isinstance(shocks, Draws) or shocks.dtype == np.float32
         scenario_bytes = max((4 if is_single else 8) * self._columns, 8 * self.sum_count, cell * len(kept))
@@ -89,30 +90,45 @@ class Launcher:
         for start in range(0, len(shocks), most):
             part = slice(start, start + most)
             piece = shocks[part]
-            block = BlockBuffers(
-                len(piece),
-                runtime.scratch("sums", 8 * self.sum_count * len(piece)),
-                runtime.stage("worst", self.worst_start),
-                runtime.scratch("cube", cell * len(kept) * len(piece)),
-            )
             on_device = (
                 draw(runtime, piece) if isinstance(piece, Draws) else DeviceShocks.upload(runtime, piece)
             )
-            self._fill(block, self._scaling(on_device) if self._scaling else on_device, kept)
+            yield part, self._scaling(on_device) if self._scaling else on_device
+
+    def lay_out(self, shocks: Shocks) -> None:
+        """Build the programs that these scenarios need, and price nothing."""
+        for _, piece in self._pieces(shocks, NOTHING):
+            self._by_rung(piece)
+
+    def blocks(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, BlockBuffers]]:
+        runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
+        for part, piece in self._pieces(shocks, kept):
+            block = BlockBuffers(
+                piece.count,
+                runtime.scratch("sums", 8 * self.sum_count * piece.count),
+                runtime.stage("worst", self.worst_start),
+                runtime.scratch("cube", cell * len(kept) * piece.count),
+            )
+            self._fill(block, piece, kept)
             if self._time_sums is not None:
                 self.kernels.add_constants(
                     block.sums, self._time_sums, block.cube, self.time_pnl[kept], block.length
                 )
             yield part, block
 
-    def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
+    def _by_rung(self, shocks: DeviceShocks) -> tuple[dict[int, Ints], Chosen | None]:
+        """Each rung's scenarios, with its program built; and the block's columns, if they were gathered."""
         numbers, whole = self._programs.rungs(shocks)
-        on_rung, columns = dict(rungs(numbers)), self._programs.columns
+        on_rung = dict(rungs(numbers))
         if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
             started, built_before = time.perf_counter(), self.runtime.build_seconds
             self._programs.build(unbuilt)
             compiling = self.runtime.build_seconds - built_before
             self.layout_seconds += time.perf_counter() - started - compiling
+        return on_rung, whole
+
+    def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
+        (on_rung, whole), columns = self._by_rung(shocks), self._programs.columns
         for rung, scenarios in on_rung.items():
             program = self._programs.built[rung]
             program.keep(kept)

@@ -51,6 +51,10 @@ class Pricer:
         groups = Groups.of([], len(book)) if groups is None else groups
         self._launcher = Launcher(device, book, layout, groups, self._settings)
 
+    def lay_out(self, shocks: Shocks) -> None:
+        """Do now the preparing that is otherwise left to the first pricing of such scenarios."""
+        self._launcher.within_memory(lambda: self._launcher.lay_out(shocks))
+
     def price(self, shocks: Shocks, kept: Ints = NOTHING, *, reuse: bool = False) -> Priced:
         """Every sum, with the P&L of the `kept` instruments."""
         return self.reduce(shocks, Wanted(kept), reuse=reuse)

@@ -6,13 +6,13 @@ The shards, and the order in which their sums are added, depend on the job alone
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, Mask, members
+from riskcl.arrays import Array, Floats, Ints, Mask, in_threads, members
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.pricing.outputs import Priced, Wanted
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 FAN_IN = 32  # partial results that are merged at once
+_MOST_THREADED = 64  # shards: smaller ones are mostly Python's work, over which threads contend
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,16 @@ class Partial:
     kept: Ints  # of the cube's rows
 
 
-def cut_book(book: Book, groups: Groups, shard: Ints) -> Iterator[Shard]:
-    """`shard` numbers each instrument's, from zero."""
+def cut_book(book: Book, groups: Groups, shard: Ints, use: Callable[[Shard], Item]) -> list[Item]:
+    """What `use` makes of each shard, in several threads. `shard` numbers each instrument's, from zero."""
     if not shard.any():
-        yield Shard(
-            book, groups, np.arange(len(book)), np.arange(len(groups) + 1), np.ones(len(groups), bool)
-        )
-        return
+        rows, is_whole = np.arange(len(groups) + 1), np.ones(len(groups), bool)
+        return [use(Shard(book, groups, np.arange(len(book)), rows, is_whole))]
     sizes = groups.sums(np.ones(len(book)))
     legs_by_shard = [dict(members(shard[legs.instrument])) for legs in book.legs]
-    for number, instruments in members(shard):
+
+    def cut(numbered: tuple[int, Ints]) -> Item:
+        number, instruments = numbered
         own = [
             legs.take(chosen[number])
             for legs, chosen in zip(book.legs, legs_by_shard, strict=True)
@@ -88,7 +89,10 @@ def cut_book(book: Book, groups: Groups, shard: Ints) -> Iterator[Shard]:
         is_whole = (own_groups.sums(np.ones(len(instruments))) == sizes[rows])[:-1]
         ids = [book.ids[index] for index in instruments.tolist()]
         today = None if book.today is None else book.today[instruments]
-        yield Shard(replace(book, ids=ids, legs=own, today=today), own_groups, instruments, rows, is_whole)
+        own_book = replace(book, ids=ids, legs=own, today=today)
+        return use(Shard(own_book, own_groups, instruments, rows, is_whole))
+
+    return in_threads(cut, members(shard)) if shard.max() < _MOST_THREADED else [*map(cut, members(shard))]
 
 
 def shared_rows(groups: Groups, shard: Ints) -> Ints:
@@ -165,8 +169,8 @@ def _in_order(values: Array, positions: Ints) -> Array:
 class ShardedPricer:
     """Prices the shards in turn on one device, which gives the bits that a cluster gives."""
 
-    def __init__(self, shards: Sequence[Shard], pricers: Sequence[Pricer]) -> None:
-        self._pairs = list(zip(shards, pricers, strict=True))
+    def __init__(self, pairs: Sequence[tuple[Shard, Pricer]]) -> None:
+        self._pairs = pairs
 
     def reduce(self, shocks: Shocks, wanted: Wanted) -> Priced:
         """The `kept` instruments must ascend."""

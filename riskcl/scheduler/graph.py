@@ -79,13 +79,15 @@ class PackedJob(Packed):
             tasks.Common(book.signals, job.coverage.layout, *settings, scenarios, output)
         )
         self.shared_rows = shared_rows(job.groups, plan.shard)
-        self.shards: list[Shard] = []
-        self.parcels = []
-        for shard in cut_book(book, job.groups, plan.shard):
-            self.parcels.append(self._packer.packed(replace(shard, book=replace(shard.book, signals=()))))
-            self.shards.append(replace(shard, book=replace(shard.book, legs=())))
+        packed = cut_book(book, job.groups, plan.shard, self._pack)
+        self.shards, self.parcels = [each[0] for each in packed], [each[1] for each in packed]
         self.subject = f"{len(book):,} instruments of {job.config.path.stem}"
         self.holdings = [_holdings(shard) for shard in self.shards]
+
+    def _pack(self, shard: Shard) -> tuple[Shard, Parcel]:
+        """The driver keeps a shard without its legs."""
+        parcel = self._packer.packed(replace(shard, book=replace(shard.book, signals=())))
+        return replace(shard, book=replace(shard.book, legs=())), parcel
 
     def shocks(self, tile: Tile) -> Parcel:
         return self._packer.packed(tile.shocks(self.job.scenarios))

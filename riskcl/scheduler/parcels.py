@@ -6,32 +6,40 @@ A parcel is the argument of a task, and is never scattered. So it needs no worke
 from __future__ import annotations
 
 import pickle
+import threading
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from riskcl.arrays import Array
 from riskcl.io.spool import Spool
 
-Parcel = bytes | tuple[str, int]  # a pickle, or the file and offset of one
+Parcel = bytes | Array | tuple[str, int]  # a pickle, or the file and offset of one
 Parcels = dict[str, Parcel]
-_LARGEST_BY_VALUE = 1 << 16  # bytes, where workers can read a file instead
+_LARGEST_SMALL = 1 << 16  # bytes
 
 
 class Packer:
     """With a `folder`, whose files the workers can read, large parcels wait there and pass by Dask."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+        self._folder, self._lock = folder, threading.Lock()
         self._spool: Spool | None = None
 
     def packed(self, content: object) -> Parcel:
+        """Thread-safe."""
         arrays: list[pickle.PickleBuffer] = []
         size = len(pickle.dumps(content, 5, buffer_callback=arrays.append))
-        if self._folder is None or size + sum(each.raw().nbytes for each in arrays) <= _LARGEST_BY_VALUE:
+        if size + sum(each.raw().nbytes for each in arrays) <= _LARGEST_SMALL:
             return pickle.dumps(content, 5)
-        self._spool = spool = self._spool or Spool(self._folder)
-        offset = spool.file.tell()
-        pickle.dump(content, spool.file, 5)
-        spool.file.flush()
+        if self._folder is None:  # Dask sends an array as it is, and copies bytes several times
+            return np.frombuffer(pickle.dumps(content, 5), np.uint8)
+        with self._lock:
+            self._spool = spool = self._spool or Spool(self._folder)
+            offset = spool.file.tell()
+            pickle.dump(content, spool.file, 5)
+            spool.file.flush()
         return str(spool.path), offset
 
     def close(self) -> None:
@@ -40,8 +48,8 @@ class Packer:
 
 
 def unpacked(parcel: Parcel) -> Any:
-    if isinstance(parcel, bytes):
-        return pickle.loads(parcel)
+    if not isinstance(parcel, tuple | list):
+        return pickle.loads(memoryview(parcel))  # type: ignore[arg-type]
     with open(parcel[0], "rb") as file:
         file.seek(parcel[1])
         return pickle.load(file)

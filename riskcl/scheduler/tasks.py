@@ -31,11 +31,13 @@ from riskcl.pricing.pricer import NotFinite, Pricer
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import Partial, Shard, completed, merged
 from riskcl.risk.windows import sampled
+from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.scheduler.parcels import Parcels, unpacked
 from riskcl.scheduler.watchdog import Watchdog
 from riskcl.scheduler.worker_device import take_device
 
+_SCENARIOS_LAID_OUT = 8192  # enough to meet the rungs that most tiles need
 _WATCH_SECONDS = 0.25
 _GRACE_SECONDS = 3  # Dask may drop a copy between two rounds, or while the driver submits again
 
@@ -181,7 +183,13 @@ def test_device(wanted: str, precision: Precision) -> Device:
 
 
 def prepare(source: Source, parcels: Parcels) -> None:
-    _prepared(source, parcels)
+    """Ready a shard while other workers price a pilot."""
+    run, shard, pricer = _prepared(source, parcels)
+    if isinstance(scenarios := run.common.scenarios, DrawnScenarios):
+        started, count = time.perf_counter(), min(scenarios.count // 16, _SCENARIOS_LAID_OUT)
+        with resident_of(get_worker()).watchdog.working(run.common.tile_timeout):
+            pricer.lay_out(scenarios.block(0, count))
+        run.unreported[source.shard] = run.unreported.get(source.shard, 0) + time.perf_counter() - started
 
 
 def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:

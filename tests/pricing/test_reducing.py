@@ -61,9 +61,9 @@ def test_a_device_tallies_as_the_host_does_in_blocks_of_any_length(changes, shar
 @pytest.mark.parametrize("size", [2, 30])
 def test_shards_give_the_whole_books_results(size):
     device, shard = choose_devices()[0], np.roll(np.arange(80) // size, 4)
-    shards = list(cut_book(BOOK, GROUPS, shard))
-    assert (len(shards) > FAN_IN) == (size == 2)
-    pricer = ShardedPricer(shards, [Pricer(device, each.book, LAYOUT, each.groups) for each in shards])
+    pairs = cut_book(BOOK, GROUPS, shard, lambda each: (each, Pricer(device, each.book, LAYOUT, each.groups)))
+    assert (len(pairs) > FAN_IN) == (size == 2)
+    pricer = ShardedPricer(pairs)
     priced, whole = pricer.reduce(SHOCKS, Wanted(np.arange(80))), Pricer(device, BOOK, LAYOUT, GROUPS)
     sizes = 3 * BOOK.gross_sizes()[:, None]  # these shocks up to treble a long payment
     assert (np.abs(priced.cube - whole.price(SHOCKS, np.arange(80)).cube) <= ACCURACY["single"] * sizes).all()
