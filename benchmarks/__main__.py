@@ -10,17 +10,19 @@ from pathlib import Path
 import click
 
 from benchmarks import cuts, scale
+from benchmarks.backtest import backtest
 from benchmarks.bench import Bench
 from benchmarks.device import device_time
 from benchmarks.interactive import interactive
 from benchmarks.names import many_names
 from benchmarks.simulation import many_gpus
-from benchmarks.whole import against_release, from_file, whole_process
+from benchmarks.whole import against_release, from_file, whole_process, with_horizon
 from riskcl.kernels.device.choice import choose_devices
 
 _RELEASED = ("bonds", "curves", "options", "mixed")
 _JOBS = (*_RELEASED, "corporates", "issuers", "groups")
-_FOR_EACH_JOB = ("whole", "device", "release")
+_DEFAULT_JOBS = {"whole": _JOBS, "horizon": ("bonds", "mixed"), "backtest": ("bonds", "mixed")}
+_FOR_EACH_JOB = ("whole", "device", "release", "horizon", "backtest")
 _ONCE = ("names", "file", "interactive", "cube", "scale", "workers", "large-book", "tasks", "simulation")
 
 
@@ -69,6 +71,8 @@ def main(
             "whole": whole_process,
             "device": device_time,
             "release": partial(against_release, checkout=release),
+            "horizon": with_horizon,
+            "backtest": backtest,
         }
         once = {
             "names": many_names,
@@ -85,7 +89,7 @@ def main(
             if part in once:
                 once[part](bench)
             else:
-                for job in jobs or (_JOBS if part == "whole" else _RELEASED):
+                for job in jobs or _DEFAULT_JOBS.get(part, _RELEASED):
                     for_each_job[part](bench, job)
             if json_path:
                 json_path.write_text(json.dumps({"device": str(chosen), **bench.figures}, indent=2))

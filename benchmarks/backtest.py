@@ -6,20 +6,16 @@ import json
 import re
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
-import click
 import numpy as np
 import pandas as pd
 
 from benchmarks.bench import RISKCL, Bench, timed
 from riskcl.examples.world import VALUATION_DATE
 from riskcl.examples.write import write_example
-from riskcl.kernels.device.choice import choose_devices
 from riskcl.market.factors import is_relative
 
-JOBS = ("bonds", "mixed")
 DATES, WINDOW = 250, 500
 _DAYS_IN_YEAR = 250
 _EARLIER_FIXINGS = 400  # weekdays
@@ -67,13 +63,12 @@ def _extend_fixings(path: Path) -> None:
     pd.concat([*earlier, fixings]).to_csv(path, index=False)
 
 
-def backtest(bench: Bench, name: str, dates: int = DATES, workers: int | None = None) -> None:
+def backtest(bench: Bench, name: str, dates: int = DATES) -> None:
     """The first run fills the caches of kernels. Exits if any date lacks a figure."""
     folder = bench.folder / f"backtest-{name}"
     config, start, end = write_backtest_job(name, folder, bench.instruments, dates)
     command = [*RISKCL, "backtest", str(config), "--start", start, "--end", end, "--json"]
-    command += ["--output", str(folder / "backtest.csv"), "--device", "gpu" if bench.device.is_gpu else "cpu"]
-    command += ["--workers", str(workers)] if workers else []
+    command += ["--output", str(folder / "backtest.csv"), "--device", bench.kind]
     first, *runs = (timed(command) for _ in range(1 + bench.repeats))
     found = json.loads(first.stdout)
     if found["missing"] or found["dates"] != dates:
@@ -83,24 +78,3 @@ def backtest(bench: Bench, name: str, dates: int = DATES, workers: int | None = 
     remark = f"{total['exceptions']} exceptions at 99%, where {total['expected']:.1f} are expected"
     bench.report(title, statistics.median(run.seconds for run in runs or [first]), "s", remark)
     bench.report(f"{title}, peak memory of a process", first.peak_memory / 1e9, "GB")
-
-
-@click.command(help=__doc__)
-@click.option("--job", "jobs", multiple=True, type=click.Choice(JOBS), help="Repeatable. Default: both.")
-@click.option("--device", default="auto", help="auto, gpu or cpu.")
-@click.option("--instruments", default=20_000, show_default=True)
-@click.option("--dates", default=DATES, show_default=True)
-@click.option("--workers", type=int, help="Default: one for each core.")
-@click.option("--repeats", default=1, show_default=True, help="Runs after the first.")
-def main(
-    jobs: tuple[str, ...], device: str, instruments: int, dates: int, workers: int | None, repeats: int
-) -> None:
-    chosen = choose_devices(device)[0]
-    print(f"{chosen}\n{instruments:,} instruments x {dates:,} dates x {WINDOW} scenarios")
-    with tempfile.TemporaryDirectory(prefix="riskcl-benchmark-") as scratch:
-        for job in jobs or JOBS:
-            backtest(Bench(chosen, Path(scratch), instruments, WINDOW, repeats), job, dates, workers)
-
-
-if __name__ == "__main__":
-    main()

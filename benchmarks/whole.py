@@ -58,14 +58,25 @@ def against_release(bench: Bench, name: str, checkout: Path) -> None:
         (bench.run(config, environment=earlier), bench.run(config)) for _ in range(bench.repeats + 1)
     )
     bench.check(config)
-    for span, measure in {
-        "whole process": lambda run: run.seconds,
-        "device": lambda run: stage_seconds(run)["device"],
-    }.items():
-        then, now = (statistics.median(map(measure, runs)) for runs in zip(*pairs, strict=True))
-        bench.report(
-            f"{name}: {span}, over the release's", now / then, "x", f"{now:.2f} s against {then:.2f}"
+    _compare(bench, f"{name} over the release", pairs)
+
+
+def with_horizon(bench: Bench, name: str) -> None:
+    """The example as it is and a year on, in turn."""
+    config = bench.config(name)
+    aged = bench.variant(config, "aged", '[horizon]\nperiod = "1Y"')
+    _, *pairs = ((bench.run(config), bench.run(aged)) for _ in range(bench.repeats + 1))
+    bench.check(aged)
+    _compare(bench, f"{name} with a horizon over without", pairs)
+
+
+def _compare(bench: Bench, title: str, pairs: list[tuple[Finished, Finished]]) -> None:
+    for span in ("whole process", "resolve", "device"):
+        first, second = (
+            statistics.median(stage_seconds(run).get(span, run.seconds) for run in runs)
+            for runs in zip(*pairs, strict=True)
         )
+        bench.report(f"{title}: {span}", second / first, "x", f"{second:.2f} s against {first:.2f}")
 
 
 def from_file(bench: Bench) -> None:
