@@ -184,7 +184,7 @@ def test_device(wanted: str, precision: Precision) -> Device:
 
 def prepare(source: Source, parcels: Parcels) -> None:
     """Ready a shard while other workers price a pilot."""
-    run, shard, pricer = _prepared(source, parcels)
+    run, _, pricer = _prepared(source, parcels)
     if isinstance(scenarios := run.common.scenarios, DrawnScenarios):
         started, count = time.perf_counter(), min(scenarios.count // 16, _SCENARIOS_LAID_OUT)
         with resident_of(get_worker()).watchdog.working(run.common.tile_timeout):

@@ -25,7 +25,7 @@ def test_a_missing_device_is_a_warning_unless_the_job_runs_elsewhere(tmp_path):
 
 
 def test_too_little_memory_is_a_warning(tmp_path, monkeypatch):
-    monkeypatch.setattr("riskcl.job.check._memory", lambda: 4_000_000_000)
+    monkeypatch.setattr("riskcl.job.check.memory_limit", lambda: 4_000_000_000)
     assert check_job(with_compute(tmp_path, "workers = 1"), None)["warnings"] == []
     with pytest.raises(riskcl.InputError, match=r"of memory, and this machine has 4(\.0+)? GB"):
         check_job(with_compute(tmp_path, "workers = 16"), None, strict=True)

@@ -76,5 +76,5 @@ def test_shards_give_the_whole_books_results(size):
     assert np.array_equal(reduced.sums, priced.sums[[0, 9, -1]])
     assert np.array_equal(reduced.cube, priced.cube[[3, 60]])
     assert_tallies(reduced.tally, priced.sums, windows)
-    whole_rows = np.concatenate([each.rows[:-1][each.is_whole] for each in shards])
+    whole_rows = np.concatenate([each.rows[:-1][each.is_whole] for each, _ in pairs])
     assert sorted([*whole_rows, *shared_rows(GROUPS, shard)]) == list(range(len(GROUPS)))

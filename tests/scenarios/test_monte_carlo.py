@@ -97,15 +97,25 @@ def test_a_scenario_depends_on_the_seed_and_its_number_alone(degrees):
         assert not np.isin(values(drivers(covariance, 5, seed, degrees).block(0, 5))[:, 0], whole[:, 0]).any()
 
 
-@pytest.mark.parametrize(
-    ("rank", "degrees", "checksum"),
-    [(7, None, "a2b5b550ceb3af28"), (90, None, "9b8e6891d6f3e5c0"), (90, 4, "91106ca35193ca99")],
-)
-def test_a_seed_keeps_the_scenarios_of_the_first_release(rank, degrees, checksum):
+def first_release_job(rank, degrees):
     root = np.arange(70 * rank).reshape(70, rank) ** 3 % 1009 - 504
     columns = [f"{'spot' if number % 3 else 'rate'}/{number}" for number in range(70)]
-    source = monte_carlo("test", columns, root @ root.T / 2**28, 300, 2**40 + 5, degrees)
-    assert hashlib.sha256(values(source.block(0, 300)).tobytes()).hexdigest()[:16] == checksum
+    return values(monte_carlo("test", columns, root @ root.T / 2**28, 300, 2**40 + 5, degrees).block(0, 300))
+
+
+@pytest.mark.parametrize(("rank", "checksum"), [(7, "a2b5b550ceb3af28"), (90, "9b8e6891d6f3e5c0")])
+def test_a_seed_keeps_the_scenarios_of_the_first_release(rank, checksum):
+    assert hashlib.sha256(first_release_job(rank, None).tobytes()).hexdigest()[:16] == checksum
+
+
+def test_a_seed_keeps_the_first_releases_t_copula():
+    # The host fits the copula's series, whose last bits vary with its processor, in that release too.
+    released = [
+        [0.19479362666606903, -0.30114802718162537, 0.41920173168182373],
+        [-0.1789836287498474, -0.11757859587669373, -0.13930480182170868],
+        [-0.048623908311128616, 0.13244745135307312, 0.22785992920398712],
+    ]
+    np.testing.assert_allclose(first_release_job(90, 4)[np.ix_([0, 150, 299], [0, 35, 69])], released, 5e-7)
 
 
 @pytest.mark.parametrize("matrix", [[[1, 1, 1], [1, 1, 0.9], [1, 0.9, 1]], [[1, 0.1], [0.1, 0]]])

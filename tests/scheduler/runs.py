@@ -30,7 +30,7 @@ PLUGIN = '''
 import os, time
 import numpy as np
 from riskcl.extend import LegKind, Number, Product, Text, add_formulas, register_product
-from riskcl.instruments.terms.factor_reads import factor_reads
+from riskcl.instruments.terms.factor_reads import named_reads
 
 while os.path.exists(os.environ.get("GATE", "")):  # holds the driver back while its workers start
     time.sleep(0.01)
@@ -51,7 +51,7 @@ class Trap(Product):
     columns = {"factor": Text(), "trap": Number()}
 
     def resolve(self, trades):
-        reads, one = factor_reads(trades.table, "factor", trades.resolution.signals), np.ones(len(trades))
+        (reads, _), one = named_reads(trades["factor"], trades.resolution.signals), np.ones(len(trades))
         add_formulas(trades, TRAP, value=one, size=one, numbers=[trades["trap"]], reads=[reads])
 '''
 TRAPS = {"crashes": 1, "loops": 2, "crashes at once": 3}
