@@ -76,6 +76,10 @@ class Results:
         """Base value, VaR and expected shortfall, by group and in total. Stresses give their P&L instead."""
         return measures.summary(self._run)
 
+    def outside_fits(self) -> pd.DataFrame:
+        """The scenarios outside each proxy's stated range, and outside any: in all, and in each tail."""
+        return measures.outside_fits(self._run)
+
     def intervals(self, level: float = 0.95, group: str | None = None) -> pd.DataFrame:
         """Bounds on each VaR, or on one group's, that hold if the scenarios are independent draws."""
         return measures.intervals(self._run, level, group)

@@ -20,7 +20,7 @@ from riskcl.analysis.selection import (
 )
 from riskcl.analysis.sums import measured, sum_row, sums_in
 from riskcl.arrays import Floats
-from riskcl.risk.measures import measure_names, tail_mass
+from riskcl.risk.measures import measure_names, percent, tail_mass
 from riskcl.risk.tails import STORED_LEVEL, Ranking, tail_weights, value_at_risk_bounds
 
 
@@ -29,6 +29,21 @@ def stored(run: Run, name: str) -> Floats:
     file = run.file
     total = file[name].sum() if name == "base_value" else file[name]
     return np.concatenate([file[f"group_{name}"], [total]]) if "group" in file else np.array([total])
+
+
+def outside_fits(run: Run) -> pd.DataFrame:
+    """It has no rows if no proxy states a range."""
+    file, index = run.file, pd.Index([], object, name="proxy")
+    if "proxy" not in file:
+        return pd.DataFrame({"outside": np.zeros(0, np.int64), "factor": ""}, index)
+    columns = {"outside": np.append(file["proxy_outside_fit"], file["outside_fit"])}
+    if not run.is_stress:
+        tails = np.vstack([file["proxy_tail_outside_fit"], file["tail_outside_fit"]]).T
+        columns |= {
+            f"in tail {percent(at)}": own for at, own in zip(file["confidence"].tolist(), tails, strict=True)
+        }
+    columns["factor"] = np.append(file["proxy_factor_outside"], "")
+    return pd.DataFrame(columns, pd.Index([*file["proxy"], "(any)"], name=index.name))
 
 
 def summary(run: Run) -> pd.DataFrame:

@@ -10,16 +10,21 @@ from riskcl.cli.output import print_json, print_table, print_warnings, printable
 from riskcl.errors import counted
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from riskcl.results import Results
 
-_MOST_GROUPS = 200
+_MOST_GROUPS, _MOST_PROXIES = 200, 10
 
 
 def print_summary(results: Results, as_json: bool, **extra: object) -> None:
     from riskcl.book.horizon import over_horizon
 
     facts, summary = results.facts, results.summary()
+    outside = results.outside_fits()
     print_warnings(facts["warnings"])
+    if len(outside):
+        extra = {"outside_fits": outside, **extra}
     if as_json:
         print_json({"file": str(results.path), **facts, "summary": summary, **extra})
         return
@@ -46,7 +51,30 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
                 f"The total's VaR {100 * confidence:.10g}%{over} is {low:,.2f} to {high:,.2f},"
                 " with 95% confidence"
             )
+    if len(outside):
+        _print_outside(outside, results)
     click.echo(f"\nResults: {results.path}")
+
+
+def _print_outside(outside: pd.DataFrame, results: Results) -> None:
+    """The proxies that are most often outside, and then any."""
+    from riskcl.risk.measures import tail_length
+
+    count, own = results.facts["scenarios"], outside.iloc[:-1]
+    if not len(own := own[own["outside"] > 0].sort_values("outside", ascending=False, kind="stable")):
+        click.echo("No scenario is outside the range of a proxy's fit")
+        return
+    levels = getattr(results, "confidence", ())
+    tails = " and ".join(
+        f"{tail_length(count, at, results.facts['tail_rule']):,}" for at in map(float, levels)
+    )
+    title = f"\nScenarios outside the range of a fit, of {count:,}" + (
+        f", and of the worst {tails}" if tails else ""
+    )
+    shown = own.iloc[:_MOST_PROXIES]
+    print_table(outside.loc[[*shown.index, outside.index[-1]]], title)
+    if len(own) > len(shown):
+        click.echo(f"{len(own) - len(shown):,} more proxies are left out; --json prints them all")
 
 
 def coverage_lines(ignored: list[str], unshocked: list[str], lent: dict[str, str]) -> list[str]:

@@ -8,7 +8,7 @@ from riskcl.config.file_list import FileList
 from riskcl.config.section import InputPath
 from riskcl.config.table_file import TableFile
 
-SIDE_TABLES = ("cashflows", "tables", "schedules", "polynomials", "calls", "fixings")
+SIDE_TABLES = ("cashflows", "tables", "schedules", "polynomials", "fits", "calls", "fixings")
 
 
 class PortfolioConfig(FileList):
@@ -18,6 +18,7 @@ class PortfolioConfig(FileList):
     tables: TableFile | None = None
     schedules: TableFile | None = None
     polynomials: TableFile | None = None
+    fits: TableFile | None = None
     calls: TableFile | None = None
     fixings: TableFile | None = None
     labels: tuple[str, ...] = ()

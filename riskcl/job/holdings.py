@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from riskcl.config.root import Config
 from riskcl.config.table_file import TableFile
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings
 from riskcl.io.tables.reading import read_table
 from riskcl.job.plugins import load_plugins
+from riskcl.market.factors import name_of
 from riskcl.tabular.names import find_name
+from riskcl.tabular.table import Table
 
 
 def read_holdings(config: Config, faults: Faults) -> Holdings:
@@ -26,7 +30,22 @@ def read_holdings(config: Config, faults: Faults) -> Holdings:
             tables.append(read_table(file, faults))
     unreadable.raise_if_any()
     side_tables = dict(zip(side_files, tables[len(files) :], strict=True))
+    if "fits" in side_tables:
+        _require_compounding(side_tables["fits"], config)
     return Holdings(tables[: len(files)], side_tables, list(dict.fromkeys(labels)), portfolio.ignore_columns)
+
+
+def _require_compounding(fits: Table, config: Config) -> None:
+    """A level that was copied from the market's quotes would otherwise pass for a continuous zero rate."""
+    codes, texts = fits.distinct("factor")
+    quoted = [config.market.settings(name_of(text)).convention for text in texts]
+    is_plain = [own.quotes == "zero_rate" and own.compounding in (None, "continuous") for own in quoted]
+    fits.reject(
+        ~np.array(is_plain, bool)[codes] & fits.filled("level") & ~fits.filled("compounding"),
+        "level",
+        "is of a curve that the market does not quote as continuous zero rates; give a zero rate, and say how"
+        " it is compounded in a column compounding",
+    )
 
 
 def _keeping(labels: Sequence[str], file: TableFile) -> TableFile:

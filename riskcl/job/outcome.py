@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, in_threads
+from riskcl.instruments.fit_ranges import Outside
 from riskcl.io.results.blocks import checksum
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.job.loading import Job
@@ -28,6 +29,7 @@ class Outcome:
     warnings: list[str]
     kept_scenarios: Ints  # whose shocks the file holds, ascending
     kept_shocks: Array | None
+    outside: Outside | None  # if any proxy states the range of its fit
 
 
 def warnings_of(job: Job, in_scenarios: Mapping[str, Ints]) -> list[str]:
@@ -38,7 +40,9 @@ def ranking_of(job: Job) -> Ranking:
     return Ranking(job.scenarios.count, job.config.output.confidence, job.config.output.tail_rule)
 
 
-def outcome_of(job: Job, checkpoint: Checkpoint, of_groups: Measures | None) -> Outcome:
+def outcome_of(
+    job: Job, checkpoint: Checkpoint, of_groups: Measures | None, outside: Outside | None
+) -> Outcome:
     """`of_groups` are the groups' measures, where their P&L is not stored."""
     output, scenarios, blocks = job.config.output, job.scenarios, checkpoint.blocks
 
@@ -59,6 +63,5 @@ def outcome_of(job: Job, checkpoint: Checkpoint, of_groups: Measures | None) -> 
             length = tail_length(scenarios.count, min(output.confidence)) + _BEYOND_TAIL
             kept = np.sort(worst_scenarios(blocks.sum_row(-1), length))
         shocks = np.asarray(scenarios.take(kept))
-    return Outcome(
-        measures, np.array(checksums, np.uint64), warnings_of(job, checkpoint.warnings), kept, shocks
-    )
+    warnings = warnings_of(job, checkpoint.warnings)
+    return Outcome(measures, np.array(checksums, np.uint64), warnings, kept, shocks, outside)

@@ -98,6 +98,14 @@ def write_outcome(checkpoint: Checkpoint, job: Job, outcome: Outcome) -> None:
                 put(file, name, figures[-1], ["confidence"])
                 if len(job.groups):
                     put(file, f"group_{name}", figures[:-1], ["group", "confidence"])
+        if outside := outcome.outside:
+            put_axis(file, "proxy", outside.ids)
+            put(file, "proxy_factor_outside", outside.factors, ["proxy"])
+            put(file, "proxy_outside_fit", outside.counts[:-1, 0], ["proxy"])
+            put(file, "outside_fit", np.array(outside.counts[-1, 0]))
+            if not job.scenarios.is_stress:
+                put(file, "proxy_tail_outside_fit", outside.counts[:-1, 1:], ["proxy", "confidence"])
+                put(file, "tail_outside_fit", outside.counts[-1, 1:], ["confidence"])
         checksums = np.array([checkpoint.checksums[tile] for tile in range(len(tiling))], np.uint64)
         put(file, TILE_CHECKSUMS, checksums[:, 0]).attrs["tile_width"] = tiling.width
         put(file, PART_CHECKSUMS, checksums[:, 1:])

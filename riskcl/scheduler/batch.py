@@ -12,6 +12,7 @@ from distributed import Client
 
 from riskcl.config.root import Config
 from riskcl.errors import InputError, RunError, refuse_warnings
+from riskcl.instruments.fit_ranges import Outside
 from riskcl.io.hashes import InputFiles
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.job.destinations import check_destinations, free_disk
@@ -27,6 +28,7 @@ from riskcl.scheduler.driver import Driver
 from riskcl.scheduler.graph import PackedJob
 from riskcl.scheduler.processes import OwnCluster, result_of
 from riskcl.scheduler.progress import Progress
+from riskcl.scheduler.range_tasks import count_outside
 from riskcl.scheduler.roster import Roster
 from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
@@ -63,10 +65,10 @@ def run_batch(request: Request, timings: Timings) -> None:
         try:
             with timings.stage("read"):
                 hashes = result_of(hashing)
-            measures = _price(request, job, plan, checkpoint, hashes, timings)
+            measures, outside = _price(request, job, plan, checkpoint, hashes, timings)
             syncing = background.submit(checkpoint.sync)
             with timings.stage("merge"):
-                outcome = outcome_of(job, checkpoint, measures)
+                outcome = outcome_of(job, checkpoint, measures, outside)
             if request.strict:
                 refuse_warnings(outcome.warnings)
             with timings.stage("write"):
@@ -115,7 +117,7 @@ def joined(request: Request, progress: Progress) -> Iterator[Roster]:
 
 def _price(
     request: Request, job: Job, plan: Plan, checkpoint: Checkpoint, hashes: dict[str, str], timings: Timings
-) -> Measures | None:
+) -> tuple[Measures | None, Outside | None]:
     """When it returns, no worker is writing. Gives the groups' measures, where their P&L is not stored."""
     pool = request.cluster.workers if request.cluster else None
     with ExitStack() as stack:
@@ -156,6 +158,8 @@ def _price(
             reported(roster.caller.client, request.performance_report, progress),
         ):
             measures = Rounds(job, plan, checkpoint, driver, progress, timings).run()
+        with timings.stage("price"):
+            outside = count_outside(job, plan, checkpoint, output, roster, progress)
         if pool:
             pool.kill()  # now, so that they release their devices while the file is finished
         with timings.stage("write"):
@@ -165,4 +169,4 @@ def _price(
                 pool.close()
                 if checkpoint.drop_damaged():
                     raise RunError("a tile was written twice, by different kinds of device")
-        return measures
+        return measures, outside

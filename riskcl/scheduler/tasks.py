@@ -19,7 +19,7 @@ import numpy as np
 from dask.sizeof import sizeof
 from distributed import Status, Worker, get_worker
 
-from riskcl.arrays import Array, Ints
+from riskcl.arrays import Array, Floats, Ints
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.blocks import BlockFile, Places
 from riskcl.kernels.device.description import Device, Precision
@@ -225,6 +225,17 @@ def price(
             raise NotFinite(error.ids, int(tile.scenarios[error.scenario])) from None
     priced.seconds["prepare"] += run.unreported.pop(source.shard, 0)
     return _delivered(priced, tile, run.blocks) if is_whole else shard.partial(share, priced)
+
+
+def summed(source: Source, tile: Tile, subsets: Sequence[Ints], *inputs: Parcels) -> Floats:
+    """Each instrument's P&L, summed over the tile's scenarios and then over each subset of them."""
+    parcels = {name: parcel for each in inputs for name, parcel in each.items()}
+    run, shard, pricer = _prepared(source, parcels)
+    common, scenarios = run.common, tile.scenarios
+    weights = np.array([np.ones(len(tile)), *(np.isin(scenarios, own) for own in subsets)])
+    with resident_of(get_worker()).watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
+        shocks = tile.shocks(common.scenarios) if common.scenarios else unpacked(parcels["shocks"])
+        return pricer.weighted(shocks, weights)
 
 
 def merge(*partials: Partial) -> Partial:

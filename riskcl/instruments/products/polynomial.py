@@ -14,6 +14,7 @@ from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.observables import Reads, SignalTable
 from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.factor_reads import named_reads
+from riskcl.instruments.terms.fits import fitted_shocks, read_fits, side_places, side_rejector
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 from riskcl.market.factors import is_relative, kind_of
@@ -26,7 +27,7 @@ _NO_FACTOR = -1
 @register_product
 class Polynomial(DatedProduct):
     name = "polynomial"
-    side_tables = ("polynomials",)
+    side_tables = ("polynomials", "fits")
     ages = False
 
     def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Rows]]:
@@ -43,20 +44,15 @@ class Polynomial(DatedProduct):
         trades.reject(np.bincount(owner, minlength=len(trades)) == 0, "id", f"has no rows in {rows.name}")
         rows.require_filled("coefficient")
         coefficient = rows.numbers("coefficient") * trades["quantity"][owner]
-        place = trades.resolution.side_tables["polynomials"].frame.index.get_indexer(rows.frame.index)
+        place = side_places(trades, "polynomials", rows)
         figures = {"term": rows.texts("term"), "coefficient": coefficient, "place": place}
-        return trades, [Rows(len(trades), owner, figures)]
+        return trades, [Rows(len(trades), owner, figures), read_fits(trades)]
 
-    def add_legs(self, trades: Trades, terms: Rows) -> None:
+    def add_legs(self, trades: Trades, terms: Rows, fits: Rows) -> None:
         owner, coefficient = terms.owner, terms["coefficient"]
 
         def reject(bad: Ints, problem: Callable[[int], str]) -> None:
-            """Some terms, in their table's rows while that is at hand."""
-            if (table := trades.resolution.side_tables.get("polynomials")) is not None:
-                table.take(terms["place"]).reject(bad, "term", problem)
-                return
-            first = dict(zip(owner[bad].tolist(), bad.tolist(), strict=True))
-            trades.reject(np.isin(np.arange(len(trades)), owner[bad]), "term", lambda at: problem(first[at]))
+            side_rejector(trades, "polynomials", terms)(bad, "term", problem)
 
         if (parsed := _read_terms(terms["term"], trades.resolution.signals, reject)) is None:
             return
@@ -66,7 +62,7 @@ class Polynomial(DatedProduct):
         whose, factors = owner[order].astype(np.int64), factors[order]
         if (repeated := (whose[1:] == whose[:-1]) & (factors[1:] == factors[:-1]).all(axis=1)).any():
             reject(order[1:][repeated], lambda _: "appears twice in this polynomial; keep one of the rows")
-        _add_polynomials(trades, whose, factors, coefficient[order], reads)
+        _add_polynomials(trades, whose, factors, coefficient[order], reads, fits)
 
 
 def _read_terms(
@@ -109,10 +105,10 @@ def _name_and_power(piece: str) -> tuple[str, int]:
     return name, int(power or 1) if readable else -1
 
 
-def _add_polynomials(trades: Trades, owner: Ints, factors: Ints, coefficient: Floats, reads: Reads) -> None:
+def _add_polynomials(
+    trades: Trades, owner: Ints, factors: Ints, coefficient: Floats, reads: Reads, fits: Rows
+) -> None:
     present, count = factors != _NO_FACTOR, len(reads.signal)
-    typical = np.where(present, _typical_shocks(reads, trades.resolution.signals)[factors], 1).prod(axis=1)
-    size: Array = np.bincount(owner, np.abs(coefficient) * typical, len(trades))
     moves = present[:, 0]
     constant: Array = np.bincount(owner[~moves], coefficient[~moves], len(trades))
 
@@ -120,8 +116,16 @@ def _add_polynomials(trades: Trades, owner: Ints, factors: Ints, coefficient: Fl
     keys = owner[:, None] * count + factors
     used = np.unique(keys[present])
     reader, factor = np.divmod(used, count)
-    position = np.searchsorted(used, keys) - starts_of_owners(reader, len(trades))[owner, None]
+    read_of = np.where(present, np.searchsorted(used, keys), -1)
+    position = read_of - starts_of_owners(reader, len(trades))[owner, None]
     holder, code = _encode(owner[moves], np.where(present, position, _NO_FACTOR)[moves], coefficient[moves])
+
+    offset, slope = fitted_shocks(trades, fits, reader, reads[factor])
+    typical = np.abs(offset) + slope * _typical_shocks(reads, trades.resolution.signals)[factor]
+    value, size = (
+        np.bincount(owner, weight * np.append(shock, 1)[read_of].prod(axis=1), len(trades))
+        for weight, shock in ((coefficient, offset), (np.abs(coefficient), typical))
+    )
 
     # A kind has one cost, so polynomials of very different lengths are different kinds.
     lengths = np.maximum(np.bincount(holder, minlength=len(trades)), 64)
@@ -135,12 +139,12 @@ def _add_polynomials(trades: Trades, owner: Ints, factors: Ints, coefficient: Fl
             LegKind(
                 f"polynomial_{most}", kernel_source("products/proxy.cl"), most, gpu_width=2, needs_double=True
             ),
-            value=constant[chosen],
+            value=value[chosen],
             size=size[chosen],
             numbers=[constant[chosen]],
             items=[
+                Items(rank[reader[read]], numbers=[offset[read], slope[read]], reads=[reads[factor[read]]]),
                 Items(rank[holder[coded]], numbers=[code[coded]]),
-                Items(rank[reader[read]], reads=[reads[factor[read]]]),
             ],
         )
 
@@ -163,7 +167,7 @@ def _encode(owner: Ints, position: Ints, coefficient: Floats) -> tuple[Ints, Flo
 
 
 def _typical_shocks(reads: Reads, signals: SignalTable) -> Floats:
-    """A polynomial has no size in the base case but its constant, so its terms are sized at these."""
+    """A polynomial may have no size in the base case but its constant, so its terms are sized at these."""
     names = [next((name for name, _ in signals.signals[signal].terms), "") for signal in reads.signal]
     return np.array(
         [1 if kind_of(name) == "driver" else 0.1 if is_relative(name) else 0.01 for name in names]

@@ -15,6 +15,7 @@ from riskcl.instruments.flows.to_legs import Items, add_formulas
 from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.terms.factor_reads import named_reads
+from riskcl.instruments.terms.fits import fitted_shocks, read_fits
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
 
@@ -33,12 +34,13 @@ LOOKUP = LegKind(
 class LookupTable(DatedProduct):
     name = "table"
     columns: ClassVar = {"factor": Text(required=True)}
-    side_tables = ("tables",)
+    side_tables = ("tables", "fits")
     ages = False
 
     def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Rows]]:
         # Without its points a table has only its factor left to check.
-        no_points = trades, [Rows(len(trades), np.zeros(0, np.int64), {})]
+        fits = read_fits(trades)
+        no_points = trades, [Rows(len(trades), np.zeros(0, np.int64), {}), fits]
         found = trades.side_rows("tables")
         if found is None:
             trades.reject(trades.usable, "type", "needs its points; name their file in [portfolio] tables")
@@ -60,19 +62,23 @@ class LookupTable(DatedProduct):
         return (
             no_points
             if too_short.any()
-            else (trades, [Rows(len(trades), owner, {"shock": shock, "value": value})])
+            else (trades, [Rows(len(trades), owner, {"shock": shock, "value": value}), fits])
         )
 
-    def is_alive(self, trades: Trades, points: Rows) -> Mask:
+    def is_alive(self, trades: Trades, points: Rows, fits: Rows) -> Mask:
         return np.ones(len(trades), bool)
 
-    def add_legs(self, trades: Trades, points: Rows) -> None:
+    def add_legs(self, trades: Trades, points: Rows, fits: Rows) -> None:
         codes, texts = pd.factorize(trades["factor"])
         distinct, problems = named_reads(texts.tolist(), trades.resolution.signals)
         trades.reject(np.isin(codes, list(problems)), "factor", lambda at: problems[codes[at]])
         if not len(points.owner):
             return
-        owner, shock, value, reads = points.owner, points["shock"], points["value"], distinct[codes]
+        owner, value, reads = points.owner, points["value"], distinct[codes]
+        offset, growth = fitted_shocks(
+            trades, fits.only(trades.usable[fits.owner]), np.arange(len(trades)), reads
+        )
+        shock = (points["shock"] - offset[owner]) / growth[owner]  # from today's market
         starts = starts_of_owners(owner, len(trades))
         first, last = starts[:-1], starts[1:] - 1
         upper = np.clip(search_lists(shock, first, last, np.zeros(len(trades))), first + 1, last)
