@@ -39,6 +39,11 @@ _CPU_PEERS = {
     "QuantLib": ("with_quantlib", "looped", ("bonds",)),
     "NumPy on the same nodes": ("with_numpy", "on_nodes", _PAYMENTS),
 }
+_EXTRAPOLATION = """[market.factors."rate/*".extrapolation]
+method = "{}"
+last_liquid_point = "20Y"
+ultimate_forward_rate = "3.3%"
+"""
 _LONGEST_REPEAT = 2.0  # seconds: riskcl point by point runs as much of the job as fits in this
 
 
@@ -77,6 +82,10 @@ def device_time(bench: Bench, name: str) -> None:
         if use_nodes or name in _PAYMENTS:
             measure, fraction = warm_pricer(bench, job, use_nodes, math.inf if use_nodes else _LONGEST_REPEAT)
             report(who, bench.median(measure), fraction)
+    for method in ("smith_wilson", "solvency2_2027") if name == "mixed" else ():
+        extrapolated = bench.job(bench.variant(config, method, _EXTRAPOLATION.format(method)))
+        measure, fraction = warm_pricer(bench, extrapolated, True)
+        report(f"riskcl with {method} curves", bench.median(measure), fraction)
     if isinstance(problem, PaymentProblem):
         for limit, seconds in limits(bench, problem).items():
             report(limit, seconds * job.scenarios.count, 1)

@@ -55,7 +55,7 @@ class RangeCounter:
             legs,
             instrument=np.arange(count),
             scale=np.full(count, len(book.signals)),
-            value=1.0 * (np.bincount(owner, is_outside_today(low, high)) > 0),
+            value=(np.bincount(owner, is_outside_today(low, high)) > 0).astype(float),
             size=np.ones(count),
             number_starts=2 * (starts + np.arange(count + 1)),
             number=np.insert(np.column_stack([low, high]).ravel(), np.repeat(2 * starts[:-1], 2), 1.0),

@@ -72,7 +72,7 @@ def _stressed_times(name: str, basic_name: str, market: Market) -> Floats:
     own, basic = market.levels[name], market.levels[basic_name]
     named = [*basic.times, *own.times] if isinstance(own, ExtrapolatedCurve) else basic.times
     pillars = [nameable(Factor(name, time), market).time or 0.0 for time in named]
-    kept = [] if isinstance(own, ExtrapolatedCurve) else own.times
+    kept = np.zeros(0) if isinstance(own, ExtrapolatedCurve) else own.times
     return np.unique(np.concatenate([_years(name, market), kept, pillars]))
 
 

@@ -123,7 +123,7 @@ def _add_polynomials(
     offset, slope = fitted_shocks(trades, fits, reader, reads[factor])
     typical = np.abs(offset) + slope * _typical_shocks(reads, trades.resolution.signals)[factor]
     value, size = (
-        np.bincount(owner, weight * np.append(shock, 1)[read_of].prod(axis=1), len(trades))
+        np.bincount(owner, weight * np.append(shock, 1)[read_of].prod(axis=1), len(trades)).astype(float)
         for weight, shock in ((coefficient, offset), (np.abs(coefficient), typical))
     )
 

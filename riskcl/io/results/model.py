@@ -198,7 +198,9 @@ def _level(
     quoted: dict[str, Any] | None = None,
 ) -> Curve | Surface:
     if extrapolation and quoted:
-        keys = {key: np.array(at) if isinstance(at, list) else at for key, at in extrapolation.items()}
+        keys: dict[str, Any] = {
+            key: np.array(at) if isinstance(at, list) else at for key, at in extrapolation.items()
+        }
         return ExtrapolatedCurve(
             *(np.array(times), np.array(values), log_linear, flat_forward),
             volatility_adjustment=keys.pop("volatility_adjustment"),

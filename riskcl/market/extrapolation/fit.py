@@ -200,7 +200,9 @@ def _long_times(name: str, long_end: LongEnd, market: Market) -> Floats:
     sags = np.abs([np.diff(bends / at, 2), np.diff(bends, 2) / at[:, :1]]).max(axis=(0, 1, 3)) / 2
     steps = [next((n for n in (12, 6, 4, 3, 2) if sag * (n / 12) ** 2 <= _TOLERANCE), 1) for sag in sags]
     months = [
-        12 * year + month for year, step in zip(years, steps, strict=True) for month in range(0, 12, step)
+        12 * int(year) + month
+        for year, step in zip(years, steps, strict=True)
+        for month in range(0, 12, step)
     ]
     times = market.month_times(name, [*months, *range(12 * 150, int(12 * END) + 1, 60)])
     return times[times > long_end.start + SAME_TENOR]
