@@ -118,7 +118,8 @@ class Bench:
         chosen, expected, gross = self.reference(config)
         with riskcl.open_results(results or config.with_name("results.h5")) as finished:
             # Where the groups' P&L is not stored, this prices it again, and checks it against the total.
-            error = (np.abs(sums_in(finished._run, chosen) - expected) / gross[:, None]).max()
+            errors = np.abs(sums_in(finished._run, chosen) - expected)
+        error = (errors / np.maximum(gross, 1e-300)[:, None]).max()  # a matured holding has no size
         if not error <= 5e-6:
             sys.exit(f"{config}: the results are off by {error:.2g} of gross size")
         return float(error)
