@@ -6,6 +6,7 @@ import datetime
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -23,10 +24,12 @@ from riskcl.config.portfolio import SIDE_TABLES
 from riskcl.config.root import load_config
 from riskcl.errors import Faults, InputError, suggestion
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
+from riskcl.instruments.terms.issuers import given_ratings, read_credit
 from riskcl.io.tables.reading import frame_table, read_table
 from riskcl.job.loading import load_portfolio
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import DTYPES, Precision
+from riskcl.kernels.draws import Numbered
 from riskcl.market.coverage import layout_of
 from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.market import Market
@@ -36,6 +39,7 @@ from riskcl.market.quotes import build_market
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
 from riskcl.pricing.settings import Settings
+from riskcl.scenarios.credit_copula import imposed, in_copula
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
@@ -60,18 +64,24 @@ class Engine:
         precision: Precision | None = None,
         device: str | None = None,
         horizon: Period | None = None,
+        issuers: Source | None = None,
+        transitions: Source | None = None,
         **side_tables: Source | None,
     ) -> None:
         """Tables are DataFrames or paths. `side_tables` are those of [portfolio], such as `cashflows=`.
 
         The default precision is double, where the device has it. `horizon` is a period such as "1Y", a date,
-        or the keys of [horizon] as a dictionary.
+        or the keys of [horizon] as a dictionary. `issuers` and `transitions` are the tables of [credit].
         """
         for name in side_tables:
             if name not in SIDE_TABLES:
                 raise TypeError(f"Engine takes no argument {name!r}{suggestion(name, SIDE_TABLES)}")
         faults, unreadable, tables = Faults(), Faults(), {}
         sides = {name: source for name, source in side_tables.items() if source is not None}
+        if (issuers is None) != (transitions is None):
+            raise InputError("issuers and transitions go together; give both or neither")
+        if issuers is not None and transitions is not None:
+            sides |= {"issuers": issuers, "transitions": transitions}
         for name, source in {"portfolio": portfolio, "market": market, **sides}.items():
             with unreadable.collecting():
                 tables[name] = _table(source, name, faults)
@@ -80,7 +90,8 @@ class Engine:
             until = None if horizon is None else _horizon(horizon, today)
         unreadable.raise_if_any()
         levels, book = build_market(tables.pop("market"), today), tables.pop("portfolio")
-        holdings = Holdings([book], tables, _names(labels), _names(ignore_columns))
+        credit = None if issuers is None else read_credit(tables.pop("issuers"), tables.pop("transitions"))
+        holdings = Holdings([book], tables, _names(labels), _names(ignore_columns), credit)
         resolved = resolve_portfolio(holdings, levels, currency, horizon=until)
         faults.raise_if_any()
         self._start(levels, resolved, precision, device or "auto", True, {}, faults.warnings)
@@ -94,7 +105,7 @@ class Engine:
         device: str | None = None,
         horizon: Period | None = None,
     ) -> Engine:
-        """The book, market, horizon, lent shocks, precision and device of a run, without its scenarios."""
+        """A run without its scenarios: its book, market, horizon, issuers, lent shocks and [compute]."""
         overrides: dict[str, Mapping[str, object]] = {"compute": {"precision": precision, "device": device}}
         loaded = load_config(
             Path(config), overrides | ({} if horizon is None else {"horizon": _keys(horizon)})
@@ -133,9 +144,19 @@ class Engine:
             return Groups.of([portfolio.labels[label] for label in by], len(book))
 
         @lru_cache(_LAYOUTS_KEPT)
-        def pricer_of(columns: tuple[str, ...], by: tuple[str, ...]) -> tuple[Pricer, ShockLayout]:
+        def pricer_of(
+            columns: tuple[str, ...], by: tuple[str, ...], rated: tuple[int, ...], seed: int | None
+        ) -> tuple[Pricer, ShockLayout]:
+            """The steps of the issuers `rated` follow the columns. With a `seed`, all ratings are drawn."""
             layout = layout_of(columns, "shocks", market, borrowers, shocks_from)
-            return Pricer(chosen, book, layout, groups_of(by), settings), layout
+            if book.credit and seed is not None:
+                own = replace(book, credit=in_copula(book.credit, "the issuers", columns, seed))
+            elif book.credit and rated:
+                own = replace(book, credit=imposed(book.credit, np.array(rated), len(columns)))
+            else:
+                own = book.without_credit()
+            widened = replace(layout, factors=[*layout.factors, *[None] * len(rated)])
+            return Pricer(chosen, own, widened, groups_of(by), settings), layout
 
         self._groups_of, self._pricer_of = groups_of, pricer_of
 
@@ -144,13 +165,17 @@ class Engine:
         """Each instrument's dirty present value, in the reporting currency."""
         return pd.Series(self._portfolio.book.base_values(), self._ids, name="base_value")
 
-    def revalue(self, shocks: pd.DataFrame) -> pd.DataFrame:
-        """P&L, scenario x instrument, for shocks given as scenario x factor."""
+    def revalue(self, shocks: pd.DataFrame, *, credit_seed: int | None = None) -> pd.DataFrame:
+        """P&L, scenario x instrument, for shocks given as scenario x factor.
+
+        A column such as credit/ACME gives that issuer's new rating. With `credit_seed`, every issuer's is
+        drawn instead, as a job with these rows as its scenario file would. Otherwise nobody moves.
+        """
         if not isinstance(shocks, pd.DataFrame):
             shocks = _as_frame(shocks)
         labels = find_name(LABEL_COLUMN, [*map(str, shocks)])
         index = pd.Index(shocks[labels]) if labels else shocks.index
-        priced, warnings = self._price(shocks, index, (), np.arange(len(self._ids)))
+        priced, warnings = self._price(shocks, index, (), np.arange(len(self._ids)), credit_seed)
         return self._warned(pd.DataFrame(priced.cube.T, index, self._ids, copy=False), warnings)
 
     def sweep(
@@ -181,16 +206,24 @@ class Engine:
         return pnl
 
     def _price(
-        self, shocks: pd.DataFrame, index: pd.Index, by: tuple[str, ...], kept: Ints
+        self, shocks: pd.DataFrame, index: pd.Index, by: tuple[str, ...], kept: Ints, seed: int | None = None
     ) -> tuple[Priced, list[str]]:
         faults = Faults()
         table = frame_table(shocks.reset_index(drop=True), "shocks", faults)
+        credit = self._portfolio.book.credit
+        table, rated, steps = given_ratings(table, credit)
+        if seed is not None and (rated or not credit or not isinstance(seed, int) or not 0 <= seed < 2**64):
+            raise InputError(
+                "credit_seed is a whole number, for a book with issuers and shocks with no ratings"
+            )
         with faults.collecting():
-            pricer, layout = self._pricer_of(tuple(factor_columns(table)), by)
+            pricer, layout = self._pricer_of(tuple(factor_columns(table)), by, rated, seed)
         values = table_shocks(table, self._market.shock_rules)
         faults.raise_if_any()
         try:
-            priced = pricer.price(values, kept)
+            priced = pricer.price(
+                Numbered(np.hstack([values, steps]) if rated else values, np.arange(len(values))), kept
+            )
         except NotFinite as error:
             raise NotFinite(error.ids, error.scenario, index[error.scenario]) from None
         doubts = shock_warnings(

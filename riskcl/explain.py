@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Ints
+from riskcl.book.credit_layout import CreditLayout
+from riskcl.book.legs import Claims
 from riskcl.config.root import load_config
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.instruments.portfolio import Portfolio
 from riskcl.job.loading import Job, load_job, load_portfolio
+from riskcl.kernels.credit import outcomes
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.runtime import runtime_of
-from riskcl.kernels.draws import Draws, drawn
+from riskcl.kernels.draws import Draws, drawn, numbered
 from riskcl.pricing.breakdown import Shocked, breakdown, with_formulas_apart
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
 from riskcl.scenarios.source import ScenarioSource
@@ -26,7 +29,7 @@ from riskcl.scenarios.source import ScenarioSource
 def explain(config_path: Path, instrument_id: str, scenario: str | None = None) -> dict[str, Any]:
     """Figures, and tables as DataFrames. Without a scenario, neither the scenarios nor a device are used."""
     config = load_config(config_path)
-    shocked, outcome, warnings, formula_pnl = None, {}, [], []
+    shocked, outcome, warnings, formula_pnl, moved = None, {}, [], [], dict[str, object]()
     if scenario is None:
         faults = Faults()
         (market, portfolio), doubts = load_portfolio(config, faults), faults.warnings
@@ -37,7 +40,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         with closing(job.scenarios):
             instrument = _find_instrument(portfolio, instrument_id)
             number = _find_scenario(job.scenarios, scenario)
-            shocked, priced = _price(job, instrument, number)
+            shocked, priced, moved = _price(job, instrument, number)
         pnl, *formula_pnl = priced.cube[:, 0].tolist()
         pnl += float(portfolio.book.time_pnl()[instrument])
         outcome = {"scenario": job.scenarios.label(number), "scenario_number": number, "pnl": pnl}
@@ -48,6 +51,15 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
     tables: dict[str, Any] = breakdown(
         portfolio.book, portfolio.paid, instrument, market, shocked, formula_pnl
     )
+    if "scenario_recovery" in moved and any(isinstance(legs, Claims) for legs in own.legs):
+        legs, of_shocks = tables["legs"], pnl - own.time_pnl()[0]
+        settled = {
+            "leg": len(legs) + 1,
+            "kind": "default",
+            "value": 0.0,
+            "pnl": of_shocks - sum(legs.get("pnl", [])),
+        }
+        tables["legs"] = pd.DataFrame([*legs.to_dict("records"), settled])
     if portfolio.horizon is not None:
         today = portfolio.contracts.legs_at(market)
         tables = {
@@ -68,6 +80,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         **outcome,
         "terms": _own(portfolio.terms, instrument),
         "figures": _own(portfolio.notes, instrument),
+        **({"credit": _issuer(portfolio, instrument) | moved} if portfolio.book.credit else {}),
         "warnings": sorted(set(warnings)),
         "input_warnings": doubts,
         **tables,
@@ -98,19 +111,43 @@ def _find_scenario(scenarios: ScenarioSource, wanted: str) -> int:
     )
 
 
-def _price(job: Job, instrument: int, number: int) -> tuple[Shocked, Priced]:
-    """As the job would, on its device and in its precision."""
+def _price(job: Job, instrument: int, number: int) -> tuple[Shocked, Priced, dict[str, object]]:
+    """As the job would, on its device and in its precision. Also gives what becomes of its issuer."""
     compute, layout = job.config.compute, job.coverage.layout
     device = choose_devices(compute.device, compute.precision)[0]
-    shocks = job.scenarios.take(np.array([number]))
+    shocks = numbered(job.scenarios.take(np.array([number])), np.array([number]))
     book = with_formulas_apart(job.portfolio.book.take(np.array([instrument])))
     try:
         pricer = Pricer(device, book, layout, None, compute.settings)
         priced = pricer.price(shocks, np.arange(len(book)))
     except NotFinite as error:
         raise NotFinite(error.ids[:1], number, job.scenarios.label(number)) from None
-    values = drawn(runtime_of(device), shocks) if isinstance(shocks, Draws) else shocks
-    return Shocked(layout.ordinary, layout.ordinary_shocks(values[0].astype(np.float64))), priced
+    values = drawn(runtime_of(device), shocks) if isinstance(shocks, Draws) else shocks.shocks
+    ordinary, credit = layout.ordinary_shocks(values[0].astype(np.float64)), book.credit
+    if credit is None or not (tied := _issuer(job.portfolio, instrument)):
+        return Shocked(layout.ordinary, ordinary), priced, {}
+    issuer, extended = credit.numbers[tied["issuer"]], CreditLayout.over(layout.ordinary, credit)
+    ratings, recoveries = outcomes(device, compute.precision, credit, shocks, np.array([issuer]))
+    rating, recovery = ratings.item(), recoveries.item()
+    moved: dict[str, object] = {"scenario_rating": credit.ratings[rating]}
+    if rating == credit.default:
+        moved["scenario_recovery"] = recovery
+    return Shocked(extended, extended.with_outcome(ordinary, issuer, rating, recovery)), priced, moved
+
+
+def _issuer(portfolio: Portfolio, instrument: int) -> dict[str, Any]:
+    """Empty for a holding that is tied to none."""
+    credit, issuers = portfolio.book.credit, portfolio.contracts.issuers
+    if credit is None or issuers is None or not issuers[instrument]:
+        return {}
+    issuer = credit.numbers[issuers[instrument]]
+    return {
+        "issuer": issuers[instrument],
+        "rating": credit.ratings[credit.rating[issuer]],
+        "default_probability": float(credit.transitions[credit.rating[issuer], -1]),
+        "recovery": float(credit.recovery[issuer]),
+        "recovery_deviation": float(credit.recovery_deviation[issuer]),
+    }
 
 
 def _own(figures: Mapping[str, list[tuple[Ints, Array]]], instrument: int) -> dict[str, object]:

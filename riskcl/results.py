@@ -135,7 +135,8 @@ class Results:
     ) -> pd.DataFrame:
         """The scenarios around a VaR, or else the worst, each with the factor moves of largest effect.
 
-        `by` "curve" or "module" ranks those instead, and adds what is left over.
+        With [credit], the issuers' moves of largest effect are listed too. `by` "curve", "module" or "issuer"
+        ranks only those, and adds what is left over.
         """
         return drill.tail(self._run, confidence, count, factors, group, by)
 
@@ -146,6 +147,10 @@ class Results:
     def factor_effects(self, scenario: str | int, instruments: Names | None = None) -> pd.DataFrame:
         """A scenario's shocks, each with the P&L that it would cause on its own, largest first."""
         return drill.factor_effects(self._run, scenario, instruments)
+
+    def migrations(self, scenarios: Names, instruments: Names | None = None) -> pd.DataFrame:
+        """The issuers that move or default in these scenarios, each with the P&L of that on its own."""
+        return drill.issuer_moves(self._run, scenarios, instruments)
 
     def sensitivities(self, by: By = "group") -> pd.DataFrame:
         """Factor x part: the P&L of a rise of 1bp in a rate, or of 1% of a price or a volatility."""

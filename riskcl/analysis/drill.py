@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from riskcl.analysis.capital.alone import time_pnl
 from riskcl.analysis.effects import column_effects, curve_effects, effects_of, module_effects
+from riskcl.analysis.migrations import migrations
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import (
     Names,
@@ -23,9 +25,10 @@ from riskcl.analysis.selection import (
 from riskcl.analysis.sums import sum_row
 from riskcl.arrays import Floats, Ints
 from riskcl.errors import InputError
+from riskcl.market.factors import CREDIT
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import tail_length, worst_scenarios
-from riskcl.risk.modules import CREDIT, LEFT_OVER, TIME
+from riskcl.risk.modules import LEFT_OVER, TIME
 
 _MOST_CELLS = 500_000_000  # 4 GB
 # Up to here the whole book is priced, which gives the run's bits with the kernels that the run has cached.
@@ -105,9 +108,19 @@ def factor_effects(run: Run, scenario: str | int, instruments: Names | None) -> 
     return pd.DataFrame({"shock": shocks[0, order], "effect": effects[order]}, index)
 
 
+def issuer_moves(run: Run, scenarios: Names, instruments: Names | None) -> pd.DataFrame:
+    chosen = (
+        np.arange(run.facts["instruments"]) if instruments is None else instruments_named(run, instruments)
+    )
+    moved = migrations(run, scenarios_named(run, scenarios), chosen)
+    return moved.drop(columns="position").set_index(["scenario", "issuer"])
+
+
 def tail(run: Run, confidence: float | None, count: int, factors: int, group: str, by: str) -> pd.DataFrame:
-    if by not in ("factor", "curve", "module"):
-        raise InputError(f"by is {by!r}; give factor, curve or module")
+    if by not in ("factor", "curve", "module", "issuer"):
+        raise InputError(f"by is {by!r}; give factor, curve, module or issuer")
+    if by == "issuer" and not run.facts.get("issuers"):
+        raise InputError(f"{run.file.path}: no issuer moves in this run; that needs [credit]")
     check_count("count", count, 1)
     check_count("factors", factors, 1)
     first, row = 0, group_row(run, group)
@@ -120,10 +133,15 @@ def tail(run: Run, confidence: float | None, count: int, factors: int, group: st
     pnl = sum_row(run, row)
     scenarios = worst_scenarios(pnl, first + count)[first:]
     (moves, effects), lines = _moves(run, scenarios, row, by), []
-    names = effects.columns.tolist()
+    names, issuers = effects.columns.tolist(), defaultdict(list)
+    if by in ("factor", "issuer") and run.facts.get("issuers"):
+        moved = migrations(run, scenarios, run.groups.instruments_in(row)).groupby("position").head(factors)
+        for position, _, issuer, old, new, _, effect in moved.itertuples(index=False):
+            issuers[position].append((f"{CREDIT}/{issuer}: {old} to {new}", np.nan, effect))
     described = zip(run.labels(scenarios), pnl[scenarios], moves.to_numpy(), effects.to_numpy(), strict=True)
     for rank, (label, own_pnl, shocks, own) in enumerate(described, first + 1):
         largest = [(names[at], shocks[at], own[at]) for at in _largest(own)[:factors]]
+        largest = sorted(largest + issuers[scenarios[rank - first - 1]], key=lambda move: -abs(move[2]))
         if by != "factor":
             largest.append((LEFT_OVER, np.nan, own_pnl - sum(effect for _, _, effect in largest)))
         lines += [(rank, label, own_pnl, *move) for move in largest or [("", np.nan, np.nan)]]
@@ -134,6 +152,8 @@ def tail(run: Run, confidence: float | None, count: int, factors: int, group: st
 
 def _moves(run: Run, scenarios: Ints, row: int, by: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Shocks and effects, each scenario x factor, curve or module."""
+    if by == "issuer":
+        return pd.DataFrame(index=scenarios), pd.DataFrame(index=scenarios)
     shocks, members = run.shock_values(scenarios), run.groups.instruments_in(row)
     if by == "factor":
         pair = shocks, column_effects(run, shocks, members)

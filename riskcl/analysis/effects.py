@@ -11,8 +11,8 @@ import pandas as pd
 from riskcl.analysis.capital.alone import modules_alone, pnl_alone
 from riskcl.analysis.run import BLOCK_CELLS, Run
 from riskcl.arrays import Floats, Ints
+from riskcl.market.factors import CREDIT
 from riskcl.pricing.outputs import NOTHING, Wanted
-from riskcl.risk.modules import CREDIT
 
 
 def column_effects(run: Run, shocks: Floats, instruments: Ints) -> Floats:

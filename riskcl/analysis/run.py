@@ -15,12 +15,13 @@ from riskcl.arrays import Array, Floats, Ints, Texts
 from riskcl.book.groups import Groups
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.reader import ResultsFile
-from riskcl.kernels.draws import Draws, drawn
+from riskcl.kernels.draws import Draws, Shocks, drawn, numbered
+from riskcl.market.factors import CREDIT
 from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import ShardedPricer, cut_book
 from riskcl.risk.measures import FORMAT_1_ORE
-from riskcl.risk.modules import CREDIT, RISK_CLASSES, Modules
+from riskcl.risk.modules import RISK_CLASSES, Modules
 
 # OpenCL and the config's models are imported on demand: many answers need neither.
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from riskcl.job.originals import Originals
     from riskcl.kernels.device.description import Device
     from riskcl.market.shocks import ShockLayout
-    from riskcl.pricing.pricer import Pricer, Shocks
+    from riskcl.pricing.pricer import Pricer
     from riskcl.scenarios.source import ScenarioSource
 
 BLOCK_CELLS = 1 << 24  # shocks or P&Ls of one block of scenarios
@@ -75,7 +76,7 @@ class Run:
         if contracts and contracts.unknown_types:
             with suppress(InputError):  # their trades are then named as not valued
                 self.originals.load_plugins()
-        return contracts
+        return contracts and replace(contracts, credit=self.model.book.credit)
 
     @cached_property
     def dependents(self) -> dict[str, Ints]:
@@ -190,7 +191,7 @@ class Run:
             raise InputError("the run's inputs no longer give the run's scenarios; run the job again")
         return source
 
-    def shocks(self, scenarios: Ints) -> Shocks:
+    def shocks(self, scenarios: Ints) -> Array | Draws:
         """Of distinct scenarios in ascending order."""
         if self.model.generator is not None:
             return Draws(self.model.generator, scenarios)
@@ -221,7 +222,7 @@ class Run:
         length = max(BLOCK_CELLS // max(columns, rows, 1), 1)
         for start in range(0, len(scenarios), length):
             part = slice(start, start + length)
-            yield part, self.shocks(scenarios[part])
+            yield part, numbered(self.shocks(scenarios[part]), scenarios[part])
 
     def sums(
         self, book: Book, layout: ShockLayout, groups: Groups | None = None, rows: Ints = NOTHING

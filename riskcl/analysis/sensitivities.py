@@ -113,7 +113,10 @@ def sensitivities(run: Run, by: By) -> pd.DataFrame:
     today = run.model.market.valuation_date
     horizon = run.horizon_on(today)
     carried = float(years_between(today, horizon.date)) if horizon and horizon.is_forward else 0.0
-    grouping, book = Grouping(run, by), _on_own_spread(replace(run.model.book, today=None), carried)
+    grouping, book = (
+        Grouping(run, by),
+        _on_own_spread(replace(run.model.book.without_credit(), today=None), carried),
+    )
     factors = _factors(replace(run.model, book=book))
     found = [np.zeros((0, len(grouping.index)))]
     if factors:

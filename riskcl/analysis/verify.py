@@ -13,7 +13,7 @@ from riskcl.analysis.measures import stored
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import check_count, group_names
 from riskcl.analysis.sums import holds_sums, measured
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import Floats, Ints
 from riskcl.book.legs import Book, Payments
 from riskcl.errors import InputError, RunError, listing
 from riskcl.io.results.datasets import Damaged
@@ -135,7 +135,7 @@ def _reprice(run: Run, scenarios: Ints, outcome: Verification) -> None:
         allowed = accuracy * (base_sizes + growth)
         problems, error = _contradictions(run, chosen, priced, allowed)
         if problems:
-            jumps = _jumps(run, pricer, chosen, priced.cube)
+            jumps = _jumps(run, pricer, chosen)
             is_jump = jumps > allowed
             problems, error = _contradictions(run, chosen, priced, allowed + jumps * is_jump)
             if is_jump.any():
@@ -158,9 +158,10 @@ def _multiplied_level(run: Run, factor: Factor | None) -> float:
     return 0.0 if kind_of(factor.name) == "vol" else float(market.level_at(factor.name, np.zeros(1))[0])
 
 
-def _jumps(run: Run, pricer: Pricer, scenarios: Ints, pnl: Array) -> Floats:
+def _jumps(run: Run, pricer: Pricer, scenarios: Ints) -> Floats:
     """How far each P&L moves when the shocks move by their rounding in the run's precision."""
-    shocks, everything = run.shock_values(scenarios), np.arange(len(pnl))
+    shocks, everything = run.shock_values(scenarios), np.arange(len(run.model.book))
+    pnl = pricer.price(shocks, everything).cube  # like the nudged ones, with no issuer's move
     sizes = np.array([_multiplied_level(run, factor) for factor in run.model.layout.factors])
     rounding = np.finfo(DTYPES[run.facts["precision"]]).eps * (np.abs(shocks) + sizes)
     # Uneven steps, or those of two factors that offset each other would cancel.

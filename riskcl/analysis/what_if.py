@@ -141,7 +141,7 @@ def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) 
     labels = [name for name in model.labels if name in table or name == "currency"]
     # A catch-all was meant for the run's own files, whose columns the config mapped. These are not mapped.
     ignored = [pattern for pattern in config.portfolio.ignore_columns if pattern.strip("*")]
-    holdings = Holdings([table], tables, labels, ignored)
+    holdings = Holdings([table], tables, labels, ignored, model.book.credit)
     horizon = run.horizon_on(model.market.valuation_date)
     portfolio = resolve_portfolio(holdings, model.market, run.facts["currency"], horizon=horizon)
     if faults and no_fixings:
@@ -149,7 +149,15 @@ def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) 
     ids, rules = np.array(portfolio.book.ids, object), config.scenarios.rules
     dependencies = {name: ids[users].tolist() for name, users in portfolio.book.dependents().items()}
     rules = rules.for_stresses() if run.is_stress else rules
-    coverage = check_coverage(model.columns, "the run's scenarios", model.market, dependencies, rules, faults)
+    coverage = check_coverage(
+        model.columns,
+        "the run's scenarios",
+        model.market,
+        dependencies,
+        rules,
+        faults,
+        rating_curves=portfolio.book.rating_curves(),
+    )
     faults.raise_if_any()
     return portfolio, coverage
 

@@ -17,9 +17,11 @@ from riskcl.config.scenarios import HistoryWindow
 from riskcl.errors import Faults, InputError, listing
 from riskcl.instruments.contracts import Contracts
 from riskcl.io.market.market_series import MarketSeries
+from riskcl.job.credit import moving_with
 from riskcl.job.loading import coverage_of
 from riskcl.job.scenario_sources import open_scenarios
 from riskcl.kernels.device.description import Device
+from riskcl.kernels.draws import numbered
 from riskcl.market.coverage import is_ignored, layout_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
@@ -75,6 +77,7 @@ class DatedJob:
         scenarios = self.fixed or open_scenarios(config, market, faults, history)
         faults.raise_if_any()
         book, aged = _books(contracts, config, market, result)
+        aged = moving_with(aged, config, scenarios, faults)
         coverage = coverage_of(config, market, aged, scenarios, faults)
         faults.raise_if_any()
         exposed, moved, rules = Exposed(aged, coverage.layout, scenarios), None, config.scenarios.rules
@@ -128,7 +131,7 @@ class DatedJob:
 
 
 def _books(contracts: Contracts, config: Config, market: Market, result: DateResult) -> tuple[Book, Book]:
-    """On the market's date, and aged to any horizon."""
+    """On the market's date with no issuers, for the move that came next; and as the job would run it."""
     date, horizon = market.valuation_date, config.horizon
     try:
         if horizon:
@@ -144,12 +147,13 @@ def _books(contracts: Contracts, config: Config, market: Market, result: DateRes
     flagged = united([dict(today.warnings), dict(aged.warnings), own])
     # That holdings mature as the dates pass is no cause for a warning.
     result.flagged = {what: each[~today.matured[each]] for what, each in flagged.items()}
-    return today.book, replace(aged.book, today=today.book.base_values()) if horizon else today.book
+    aged_book = replace(aged.book, today=today.book.base_values()) if horizon else today.book
+    return today.book.without_credit(), aged_book
 
 
 def _sums(pricer: Pricer, scenarios: ScenarioSource, start: int, stop: int, result: DateResult) -> Floats:
     try:
-        priced = pricer.price(scenarios.block(start, stop))
+        priced = pricer.price(numbered(scenarios.block(start, stop), np.arange(start, stop)))
     except NotFinite as error:
         raise NotFinite(error.ids, error.scenario, scenarios.label(start + error.scenario)) from None
     result.flagged = united([result.flagged, priced.warnings])

@@ -76,6 +76,9 @@ def ranked_windows(
     unscaled = ["the moves are not scaled: remove ewma to get the same figures from a run"] * bool(
         section.ewma
     )
+    unscaled += ["no issuer moves or defaults: remove [credit] to get the same figures from a run"] * bool(
+        config.credit
+    )
     windows.attrs = {"confidence": confidence, "warnings": [*warnings_of(job, priced.warnings), *unscaled]}
     return windows
 

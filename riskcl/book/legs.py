@@ -1,4 +1,4 @@
-"""The three array layouts that every product resolves to.
+"""The array layouts that every product resolves to.
 
 A leg belongs to one instrument, which may have any number of them. Values are base present values in the
 reporting currency, quantity included. Times are years from the valuation date. `curve`, `projection`,
@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, starts_of, sum_lists, take_lists
+from riskcl.book.credit import Credit, is_of_issuer
 from riskcl.market.signals import Signal
 
 
@@ -36,6 +37,7 @@ class Legs:
     """Arrays with an entry for each leg, and ragged arrays as `RAGGED` lists them."""
 
     RAGGED: ClassVar[dict[str, tuple[str, ...]]]  # each `starts` array, with the arrays that it divides
+    SIGNALS: ClassVar = ("scale", "curve", "projection", "read_signal")
 
     instrument: Ints
     scale: Ints
@@ -173,16 +175,45 @@ class Formulas(Legs):
 
 
 @dataclass(frozen=True)
+class Claims(Legs):
+    """What a whole instrument is worth if its issuer defaults, in place of its other legs. It has only one.
+
+    ON_FACE: recovery x face, but no more in size than its value without default.
+    ON_VALUE: recovery x that value.
+    PROTECTION: (1 - recovery) x face.
+    """
+
+    RAGGED: ClassVar = {}
+    ON_FACE: ClassVar = 0  # as in claims.cl
+    ON_VALUE: ClassVar = 1
+    PROTECTION: ClassVar = 2
+
+    recovery: Ints  # the issuer's signal
+    rule: Ints
+    face: Floats
+
+    def base_values(self) -> Floats:
+        return np.zeros(len(self))
+
+    def gross_sizes(self) -> Floats:
+        return np.zeros(len(self))
+
+    def signals_used(self) -> list[tuple[Ints, Ints]]:
+        return [(self.instrument, self.scale), (self.instrument, self.recovery)]
+
+
+@dataclass(frozen=True)
 class Book:
     """A resolved portfolio: all that a device needs to revalue it."""
 
     ids: Sequence[str]
     signals: Sequence[Signal]
-    legs: Sequence[Legs]  # at most one Payments, one Projections, and one Formulas of each kind
+    legs: Sequence[Legs]  # at most one of each layout, but one Formulas of each kind
     # The instruments that are discounted at a constant spread, given or solved, and on no spread curve.
     own_spreads: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     # With a horizon, the legs are those at the horizon, cash included, and these are the base values.
     today: Floats | None = None
+    credit: Credit | None = None  # the issuers that its signals name
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -208,7 +239,7 @@ class Book:
         return totals
 
     def dependents(self) -> dict[str, Ints]:
-        """The instruments that respond to each factor name."""
+        """The instruments that respond to each factor name. CREDIT stands for all the issuers."""
         pairs = [signal * len(self) + user for legs in self.legs for user, signal in legs.signals_used()]
         signal, user = np.divmod(
             np.unique(np.concatenate([np.zeros(0, np.int64), *pairs])), max(len(self), 1)
@@ -216,12 +247,47 @@ class Book:
         starts = np.searchsorted(signal, np.arange(len(self.signals) + 1))
         found: dict[str, list[Ints]] = {}
         for index in np.unique(signal):
-            for name, _ in self.signals[index].terms:
-                found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
+            for term, _ in self.signals[index].terms:
+                for name in self.credit.factors_behind(term) if self.credit else [term]:
+                    found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
         return {
             name: np.unique(np.concatenate(users)) if len(users) > 1 else users[0]
             for name, users in found.items()
         }
+
+    def held_issuers(self) -> set[str]:
+        """Those whose migration or default moves some holding."""
+        if self.credit is None:
+            return set()
+        used = np.unique(np.concatenate([[], *(own for legs in self.legs for _, own in legs.signals_used())]))
+        terms = (name for number in used.astype(int).tolist() for name, _ in self.signals[number].terms)
+        return {name.partition("/")[2] for name in terms if is_of_issuer(name)}
+
+    def rating_curves(self) -> set[str]:
+        """Those that nothing but migration reads."""
+        if self.credit is None:
+            return set()
+        return set(self.credit.curves).difference(name for signal in self.signals for name, _ in signal.terms)
+
+    def without_credit(self) -> Book:
+        """The book as if it had no issuers. Holdings of many issuers then share their curves again."""
+        if self.credit is None:
+            return self
+        numbers: dict[Signal, int] = {}
+        plain = (
+            Signal.of(each.form, [term for term in each.terms if not is_of_issuer(term[0])], each.time)
+            for each in self.signals
+        )
+        number = np.array([numbers.setdefault(signal, len(numbers)) for signal in plain], np.int64)
+
+        def renumbered(legs: Legs) -> Legs:
+            own: dict[str, Any] = {
+                name: number[old] for name, old in legs.arrays().items() if name in legs.SIGNALS
+            }
+            return replace(legs, **own)
+
+        kept = [renumbered(legs) for legs in self.legs if not isinstance(legs, Claims)]
+        return replace(self, signals=list(numbers), legs=kept, credit=None)
 
     def take(self, chosen: Ints) -> Book:
         """A book of the chosen instruments, in that order."""

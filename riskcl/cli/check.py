@@ -37,5 +37,7 @@ def command(config: Path, output: Path | None, strict: bool, as_json: bool) -> N
     )
     if "horizon_date" in plan:
         click.echo(f"Horizon:   {plan['horizon_date']}, with {plan['horizon_curves']} curves")
+    if "issuers" in plan:
+        click.echo(f"Credit:    {counted(plan['issuers'], 'issuer')} that can move or default")
     for line in coverage_lines(plan["ignored"], plan["unshocked"], plan["lent"]) + plan["notes"]:
         click.echo(line)

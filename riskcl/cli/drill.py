@@ -46,10 +46,17 @@ def command(
         lines.insert(0, "base_value", base_values[lines.index.get_level_values("instrument")].to_numpy())
         lines.insert(1, "value", lines["base_value"] + lines["pnl"])
         effects = results.factor_effects(scenarios[0], instruments or None) if len(scenarios) == 1 else None
+        has_issuers = scenarios and results.facts.get("issuers")
+        moved = results.migrations(scenarios, instruments or None) if has_issuers else None
         currency = results.facts["currency"]
     if as_json:
-        print_json({"pnl": lines, "factor_effects": effects})
+        print_json(
+            {"pnl": lines, "factor_effects": effects} | ({} if moved is None else {"migrations": moved})
+        )
         return
     print_largest(lines, lines["pnl"], top, f"In {currency}, largest P&L first")
     if effects is not None and len(effects):
         print_largest(effects, effects["effect"], top, "\nThe effect of each move on its own", shock="+.6f")
+    if moved is not None and len(moved):
+        title = "\nIssuers that move or default, with the effect of each on its own"
+        print_largest(moved, moved["effect"], top, title, recovery=".4f")

@@ -46,8 +46,8 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
         heading += f", scenario {found['scenario']} (number {found['scenario_number']})"
         money |= {"scenario value": found["scenario_value"], "P&L": found["pnl"]}
     _print_pairs(heading, {name: f"{amount:,.2f}" for name, amount in money.items()})
-    for name in ("terms", "figures"):
-        if found[name]:
+    for name in ("terms", "figures", "credit"):
+        if found.get(name):
             _print_pairs(f"\n{name.capitalize()}", found[name])
     for name, title in titles.items():
         if len(found[name]):

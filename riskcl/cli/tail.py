@@ -23,8 +23,8 @@ from riskcl.cli.output import (
 )
 @click.option(
     "--by",
-    type=click.Choice(["module", "curve", "factor"]),
-    help="What to rank. Default: modules and then whole curves; with --json, single factors.",
+    type=click.Choice(["module", "curve", "factor", "issuer"]),
+    help="What to rank. Default: modules, whole curves and any issuers; with --json, single factors.",
 )
 @group_option
 @device_option
@@ -43,9 +43,10 @@ def command(
     from riskcl.results import Results
 
     with Results(path, device) as results:
+        usual = ["module", "curve", *["issuer"] * bool(results.facts.get("issuers"))]
         tables = {
             each: results.tail(confidence, count=count, factors=factors, group=group, by=each)
-            for each in ([by or "factor"] if by or as_json else ["module", "curve"])
+            for each in ([by or "factor"] if by or as_json else usual)
         }
     if as_json:
         print_json(*tables.values())
@@ -55,4 +56,6 @@ def command(
         for name in ("rank", "scenario", "pnl"):
             lines[name] = lines[name].astype(float if name == "pnl" else str).where(is_first)
         title = "\n" * number + f"The P&L of {group}, with the effect of each {each} on its own"
-        print_table(lines.drop(columns="shock") if each == "module" else lines, title, {"shock": "+.6f"})
+        print_table(
+            lines.drop(columns="shock") if each in ("module", "issuer") else lines, title, {"shock": "+.6f"}
+        )

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from riskcl.config.section import ConfigPath, Section
 from riskcl.config.table_file import as_list
 from riskcl.errors import suggestion
-from riskcl.market.factors import KINDS
-from riskcl.risk.modules import CREDIT, RESERVED
+from riskcl.market.factors import CREDIT, KINDS
+from riskcl.risk.modules import RESERVED
 
 
 def _module_entry(pattern: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from riskcl.config.compute import ComputeConfig
+from riskcl.config.credit import CreditConfig
 from riskcl.config.horizon import HorizonConfig
 from riskcl.config.market import MarketConfig
 from riskcl.config.output import OutputConfig
@@ -29,6 +30,7 @@ class Config(Section):
     market: MarketConfig
     scenarios: ScenariosConfig
     horizon: HorizonConfig | None = None
+    credit: CreditConfig | None = None
     output: OutputConfig = Field(default={}, validate_default=True)
     compute: ComputeConfig = Field(default={}, validate_default=True)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskcl.arrays import Array, Ints, Mask, Texts
+from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.instruments.observables import SignalTable
@@ -139,6 +140,9 @@ class Contracts:
         None  # of payments that are given by their time; by default, each valuation date
     )
 
+    issuers: Texts | None = None  # with `credit`: each instrument's, or else empty
+    credit: Credit | None = None
+
     @property
     def user_types(self) -> list[str]:
         """The types whose plugins `legs_at` needs."""
@@ -182,6 +186,8 @@ class Contracts:
             lambda: self.fixings,
             origin=self.origin,
         )
+        if self.credit and self.issuers is not None:
+            resolution.credit, resolution.issuer = self.credit, self.credit.numbers_of(self.issuers)
         unissued = np.zeros(len(self.ids), bool)
         for batch in self.batches:
             if batch.product not in products():
@@ -219,4 +225,5 @@ def book_of(resolution: Resolution) -> Book:
             by_kind[legs.kind if isinstance(legs, Formulas) else type(legs)].append(legs)
     joined = [type(parts[0]).join(parts) for parts in by_kind.values()]
     own_spreads = np.unique(np.concatenate([np.zeros(0, np.int64), *resolution.own_spreads]))
-    return Book(resolution.ids.tolist(), resolution.signals.signals, joined, own_spreads)
+    credit = resolution.credit and resolution.credit.in_market(resolution.market)
+    return Book(resolution.ids.tolist(), resolution.signals.signals, joined, own_spreads, credit=credit)

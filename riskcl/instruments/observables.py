@@ -26,7 +26,7 @@ class SignalTable:
         self._numbers: dict[Signal, int] = {}
         self._quadratics: dict[int, tuple[Floats, Floats]] = {}
 
-    def number(self, form: Form, terms: Iterable[tuple[str, int]] = (), time: float = 0.0) -> int:
+    def number(self, form: Form, terms: Iterable[tuple[str, float]] = (), time: float = 0.0) -> int:
         signal = Signal.of(form, terms, time)
         if signal not in self._numbers:
             self._numbers[signal] = len(self.signals)
@@ -50,7 +50,7 @@ class SignalTable:
     def base_quadratics(self, numbers: Sequence[int]) -> list[tuple[Floats, Floats]]:
         """The knots and coefficients of each curve signal's base exponent."""
         # Thousands of issuers' curves have a few sets of pillars, and each set is worked out at once.
-        alike: dict[object, dict[int, list[tuple[int, Curve]]]] = defaultdict(dict)
+        alike: dict[object, dict[int, list[tuple[float, Curve]]]] = defaultdict(dict)
         for number in set(numbers).difference(self._quadratics):
             levels = [(sign, self.market.levels.get(name)) for name, sign in self.signals[number].terms]
             terms = [(sign, curve) for sign, curve in levels if isinstance(curve, Curve)]

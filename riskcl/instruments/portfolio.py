@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Ints, Texts, starts_of
+from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book
 from riskcl.errors import Faults, InputError, closest, listing, suggestion
@@ -20,6 +21,7 @@ from riskcl.instruments.product import COMMON_COLUMNS, Product, products
 from riskcl.instruments.terms.columns import Choice, Column, Number, Text
 from riskcl.instruments.terms.fixings import read_fixings
 from riskcl.instruments.terms.tidy import tidy_portfolio
+from riskcl.instruments.terms.ties import Ties
 from riskcl.instruments.trades import MATURED, NOT_AGEING, UNMOVED_SPREAD, Paid, Resolution, Source, Trades
 from riskcl.market.market import Market
 from riskcl.tabular.names import find_name, squeezed
@@ -42,6 +44,7 @@ class Holdings:
     side_tables: Mapping[str, Table] = field(default_factory=dict)  # by config key, such as "cashflows"
     labels: Sequence[str] = ()
     ignore_columns: Sequence[str] = ()
+    credit: Credit | None = None  # with it, `issuer` is a label too
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ def resolve_portfolio(
     """
     if not isinstance(currency, str) or not currency.strip():  # no name would mean no discounting
         raise InputError(f"currency is {currency!r}; name the reporting currency, such as 'USD'")
-    terms, ignored = term_columns(), holdings.ignore_columns
+    terms, ignored, credit = term_columns(), holdings.ignore_columns, holdings.credit
+    if credit and any("issuer" in table for table in holdings.tables):
+        holdings = replace(holdings, labels=list(dict.fromkeys([*holdings.labels, "issuer"])))
     tables = [tidy_portfolio(table, terms, holdings.labels, ignored) for table in holdings.tables]
     # A label that is a term too, in any letter case, takes the term's spelling in the tidy tables.
     labels = [*holdings.labels, *(term for term in terms if find_name(term, holdings.labels))]
@@ -113,11 +118,12 @@ def resolve_portfolio(
     owners = _side_owners(holdings.side_tables, ids, np.concatenate(types))
     date, fixings_table = market.valuation_date, holdings.side_tables.get("fixings")
     fixings = cache(lambda: read_fixings(fixings_table, date))  # once, so that each fault is reported once
-    rejected = np.zeros(len(ids), bool)
+    rejected, ties = np.zeros(len(ids), bool), Ties.of(credit, tables, np.concatenate(types))
 
     def resolution_in(market: Market, horizon: Horizon | None = None) -> Resolution:
         until, signals = horizon or Horizon(market.valuation_date), SignalTable(market)
-        return Resolution(market, until, currency, ids, signals, rejected, fixings, sides, owners)
+        shared = currency, ids, signals, rejected, fixings, sides, owners
+        return Resolution(market, until, *shared, credit=credit, issuer=ties.issuer)
 
     since = date if since is None else min(since, date)
     dated, today = resolution_in(Market(since)), replace(resolution_in(market), notes={})
@@ -139,6 +145,7 @@ def resolve_portfolio(
                     if since < date:
                         batches[-1] = batches[-1].for_earlier_dates(solving)
         _warn_of_mixed_currencies(today, lambda instrument: _row_of(instrument, tables, first_rows))
+        ties.warn(today)
         book, last, warnings = _finite_book(today, tables), today, merged_warnings(today, {})
         if horizon is not None and horizon.date > date and not tables[0].faults:
             last = resolution_in(market, horizon)
@@ -162,6 +169,8 @@ def resolve_portfolio(
         fixings_table = replace(fixings_table, faults=Faults())
     stripped = [replace(batch, source=None) for batch in batches]
     contracts = Contracts(currency, ids, stripped, fixings(), since, has_rows[:-1], lasting, unsolved[:-1])
+    if credit:
+        contracts = replace(contracts, issuers=np.append(credit.issuers, "")[ties.issuer], credit=credit)
     warnings = merged_warnings(last, merged_warnings(today, lasting))
     named = _labels(tables, holdings.labels, currency)
     return Portfolio(book, named, warnings, today.notes or {}, parsed, contracts, horizon, last.paid)

@@ -61,6 +61,7 @@ class DatedProduct(Product):
     """
 
     ages: ClassVar[bool] = True
+    bears_credit: ClassVar[bool] = False  # with [credit], its legs respond to its `issuer`
 
     def schedule(self, trades: Trades) -> tuple[Trades, Sequence[Flows]]:
         """Check the terms, and give the flows that follow `trades.since`. There is no market to look at."""

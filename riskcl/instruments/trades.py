@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
+from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Legs
 from riskcl.errors import suggestion
@@ -54,6 +55,8 @@ class Resolution:
     side_owners: Mapping[str, Ints] = field(default_factory=dict)  # the instrument of each row
     origin: np.datetime64 | None = None  # from which a payment's `time` counts, if not the valuation date
     notes: dict[str, list[tuple[Ints, Array]]] | None = None  # None where nobody will read them
+    credit: Credit | None = None
+    issuer: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of `credit`, or else -1
     legs: list[Legs] = field(default_factory=list)
     paid: list[Paid] = field(default_factory=list)
     warnings: dict[str, list[Ints]] = field(default_factory=dict)
@@ -315,12 +318,12 @@ class Trades:
         self.reject(missing, column, problem)
 
 
-def _carry(prices: Iterable[tuple[str, int]], currency: str) -> Iterator[tuple[str, int]]:
+def _carry(prices: Iterable[tuple[str, float]], currency: str) -> Iterator[tuple[str, float]]:
     """The curves on which a product of prices grows. `currency` is that of its spot prices."""
     for name, power in prices:
         if kind_of(name) == "fx":
             yield from ((curve, -sign * power) for curve, sign in carry_curves(name))
-        else:
+        elif kind_of(name) == "spot":
             yield from ((f"rate/{currency}", power), (name.replace("spot/", "dividend/", 1), -power))
 
 

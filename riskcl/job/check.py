@@ -38,6 +38,7 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
             if (horizon := job.portfolio.horizon)
             else {}
         ),
+        **({"issuers": len(held)} if (held := job.portfolio.book.held_issuers()) else {}),
         "groups": len(job.groups),
         "scenarios": scenarios.count,
         "factors": len(scenarios.columns),

@@ -50,6 +50,7 @@ def fingerprint(job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> dict[s
         "the meaning of the scenarios' columns": _digest(layout, layout.scaling and layout.scaling.scales),
         "the curves' extrapolation": _digest(*(layout.scaling.refits if layout.scaling else ())),
         "the scenarios": _digest(source.columns, sample.generator if isinstance(sample, Draws) else sample),
+        "the issuers": _digest(book.credit),
         "the plan": _digest(plan.contents, plan.shard),
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -17,6 +17,7 @@ from riskcl.config.section import Section, paths_in
 from riskcl.errors import Faults, InputError, listing
 from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
+from riskcl.job.credit import load_credit, moving_with
 from riskcl.job.holdings import read_holdings
 from riskcl.job.scenario_sources import open_scenarios
 from riskcl.job.warnings import scenario_warnings, thin_tails
@@ -76,6 +77,9 @@ def load_job(
         with faults.collecting(), timings.stage("read"):
             scenarios = open_scenarios(config, market, faults)
     with _closed_on_error(scenarios), timings.stage("resolve"):
+        if portfolio is not None and scenarios is not None:
+            with faults.collecting():
+                portfolio = replace(portfolio, book=moving_with(portfolio.book, config, scenarios, faults))
         if market is not None and scenarios is not None:
             coverage = coverage_of(config, market, portfolio.book if portfolio else None, scenarios, faults)
         if portfolio is not None:
@@ -106,7 +110,7 @@ def _closed_on_error(scenarios: ScenarioSource | None) -> Iterator[None]:
 def _load_portfolio(
     config: Config, faults: Faults, timings: Timings, since: np.datetime64 | None
 ) -> tuple[Market | None, Portfolio | None]:
-    market = holdings = portfolio = None
+    market = holdings = portfolio = credit = None
     with timings.stage("read"):
         if _is_there(config.market, config, faults):
             with faults.collecting():
@@ -114,7 +118,11 @@ def _load_portfolio(
         if _is_there(config.portfolio, config, faults):
             with faults.collecting():
                 holdings = read_holdings(config, faults)
-    if market is not None and holdings is not None:
+        if config.credit and _is_there(config.credit, config, faults):
+            with faults.collecting():
+                credit = load_credit(config.credit, faults)
+    if market is not None and holdings is not None and (credit or not config.credit):
+        holdings = replace(holdings, credit=credit)
         require_within_limits({"instruments": sum(map(len, holdings.tables))})
         with faults.collecting(), timings.stage("resolve"):
             horizon = config.horizon.on(market.valuation_date) if config.horizon else None
@@ -161,6 +169,7 @@ def coverage_of(
         faults,
         scenarios.locate,
         scenarios.lacking,
+        book.rating_curves() if book is not None else (),
     )
 
 

@@ -126,8 +126,7 @@ def _points(legs: Legs) -> Ints:
     """Each leg's payments, or the places at which it reads the market."""
     if isinstance(legs, Formulas):
         return np.maximum(np.diff(legs.read_starts), 1)
-    assert isinstance(legs, Payments | Projections)
-    return np.diff(legs.starts)
+    return np.diff(legs.starts) if isinstance(legs, Payments | Projections) else np.ones(len(legs), np.int64)
 
 
 def _costs(book: Book, shared_nodes: bool) -> Floats:

@@ -55,6 +55,8 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
             file.attrs.update(
                 horizon=config.horizon.period, horizon_date=str(horizon.date), horizon_curves=horizon.curves
             )
+        if issuers := book.held_issuers():
+            file.attrs["issuers"] = len(issuers)
         put_axis(file, "instrument", list(book.ids))
         put_axis(
             file, "scenario", np.arange(scenarios.count) if scenarios.labels is None else scenarios.labels

@@ -13,6 +13,7 @@ from riskcl.arrays import Array
 from riskcl.config.root import Config
 from riskcl.errors import Faults, InputError
 from riskcl.io.scenarios.scenario_writer import WRITERS, ScenarioTable, write_scenario_file
+from riskcl.job.credit import replay_warning
 from riskcl.job.loading import Job, load_job
 from riskcl.kernels.draws import Draws, drawn
 
@@ -29,6 +30,8 @@ def write_scenarios(config: Config, output: Path, doubts: Faults | None = None) 
         write_scenario_file(
             output, ScenarioTable(columns, source.count, source.labels, shock_blocks(job, used))
         )
+    if doubts is not None and (warning := replay_warning(job.portfolio.book, config, source)):
+        doubts.warn(warning)
     return source.count, len(columns)
 
 

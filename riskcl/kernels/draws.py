@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -81,6 +83,33 @@ class Draws:
         return Draws(self.generator, self.scenarios[chosen])
 
 
+@dataclass(frozen=True)
+class Numbered:
+    """Some of a job's scenarios, with their positions in it, from which issuers' own parts are drawn."""
+
+    shocks: Array  # scenario x column
+    scenarios: Ints
+
+    def __len__(self) -> int:
+        return len(self.scenarios)
+
+    def __getitem__(self, chosen: slice | Array) -> Numbered:
+        return Numbered(self.shocks[chosen], self.scenarios[chosen])
+
+
+Shocks = Array | Numbered | Draws  # under a bare array, no issuer moves or defaults
+
+
+def numbered(shocks: Array | Draws, scenarios: Ints) -> Numbered | Draws:
+    return shocks if isinstance(shocks, Draws) else Numbered(shocks, scenarios)
+
+
+def streams_of(names: Sequence[str]) -> Array:
+    """The two words that pick each name's normal."""
+    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(digests, "<u4").reshape(-1, 2).astype(np.uint32)
+
+
 class _Arguments(NamedTuple):
     """The kernels' arguments that are the same for every block."""
 
@@ -148,7 +177,7 @@ def draw_with_copula(runtime: Runtime, draws: Draws, exposed: tuple[int, ...]) -
     generator, width, batch = draws.generator, runtime.device.width, _batch(runtime)
     (common, rank), factors = generator.loadings.shape, len(generator.deviations)
     pitch, quartets = runtime.padded(len(draws)), rank // 4 + 1
-    source = kernel_source("draws.cl")
+    source = kernel_source("random.cl", "draws.cl")
     constants = {"BATCH": batch, "SERIES": SERIES_TERMS, "NORMAL_REACH": f"{NORMAL_REACH}f", "UNFUSED": 1}
     constants["LARGEST_LOG_RETURN"] = f"{LARGEST_LOG_RETURN}f"
     constants["STUDENT"] = int(len(generator.copula_series) > 0)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.market.conventions import keys_for
-from riskcl.market.factors import Factor, inverse_pair, is_relative, kind_of, name_of, spellings
+from riskcl.market.factors import CREDIT, Factor, inverse_pair, is_relative, kind_of, name_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
 
@@ -140,7 +140,9 @@ def loans(
             )
         return lender if name == pattern or fnmatchcase(name, pattern) else inverse_pair(lender)
 
-    lenders = {name: lender_of(name) for name in (names if offers or market.follows else ())}
+    lenders = {
+        name: lender_of(name) for name in (names if offers or market.follows else ()) if name != CREDIT
+    }
     return {name: lender for name, lender in lenders.items() if lender and lender != name}
 
 
@@ -162,24 +164,39 @@ def check_coverage(
     faults: Faults,
     locate: Locate | None = None,
     lacking: tuple[str, str] = NO_COLUMN,
+    rating_curves: Collection[str] = (),
 ) -> Coverage:
-    """Check names both ways. `dependencies` gives the ids that depend on each name."""
+    """Check names both ways. `dependencies` gives the ids that depend on each name.
+
+    `rating_curves` are those that only migration reads. It has a meaning without their shocks.
+    """
     locate = locate or _in_header(columns, source)
     factors, ignored = _parse_columns(columns, locate, market, rules, "list it in [scenarios] ignore", faults)
     own = ShockLayout(factors)
     _check_loans(own, dependencies, rules, faults)
     layout = ShockLayout.of(market, factors, loans(own, dependencies, market, rules.shocks_from, faults))
-    unshocked = []
-    needed = sorted(name for name in dependencies if kind_of(name) != "dividend" or name in market.levels)
+    unshocked, still_ratings = [], []
+    needed = sorted(
+        name
+        for name in dependencies.keys() - {CREDIT}
+        if kind_of(name) != "dividend" or name in market.levels
+    )
     for name in needed:
         if layout.shocks(name):
             continue
         if _matches(name, rules.unshocked):
             unshocked.append(name)
+        elif name in rating_curves:
+            still_ratings.append(name)
         else:
             faults.add(
                 f"{source}: no {lacking[0]} shocks {name}, on which {listing(dependencies[name], 3)}"
                 f" depend{'s' * (len(dependencies[name]) == 1)}; add {lacking[1]}, list it in [scenarios]"
                 " unshocked, or lend it another name's shocks with shocks_from"
             )
-    return Coverage(layout, ignored, unshocked, needed)
+    if still_ratings:
+        faults.warn(
+            f"{source}: no {lacking[0]} shocks {listing(still_ratings)}, so migration reads today's level"
+            f" there; add {lacking[1]}, list it in [scenarios] unshocked, or lend it shocks by shocks_from"
+        )
+    return Coverage(layout, ignored, sorted(unshocked + still_ratings), needed)

@@ -16,6 +16,7 @@ CURVE_KINDS = ("rate", "spread", "dividend", "inflation", "hazard")  # continuou
 RELATIVE_KINDS = ("spot", "fx", "vol")  # a shock of 0.1 is +10%
 KINDS = (*CURVE_KINDS, *RELATIVE_KINDS, "driver")
 FINAL = "final"  # as in rate/EUR/60Y/final
+CREDIT = "credit"  # stands among the names of factors for default and migration
 _WITHOUT_TENOR = ("spot", "fx", "driver")
 
 

@@ -288,7 +288,7 @@ class ShockLayout:
         return parts
 
     def curve(self, signal: Signal) -> ShockCurve:
-        parts: list[tuple[int, Ints, Curve | LongPieces, float]] = []  # each grows until a time
+        parts: list[tuple[float, Ints, Curve | LongPieces, float]] = []  # each grows until a time
         for name, sign in signal.terms:
             refit = self.refits.get(name)
             for own, shape, is_final in self._parts(name):

@@ -25,12 +25,12 @@ class Signal:
     """
 
     form: Form
-    terms: tuple[tuple[str, int], ...]  # name and coefficient, sorted by name
+    terms: tuple[tuple[str, float], ...]  # name and coefficient, sorted by name. A price's is a whole number
     time: float = 0.0  # years
 
     @classmethod
-    def of(cls, form: Form, terms: Iterable[tuple[str, int]], time: float = 0.0) -> Signal:
-        totals: dict[str, int] = {}
+    def of(cls, form: Form, terms: Iterable[tuple[str, float]], time: float = 0.0) -> Signal:
+        totals: dict[str, float] = {}
         for name, coefficient in terms:
             totals[name] = totals.get(name, 0) + coefficient
         kept = tuple(sorted((name, total) for name, total in totals.items() if total))

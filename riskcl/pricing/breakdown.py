@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Dates, Floats, Mask, owners
+from riskcl.book.credit import MIGRATION
 from riskcl.book.legs import Book, Formulas
 from riskcl.instruments.observables import Curves, SignalTable
 from riskcl.instruments.trades import Paid
 from riskcl.market.curves import Curve, segment_of
-from riskcl.market.factors import CURVE_KINDS, kind_of
+from riskcl.market.factors import CREDIT, CURVE_KINDS, kind_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import Compounded, ShockLayout
 from riskcl.market.signals import Signal
@@ -63,7 +64,7 @@ def with_formulas_apart(book: Book) -> Book:
             all_legs.append(Formulas.join([legs, apart]))
         else:
             all_legs.append(legs)  # type: ignore[arg-type]
-    return Book([book.ids[0]] * count, book.signals, all_legs)
+    return Book([book.ids[0]] * count, book.signals, all_legs, credit=book.credit)
 
 
 def breakdown(
@@ -85,7 +86,7 @@ def breakdown(
     for legs in book.legs:
         if isinstance(legs, Formulas):
             tables.add_formulas(legs, pnl)
-    for name in sorted(book.dependents()):
+    for name in sorted(book.dependents().keys() - {CREDIT}):
         tables.add_factor(name)
     frames = {
         name: pd.concat(parts or [pd.DataFrame()], ignore_index=True) for name, parts in tables.parts.items()
@@ -233,9 +234,12 @@ class _Tables:
         more, less, nothing = (" + ", " - ", "0") if signal.form == "curve" else (" * ", " / ", "1")
         growth = signal.form == "ratio" and signal.time
         named = [
-            (f"growth({name})" if growth and kind_of(name) in CURVE_KINDS else name, count)
+            (f"growth({name})" if growth and kind_of(name) in (*CURVE_KINDS, MIGRATION) else name, count)
             for name, count in signal.terms
         ]
         terms = sorted(named, key=lambda term: term[1] < 0)
-        words = "".join(((more if count > 0 else less) + name) * abs(count) for name, count in terms)
+        parts = ((more if by > 0 else less, name, abs(by)) for name, by in terms)
+        words = "".join(
+            f"{sign}{by:.6g} x {name}" if by % 1 else (sign + name) * int(by) for sign, name, by in parts
+        )
         return words.removeprefix(more) if not words.startswith(less) else nothing + words

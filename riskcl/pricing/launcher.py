@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints
+from riskcl.arrays import Ints
+from riskcl.book.credit_layout import CreditLayout
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
+from riskcl.kernels.credit import put_on_device
 from riskcl.kernels.device.description import DTYPES, Device
 from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, DeviceResourceError, runtime_of
-from riskcl.kernels.draws import Draws, draw
+from riskcl.kernels.draws import Draws, Numbered, Shocks
 from riskcl.kernels.nodes.ladder import rungs
 from riskcl.kernels.ordinary import DeviceScaling
 from riskcl.kernels.passes.binding import Binding
@@ -25,7 +28,6 @@ from riskcl.pricing.outputs import NOTHING
 from riskcl.pricing.rungs import NodePlan, RungPrograms
 from riskcl.pricing.settings import Settings
 
-Shocks = Array | Draws  # scenario x column, or scenarios still to be drawn
 Result = TypeVar("Result")
 _BLOCK_BYTES = 512 << 20  # of one buffer: larger ones take longer to allocate than they save
 _LEAST_MEMORY = 1 << 20  # bytes of working memory
@@ -41,7 +43,8 @@ class Launcher:
     def __init__(
         self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
     ) -> None:
-        plan = NodePlan(Binding(book, layout.ordinary, groups.leaf), settings)
+        ordinary = CreditLayout.over(layout.ordinary, book.credit) if book.credit else layout.ordinary
+        plan = NodePlan(Binding(book, ordinary, groups.leaf), settings)
         self.runtime, self._columns, self._book = runtime_of(device), len(layout.factors), book
         self.dtype, self.sum_count = DTYPES[settings.precision], len(groups) + 1
         self.kernels = BlockKernels(self.runtime, settings.precision)
@@ -80,7 +83,8 @@ class Launcher:
     def _pieces(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, DeviceShocks]]:
         """As many scenarios at a time as fit the working memory."""
         runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
-        is_single = isinstance(shocks, Draws) or shocks.dtype == np.float32
+        values = shocks.shocks if isinstance(shocks, Numbered) else shocks
+        is_single = isinstance(values, Draws) or values.dtype == np.float32
         scenario_bytes = max((4 if is_single else 8) * self._columns, 8 * self.sum_count, cell * len(kept))
         if self._scaling:
             scenario_bytes = max(scenario_bytes, self._scaling.scenario_bytes(not is_single))
@@ -90,10 +94,10 @@ class Launcher:
         for start in range(0, len(shocks), most):
             part = slice(start, start + most)
             piece = shocks[part]
-            on_device = (
-                draw(runtime, piece) if isinstance(piece, Draws) else DeviceShocks.upload(runtime, piece)
-            )
-            yield part, self._scaling(on_device) if self._scaling else on_device
+            on_device = put_on_device(runtime, piece, self._book.credit)
+            if self._scaling:
+                on_device = replace(self._scaling(on_device), copula=on_device.copula)
+            yield part, on_device
 
     def lay_out(self, shocks: Shocks) -> None:
         """Build the programs that these scenarios need, and price nothing."""
@@ -128,16 +132,16 @@ class Launcher:
         return on_rung, whole
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
-        (on_rung, whole), columns = self._by_rung(shocks), self._programs.columns
+        (on_rung, whole), gather = self._by_rung(shocks), self._programs.gather
         for rung, scenarios in on_rung.items():
             program = self._programs.built[rung]
             program.keep(kept)
-            width = program.launch_width(self._memory, columns[1])
+            width = program.launch_width(self._memory, self._programs.column_count)
             if len(scenarios) == shocks.count <= width:
-                program.launch(whole or self.kernels.gather(shocks, None, columns), block)
+                program.launch(whole or gather(shocks, None), block)
                 return
             for start in range(0, len(scenarios), width):
-                program.launch(self.kernels.gather(shocks, scenarios[start : start + width], columns), block)
+                program.launch(gather(shocks, scenarios[start : start + width]), block)
 
     def take_warnings(self) -> dict[str, Ints]:
         """The instruments that launches have flagged since the last call."""

@@ -12,9 +12,10 @@ from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.errors import InputError, listing
 from riskcl.kernels.device.description import Device
+from riskcl.kernels.draws import Shocks
 from riskcl.kernels.tails import DeviceTally, gather_sums, likely_room
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.launcher import Launcher, Shocks
+from riskcl.pricing.launcher import Launcher
 from riskcl.pricing.outputs import NOTHING, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.risk.windows import INSIDE, Tally, Windows

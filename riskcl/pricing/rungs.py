@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, in_threads
-from riskcl.book.legs import Formulas, Legs, Payments, Projections
+from riskcl.arrays import Array, in_threads
+from riskcl.book.credit_layout import CreditLayout
+from riskcl.book.legs import Claims, Formulas, Legs, Payments, Projections
+from riskcl.kernels.credit import DeviceCredit
 from riskcl.kernels.device.description import Precision
-from riskcl.kernels.device.runtime import Buffer
 from riskcl.kernels.nodes.ladder import BOUNDS
 from riskcl.kernels.nodes.payment_nodes import PaymentNodes
 from riskcl.kernels.nodes.projection_nodes import ProjectionNodes
 from riskcl.kernels.passes.base import Pass
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.block_kernels import BlockKernels, Chosen, DeviceShocks
+from riskcl.kernels.passes.claim_pass import ClaimPass
 from riskcl.kernels.passes.formula_pass import FormulaPass
 from riskcl.kernels.passes.node_pass import NodePass
 from riskcl.kernels.passes.payment_pass import PaymentPass
@@ -50,7 +52,9 @@ class RungPrograms:
     def __init__(self, kernels: BlockKernels, plan: NodePlan, summing: Summing) -> None:
         self._kernels, self._plan, self._summing = kernels, plan, summing
         self._runtime, self._precision = kernels.runtime, kernels.precision
-        self.columns = self._listed(plan.binding.columns)
+        layout, self.column_count = plan.binding.layout, len(plan.binding.columns)
+        gatherer = (DeviceCredit(kernels, layout) if isinstance(layout, CreditLayout) else kernels).gatherer
+        self.gather = gatherer(plan.binding.columns)
         formula_guards = Rows()
         self._passes: dict[tuple[int, Precision], Pass] = {}
         self._rest = [self._pass(legs, self._precision, formula_guards) for legs in plan.rest]
@@ -59,25 +63,22 @@ class RungPrograms:
         if any(checks := (plan.checks, plan.guards, formula_guards)):
             checked = np.unique(np.concatenate([rows.columns() for rows in checks]))
             if 2 * len(checked) < len(plan.binding.columns):
-                self._checked = self._listed(checked)
+                self._gather_checked = gatherer(checked)
             else:  # so that one gathering may serve the pricing too
-                checked, self._checked = plan.binding.columns, self.columns
+                checked, self._gather_checked = plan.binding.columns, self.gather
             self._checks = [DeviceRows(self._runtime, rows, checked) for rows in checks]
         self.built: dict[int, Program] = {}
-
-    def _listed(self, columns: Ints) -> tuple[Buffer, int]:
-        return self._runtime.upload(columns, np.int32), len(columns)
 
     def rungs(self, shocks: DeviceShocks) -> tuple[Array, Chosen | None]:
         """The number of each scenario's program, and the whole block if that has gathered all its columns."""
         if not self._checks:
             return np.zeros(shocks.count, np.uint8), None
-        chosen = self._kernels.gather(shocks, None, self._checked)
+        chosen = self._gather_checked(shocks, None)
         largest = [
             rows.largest(f"checks {at}", chosen, self._precision) for at, rows in enumerate(self._checks)
         ]
         numbers = self._kernels.choose_rungs(chosen, largest, np.array(BOUNDS))
-        return numbers, chosen if self._checked is self.columns else None
+        return numbers, chosen if self._gather_checked is self.gather else None
 
     def build(self, numbers: Sequence[int]) -> None:
         plan, widest = self._plan, self._runtime.device.widest
@@ -89,6 +90,7 @@ class RungPrograms:
             else:
                 rest = self._rest if number < TOP else [self._pass(legs, widest) for legs in plan.rest]
                 passes = [*rest, *self._node_passes[number % (TOP + 1)]]
+            passes.sort(key=lambda each: isinstance(each, ClaimPass))
             for each in passes:
                 each.build()
             self.built[number] = Program(self._kernels, passes, self._summing)
@@ -110,6 +112,8 @@ class RungPrograms:
                 made = PaymentPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
             elif isinstance(legs, Projections):
                 made = ProjectionPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
+            elif isinstance(legs, Claims):
+                made = ClaimPass(runtime, self._precision, binding, legs)
             else:
                 assert isinstance(legs, Formulas)
                 made = FormulaPass(runtime, precision, self._precision, binding, legs, guards)

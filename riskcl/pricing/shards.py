@@ -19,7 +19,7 @@ from riskcl.pricing.outputs import Priced, Wanted
 from riskcl.risk.windows import Tally
 
 if TYPE_CHECKING:
-    from riskcl.pricing.launcher import Shocks
+    from riskcl.kernels.draws import Shocks
     from riskcl.pricing.pricer import Pricer
 
 Item = TypeVar("Item")

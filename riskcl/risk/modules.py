@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from riskcl.errors import suggestion
-from riskcl.market.factors import KINDS, spellings
+from riskcl.market.factors import CREDIT, KINDS, spellings
 
-CREDIT = "credit"  # stands among the names of factors for default and migration
 OTHER, TIME, INTERACTION = "other", "time", "interaction"
 LEFT_OVER = "(left over)"  # of a scenario's P&L, after the effects that are listed
 # The rows and columns that stand beside the modules in tables.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
@@ -11,7 +10,14 @@ import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, starts_of_owners
 from riskcl.errors import InputError, listing
-from riskcl.kernels.draws import LARGEST_LOG_RETURN, NORMAL_REACH, Draws, FurtherFactors, Generator
+from riskcl.kernels.draws import (
+    LARGEST_LOG_RETURN,
+    NORMAL_REACH,
+    Draws,
+    FurtherFactors,
+    Generator,
+    streams_of,
+)
 from riskcl.limits import require_within_limits
 from riskcl.market.factors import is_relative, spelt_alike
 from riskcl.scenarios.margins import Margin, chebyshev_series, device_margins
@@ -93,7 +99,7 @@ def monte_carlo(
         names = [spelt_alike(column) for column in (*columns, *further_columns)]
         order = np.argsort(names[: len(columns)], kind="stable")
         root = _symmetric_root(name, correlation[np.ix_(order, order)])[np.argsort(order)]
-        streams = _streams(["copula", *(names[at] for at in order), *names[len(columns) :]])
+        streams = streams_of(["copula", *(names[at] for at in order), *names[len(columns) :]])
     else:
         root = _square_root(name, correlation)
     if loadings:
@@ -141,11 +147,6 @@ def _require_variances(
             f"{name}: {listing(still)} has quantiles but no variance, so the copula would always give its"
             " median; give it any variance above zero, of which only the correlations count"
         )
-
-
-def _streams(names: Sequence[str]) -> Array:
-    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(digests, "<u4").reshape(-1, 2).astype(np.uint32)
 
 
 def _factor_counts(common: int, further: int) -> dict[str, int]:

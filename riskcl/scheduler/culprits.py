@@ -25,9 +25,10 @@ from riskcl.job.loading import Job
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.device.runtime import DeviceMemoryError
+from riskcl.kernels.draws import Shocks
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
-from riskcl.pricing.pricer import NotFinite, Pricer, Shocks
+from riskcl.pricing.pricer import NotFinite, Pricer
 from riskcl.pricing.settings import Settings
 from riskcl.scheduler.child import Child
 from riskcl.scheduler.tasks import test_device
@@ -208,7 +209,9 @@ def _plain(book: Book) -> Book:
     """One payment and one constant, which between them need what every kind of leg does."""
     signals = [
         Signal.of("ratio", []),
-        next((each for each in book.signals if each.form == "curve"), Signal.of("curve", [])),
+        next(
+            (each for each in book.without_credit().signals if each.form == "curve"), Signal.of("curve", [])
+        ),
     ]
     first, one, ends = np.zeros(1, np.int64), np.ones(1), np.arange(2)
     kind = LegKind("plain", "static vreal leg_value(const Leg leg) { return 1; }")

@@ -76,7 +76,7 @@ class PackedJob(Packed):
         scenarios = None if self.sends_shocks else replace(source, labels=None)
         settings = compute.settings, compute.device, compute.tile_timeout
         self.common = self._packer.packed(
-            tasks.Common(book.signals, job.coverage.layout, *settings, scenarios, output)
+            tasks.Common(book.signals, book.credit, job.coverage.layout, *settings, scenarios, output)
         )
         self.shared_rows = shared_rows(job.groups, plan.shard)
         packed = cut_book(book, job.groups, plan.shard, self._pack)
@@ -86,7 +86,7 @@ class PackedJob(Packed):
 
     def _pack(self, shard: Shard) -> tuple[Shard, Parcel]:
         """The driver keeps a shard without its legs."""
-        parcel = self._packer.packed(replace(shard, book=replace(shard.book, signals=())))
+        parcel = self._packer.packed(replace(shard, book=replace(shard.book, signals=(), credit=None)))
         return replace(shard, book=replace(shard.book, legs=())), parcel
 
     def shocks(self, tile: Tile) -> Parcel:

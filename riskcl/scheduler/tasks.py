@@ -20,12 +20,13 @@ from dask.sizeof import sizeof
 from distributed import Status, Worker, get_worker
 
 from riskcl.arrays import Array, Floats, Ints
+from riskcl.book.credit import Credit
 from riskcl.errors import InputError, RunError
 from riskcl.io.results.blocks import BlockFile, Places
 from riskcl.kernels.device.description import Device, Precision
+from riskcl.kernels.draws import Shocks, numbered
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
-from riskcl.pricing.launcher import Shocks
 from riskcl.pricing.outputs import Priced, Wanted
 from riskcl.pricing.pricer import NotFinite, Pricer
 from riskcl.pricing.settings import Settings
@@ -51,6 +52,7 @@ class Common:
     """What all of a run's tasks need."""
 
     signals: Sequence[Signal]
+    credit: Credit | None
     layout: ShockLayout
     settings: Settings
     device: str  # as the job asks for it
@@ -85,7 +87,8 @@ class Tile:
         return sampled(self.stride, self.start, self.stop)
 
     def shocks(self, source: ScenarioSource) -> Shocks:
-        return source.block(self.start, self.stop) if self.stride == 1 else source.take(self.scenarios)
+        shocks = source.block(self.start, self.stop) if self.stride == 1 else source.take(self.scenarios)
+        return numbered(shocks, self.scenarios)
 
 
 @dataclass(frozen=True)
@@ -201,7 +204,7 @@ def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
             device, started = resident.device(common.device, common.settings.precision), time.perf_counter()
             with resident.watchdog.working(common.tile_timeout):
                 shard: Shard = unpacked(parcels["shard"])
-                book = replace(shard.book, signals=common.signals)
+                book = replace(shard.book, signals=common.signals, credit=common.credit)
                 run.prepared[source.shard] = (
                     shard,
                     Pricer(device, book, common.layout, shard.groups, common.settings),

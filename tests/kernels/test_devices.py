@@ -133,7 +133,7 @@ def test_philox_gives_its_published_answer():
     }"""
     runtime = runtime_of(choose_devices()[0])
     with runtime.in_use():
-        source = kernel_source("draws.cl").partition("\nkernel ")[0] + probe
+        source = kernel_source("random.cl") + probe
         kernel = runtime.kernel("probe", source, "single", "single", 1)
         words = runtime.upload(np.array([0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344], np.uint32))
         runtime.launch(kernel, (1,), (1,), words)

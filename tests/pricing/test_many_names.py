@@ -136,6 +136,6 @@ def test_a_shard_gathers_only_its_own_columns_and_builds_no_new_kernel(own_devic
         pricer = Pricer(own_device, book.take(np.array([instrument])), names.layout)
         pnl, size = names.brute_force(book.legs[0].take(np.array([instrument])), shocks)
         assert (np.abs(pricer.price(shocks).sums - pnl) <= ACCURACY["single"] * size).all()
-        assert pricer._launcher._programs.columns[1] <= 12
+        assert pricer._launcher._programs.column_count <= 12
         programs.add(len(pricer._launcher.runtime._programs))
     assert len(programs) == 1

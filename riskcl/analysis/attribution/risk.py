@@ -17,6 +17,7 @@ from riskcl.book.legs import Book
 from riskcl.errors import InputError
 from riskcl.market.market import Market
 from riskcl.risk.measures import measure_names
+from riskcl.scenarios.credit_copula import in_copula
 
 _STEPS = ("time", "market", "trades", "scenarios", "residual")
 
@@ -45,12 +46,15 @@ def risk_walk(earlier: Run, later: Run, steps: Steps, warnings: list[str]) -> pd
             **first.layout.lent,
         },
     )
+    if bool(first.book.credit) != bool(last.book.credit):
+        step = "trades" if first.book.credit else "scenarios"
+        warnings.append(f"only one of the runs has [credit], and the change that this makes is in {step}")
     reached = {}
     try:
         for step, book, market, groups in _books(earlier, later, steps):
             if layout.market:  # whose levels scale some shocks
                 layout = replace(layout, market=replace(market, shock_rules=layout.market.shock_rules))
-            found = measured_book(earlier, book, layout, groups, levels)
+            found = measured_book(earlier, _moving_with(earlier, book), layout, groups, levels)
             figures = np.stack(found[:2], axis=2).reshape(len(groups) + 1, -1)
             reached[step] = pd.DataFrame(figures, [*groups.names, TOTAL], names)
         reached["scenarios"] = after
@@ -68,6 +72,16 @@ def risk_walk(earlier: Run, later: Run, steps: Steps, warnings: list[str]) -> pd
     return walk.assign(after=stages[-1])
 
 
+def _moving_with(run: Run, book: Book) -> Book:
+    """The book, with issuers whose ratings the run's scenarios decide."""
+    model = run.model
+    copula = model.book.credit.copula if model.book.credit else None
+    if book.credit is None or copula is None:
+        return book.without_credit()
+    drawing = copula.seed, model.generator, copula.degrees_of_freedom
+    return replace(book, credit=in_copula(book.credit, "the later run's issuers", model.columns, *drawing))
+
+
 def _books(earlier: Run, later: Run, steps: Steps) -> Iterator[tuple[str, Book, Market, Groups]]:
     """The book after each step, aged to the earlier run's horizon."""
     market = later.model.market
@@ -75,7 +89,10 @@ def _books(earlier: Run, later: Run, steps: Steps) -> Iterator[tuple[str, Book, 
     if steps.aged and steps.moved:
         if market.valuation_date > earlier.model.market.valuation_date:
             yield "time", steps.aged[0].legs_at(steps.aged[1], horizon).book, steps.aged[1], earlier.groups
-        yield "market", steps.moved[0].legs_at(steps.moved[1], horizon).book, steps.moved[1], earlier.groups
+        contracts, moved = steps.moved
+        if contracts.credit and (credit := later.model.book.credit):
+            contracts = replace(contracts, credit=credit.with_issuers_of(contracts.credit))
+        yield "market", contracts.legs_at(moved, horizon).book, moved, earlier.groups
     book = later.model.book
     if later.contracts is not None and horizon != later.horizon_on(market.valuation_date):
         book = later.contracts.legs_at(market, horizon).book

@@ -13,12 +13,13 @@ from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints, in_threads, sum_lists
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
+from riskcl.market.factors import CREDIT
 from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NOTHING, Wanted
-from riskcl.risk.modules import CREDIT
 
 if TYPE_CHECKING:
-    from riskcl.pricing.pricer import Pricer, Shocks
+    from riskcl.kernels.draws import Shocks
+    from riskcl.pricing.pricer import Pricer
 
 
 class Alone:
@@ -97,15 +98,15 @@ def _responding(book: Book, names: Collection[str]) -> Book:
     """
     if CREDIT in names:  # a default settles against all of a holding's legs
         return book
+    book = book.without_credit()
     is_moved = np.array([any(name in names for name, _ in signal.terms) for signal in book.signals])
     kept: list[Legs] = []
     for legs in book.legs:
         if isinstance(legs, Formulas):
             is_priced = sum_lists(is_moved[legs.read_signal].astype(float), legs.read_starts) > 0
-        elif isinstance(legs, Payments | Projections):
+        else:
+            assert isinstance(legs, Payments | Projections)
             is_priced = is_moved[legs.curve if isinstance(legs, Payments) else legs.projection]
-        else:  # claims, which only a default moves
-            continue
         if is_priced.any():
             kept.append(legs.take(is_priced))
         values = legs.base_values()

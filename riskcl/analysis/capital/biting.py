@@ -19,11 +19,10 @@ from riskcl.arrays import Floats
 from riskcl.config.toml import toml_text
 from riskcl.errors import InputError
 from riskcl.io.results.outputs import writing
-from riskcl.market.factors import CURVE_KINDS, kind_of, name_of
+from riskcl.market.factors import CREDIT, CURVE_KINDS, kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.pricing.outputs import NOTHING, Wanted
 from riskcl.risk.measures import percent, tail_length
-from riskcl.risk.modules import CREDIT
 
 _STEP, _STEPS = 1.25, 24  # the scale is sought as far as 200 times
 _USUAL_SCALES = 2 / 3, 3 / 2

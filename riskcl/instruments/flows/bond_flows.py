@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from riskcl.arrays import Dates, Floats
+from riskcl.book.legs import Claims
+from riskcl.instruments.flows.issuer_risk import add_claims, can_default, migrating
 from riskcl.instruments.flows.schedule import Schedule
 from riskcl.instruments.models.solve import solve_spreads
 from riskcl.instruments.observables import Curves
@@ -138,14 +140,22 @@ class BondFlows:
         return {"spread": solved}
 
     def discounting(self) -> Curves:
-        """The trades' curves. Notes the figures that a price is reconciled with."""
+        """The trades' curves, with any migration. Notes the figures that a price is reconciled with."""
         trades, curves = self.trades, self.trades.discounting()
         if trades.keeps_notes:
             face, accrued = self.face_at_settlement(), self.accrued_at_settlement()
             trades.note("settlement date", self.settlement)
             trades.note("accrued interest per 100", 100 * accrued / np.where(face > 0, face, 1))
             trades.note("spread", curves.spread)
-        return curves
+        return migrating(trades, curves)
+
+    def face(self) -> Floats:
+        """By trade: what is outstanding today."""
+        return self.outstanding[self.schedule.starts[:-1]]
+
+    def add_claims(self) -> None:
+        if can_default(self.trades).any():
+            add_claims(self.trades, Claims.ON_FACE, self.face())
 
     def _spreads(self, curves: Curves, dirty: Floats) -> Floats:
         """At which what the buyer gets is worth `dirty` on the settlement date."""

@@ -48,6 +48,7 @@ BARRIER, DIGITAL = _kind("barrier", 900), _kind("digital", 300)
 @register_product
 class BarrierOption(OptionProduct):
     name = "barrier_option"
+    bears_credit = True
     columns: ClassVar = {
         **ASSET_TERMS,
         **OPTION_TERMS,
@@ -72,6 +73,7 @@ class BarrierOption(OptionProduct):
 @register_product
 class DigitalOption(OptionProduct):
     name = "digital_option"
+    bears_credit = True
     columns: ClassVar = {
         **ASSET_TERMS,
         **OPTION_TERMS,
@@ -110,6 +112,7 @@ class DigitalOption(OptionProduct):
 @register_product
 class FxBarrierOption(BarrierOption):
     name = "fx_barrier_option"
+    bears_credit = False
     columns: ClassVar = {**BarrierOption.columns, **PAIR_TERMS}
     underlyings = staticmethod(currency_pairs)
 
@@ -117,5 +120,6 @@ class FxBarrierOption(BarrierOption):
 @register_product
 class FxDigitalOption(DigitalOption):
     name = "fx_digital_option"
+    bears_credit = False
     columns: ClassVar = {**DigitalOption.columns, **PAIR_TERMS}
     underlyings = staticmethod(currency_pairs)

@@ -22,6 +22,7 @@ from riskcl.instruments.trades import Trades
 @register_product
 class Bond(DatedProduct):
     name = "bond"
+    bears_credit = True
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(),
@@ -46,3 +47,4 @@ class Bond(DatedProduct):
             owner, payment, amount = owner[paid], payment[paid], amount[paid]
         amount *= trades["quantity"][owner]
         add_payments(trades, owner, trades.years_to(payment), amount, flows.discounting())
+        flows.add_claims()

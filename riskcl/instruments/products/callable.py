@@ -60,6 +60,7 @@ _GRIDS = (_Grid(65, 0.55, 35_000, 650), _Grid(129, 2.0, 500_000, 3_000))
 @register_product
 class CallableBond(DatedProduct):
     name = "callable_bond"
+    bears_credit = True
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(),
@@ -100,7 +101,8 @@ class CallableBond(DatedProduct):
             options[chosen] = add(
                 trades.take(chosen), curves[chosen], flows, grid.nodes, grid.kind(trades.elapsed > 0)
             )
-        face = bonds.outstanding[schedule.starts[:-1]]
+        bonds.add_claims()
+        face = bonds.face()
         trades.note("calls and puts per 100", 100 * options / np.where(face > 0, face, 1))
 
 

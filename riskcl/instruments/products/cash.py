@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from riskcl.instruments.flows.issuer_risk import defaulting
 from riskcl.instruments.flows.to_legs import add_payments
 from riskcl.instruments.observables import Prices
 from riskcl.instruments.product import DatedProduct, register_product
@@ -30,7 +31,8 @@ class Cash(DatedProduct):
 @register_product
 class Spot(DatedProduct):
     name = "spot"
+    bears_credit = True
     columns: ClassVar = {"underlying": Text(required=True)}
 
     def add_legs(self, trades: Trades) -> None:
-        _hold(trades, trades.spots() * trades.fx())
+        _hold(trades, defaulting(trades, trades.spots()) * trades.fx())

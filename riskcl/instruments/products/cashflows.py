@@ -8,6 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from riskcl.arrays import Array, Floats
+from riskcl.book.legs import Claims
+from riskcl.instruments.flows.issuer_risk import add_claims, migrating
 from riskcl.instruments.flows.price_index import INDEXATION, reference_index
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.to_legs import add_grown_cash, add_payments
@@ -21,6 +23,7 @@ from riskcl.tabular.table import Table
 @register_product
 class Cashflows(DatedProduct):
     name = "cashflows"
+    bears_credit = True
     columns: ClassVar = {**DISCOUNTING, **INDEXATION, "index": Text()}
     side_tables = ("cashflows",)
 
@@ -49,7 +52,8 @@ class Cashflows(DatedProduct):
         if not (future := time > 0).all():
             owner, time, amount = owner[future], time[future], amount[future]
             trades.warn(np.bincount(owner, minlength=len(trades)) == 0, MATURED)
-        amount, curves = amount * trades["quantity"][owner], trades.discounting()
+        amount, curves = amount * trades["quantity"][owner], migrating(trades, trades.discounting())
+        add_claims(trades, Claims.ON_VALUE)
         # Amounts in today's money grow from today, which is the same as discounting at the real rate.
         based = trades.given("base_index")
         inflation = trades.curves("inflation", np.where(based, "", trades["index"]), "index")

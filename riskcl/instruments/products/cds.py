@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Floats, Ints, Mask, sum_lists
+from riskcl.book.legs import Claims
+from riskcl.instruments.flows.issuer_risk import add_claims, can_migrate, migrating
 from riskcl.instruments.flows.schedule import Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Growth, add_payments, add_projections
 from riskcl.instruments.observables import Curves
@@ -26,6 +28,7 @@ _DATE_TERMS = ("maturity", "frequency", "day_count", "start_date", "first_coupon
 @register_product
 class CreditDefaultSwap(DatedProduct):
     name = "cds"
+    bears_credit = True
     columns: ClassVar = {
         **{term: _SCHEDULE[term] for term in _DATE_TERMS},
         "discount_curve": Text(),
@@ -51,15 +54,23 @@ class CreditDefaultSwap(DatedProduct):
         return trades, [schedule]
 
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
-        """No issuer defaults before the horizon."""
+        """An issuer defaults before the horizon only by [credit]: at once, and so before a later start."""
+        add_claims(trades, Claims.PROTECTION, ~(trades["start_date"] > trades.valuation_date + DAY))
         is_isda, later = trades["cds_model"] == "isda", schedule.after(trades.horizon.date)
         if trades.elapsed:
             _add_premiums_paid(trades, schedule, is_isda)
         for model, add_model in ((~is_isda, _add_midpoint), (is_isda, _add_isda)):
             if (chosen := model & (later.counts > 0)).any():
                 own = trades.take(chosen)
-                rates, hazards = own.discounting(), own.curves("hazard", own["issuer"], "issuer")
+                rates, hazards = own.discounting(), _hazards(own)
                 add_model(own, later.take(chosen), rates, hazards)
+
+
+def _hazards(trades: Trades) -> Curves:
+    loss = 1 - trades["recovery"]
+    problem = "leaves no loss, so a change of the issuer's spread implies no hazard; give one below 1"
+    trades.reject((loss == 0) & can_migrate(trades), "recovery", problem)
+    return migrating(trades, trades.curves("hazard", trades["issuer"], "issuer"), 1 / np.where(loss, loss, 1))
 
 
 def _premiums(trades: Trades, schedule: Schedule, today: np.datetime64) -> Premiums:
@@ -80,7 +91,7 @@ def _add_premiums_paid(trades: Trades, schedule: Schedule, is_isda: Mask) -> Non
     paid = (due > trades.valuation_date) & (due <= trades.horizon.date)
     amount = -(trades["quantity"] * trades["coupon"])[owner] * fraction
     time = np.minimum(trades.years_to(schedule.payment[paid]), trades.elapsed)
-    risky = trades.discounting() + trades.curves("hazard", trades["issuer"], "issuer")
+    risky = trades.discounting() + _hazards(trades)
     add_payments(trades, owner[paid], time, amount[paid], risky)
 
 

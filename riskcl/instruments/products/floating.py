@@ -50,6 +50,7 @@ class _Notes(BondFlows):
 @register_product
 class FloatingRateNote(DatedProduct):
     name = "floating_rate_note"
+    bears_credit = True
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(day_count="ACT/360"),
@@ -75,4 +76,5 @@ class FloatingRateNote(DatedProduct):
         add_payments(trades, owner, trades.years_to(schedule.payment), quantity * flows.amounts(), curves)
         held = flows.ex_date > trades.valuation_date
         flows.index.add_moves(trades, schedule, quantity * flows.outstanding * held, curves)
+        flows.add_claims()
         trades.note("current coupon rate", flows.rate[schedule.starts[:-1]])

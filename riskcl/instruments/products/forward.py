@@ -18,6 +18,7 @@ from riskcl.instruments.trades import Trades
 @register_product
 class Forward(DatedProduct):
     name = "forward"
+    bears_credit = True
     columns: ClassVar = {
         **ASSET_TERMS,
         "strike": Number(required=True, minimum=0),
@@ -46,6 +47,7 @@ class Forward(DatedProduct):
 @register_product
 class FxForward(Forward):
     name = "fx_forward"
+    bears_credit = False
     columns: ClassVar = {**Forward.columns, **PAIR_TERMS}
     underlyings = staticmethod(currency_pairs)
     is_delivered = True
@@ -56,6 +58,7 @@ class Future(DatedProduct):
     """Gains are settled at once, so nothing is discounted."""
 
     name = "future"
+    bears_credit = True
     columns: ClassVar = {**ASSET_TERMS, "strike": Number(minimum=0), "expiry": Date(required=True)}
 
     def is_alive(self, trades: Trades) -> Mask:

@@ -62,6 +62,9 @@ class _NominalFlows(BondFlows):
         floored = self.trades["principal_floor"] == "yes"
         return super().principal() * np.maximum(self.ratio.level, floored[self.schedule.owner])
 
+    def face(self) -> Floats:
+        return super().face() * self.settlement_ratio
+
     def face_at_settlement(self) -> Floats:
         return super().face_at_settlement() * self.settlement_ratio
 
@@ -72,6 +75,7 @@ class _NominalFlows(BondFlows):
 @register_product
 class InflationBond(DatedProduct):
     name = "inflation_bond"
+    bears_credit = True
     columns: ClassVar = {
         **DISCOUNTING,
         **schedule_columns(),
@@ -115,6 +119,7 @@ class InflationBond(DatedProduct):
         paid = nominal != 0
         add_payments(trades, owner[paid], time[paid], nominal[paid], curves)
         ratio.add_moves(trades, time, amount, curves)
+        flows.add_claims()
         add_ratios(
             trades, open_floor, time[last], (ratio[last], start.over(start.level)), curves, shortfall=True
         )

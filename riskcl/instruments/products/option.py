@@ -48,6 +48,7 @@ _ROUNDING = 1e-14  # of spot + strike
 @register_product
 class Option(OptionProduct):
     name = "option"
+    bears_credit = True
     columns: ClassVar = {**ASSET_TERMS, **OPTION_TERMS, "exercise": EXERCISE, "price": Number(minimum=0)}
     underlyings = staticmethod(assets)
 
@@ -76,6 +77,7 @@ class Option(OptionProduct):
 @register_product
 class FxOption(Option):
     name = "fx_option"
+    bears_credit = False
     columns: ClassVar = {**Option.columns, **PAIR_TERMS}
     underlyings = staticmethod(currency_pairs)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Floats, Mask, Texts
+from riskcl.instruments.flows.issuer_risk import defaulting
 from riskcl.instruments.observables import Curves, Prices, Reads
 from riskcl.instruments.terms.columns import Column, Number, Text
 from riskcl.instruments.trades import Trades
@@ -41,7 +42,7 @@ class Underlyings:
 
 def assets(trades: Trades) -> Underlyings:
     names = trades["underlying"]
-    spots, rates = trades.spots(), trades.discounting()
+    spots, rates = defaulting(trades, trades.spots()), trades.discounting()
     dividends = trades.curves("dividend", names, "underlying", optional=True)
     return Underlyings(names, np.zeros(len(trades), bool), spots, rates, dividends, trades.fx())
 

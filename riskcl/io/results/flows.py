@@ -34,7 +34,7 @@ class _Packed:
         self._arrays: dict[int, tuple[Array, dict[str, Any]]] = {}
         fixings = contracts.fixings
         known = replace(fixings, histories={index: fixings.history(index) for index in fixings.histories})
-        self.tree = self._node(replace(contracts, fixings=known, ids=contracts.ids[:0]))
+        self.tree = self._node(replace(contracts, fixings=known, ids=contracts.ids[:0], credit=None))
 
     def _node(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):

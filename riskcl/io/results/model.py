@@ -13,7 +13,8 @@ import h5py
 import numpy as np
 
 from riskcl.arrays import Texts
-from riskcl.book.legs import Book, Formulas, LegKind, Legs, Payments, Projections
+from riskcl.book.legs import Book, Claims, Formulas, LegKind, Legs, Payments, Projections
+from riskcl.io.results.credit import read_credit, write_credit
 from riskcl.io.results.datasets import get, get_json, put, put_json
 from riskcl.kernels.draws import FurtherFactors, Generator, Margins
 from riskcl.market.curves import Curve, Surface
@@ -24,7 +25,9 @@ from riskcl.market.shock_rules import RuleEntry, ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
 
-_LAYOUTS: dict[str, type[Legs]] = {"payments": Payments, "projections": Projections, "formulas": Formulas}
+_LAYOUTS: dict[str, type[Legs]] = {
+    each.__name__.lower(): each for each in (Payments, Projections, Formulas, Claims)
+}
 _STORED_NAMES = {"read_strike": "read_second"}  # as format 1 named them
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 _LARGEST_GRID = 20  # cells for each of a surface's points
@@ -46,14 +49,14 @@ class Model:
         """The oldest format whose readers understand it.
 
         Those of format 1 draw only normal common factors by position, and know no rules for shocks, flat
-        forward rates, extrapolation or scattered surfaces.
+        forward rates, extrapolation, scattered surfaces or issuers.
         """
         drawn, market = self.generator, self.market
         draws_more = drawn and (drawn.further or drawn.margins or drawn.streams is not None)
         is_scattered = any(map(_is_scattered, market.levels.values()))
         is_final = any(factor and factor.is_final for factor in self.layout.factors)
         shapes_more = market.flat_forward_names or market.long_ends or is_final or is_scattered
-        return 2 if draws_more or market.shock_rules or shapes_more else 1
+        return 2 if draws_more or market.shock_rules or shapes_more or self.book.credit else 1
 
 
 def write_model(file: h5py.File, model: Model) -> None:
@@ -94,6 +97,8 @@ def write_model(file: h5py.File, model: Model) -> None:
                 put(group, f"legs/{number}/{_STORED_NAMES.get(name, name)}", array)
     if model.book.today is not None:
         put(group, "today", model.book.today)
+    if model.book.credit:
+        write_credit(group, model.book.credit)
     for number, labels in enumerate(model.labels.values()):
         put(group, f"labels/{number}", labels)
     if model.generator:
@@ -151,6 +156,7 @@ def read_model(file: h5py.File) -> Model:
             legs,
             np.array(described.get("own_spreads", []), np.int64),
             get(group, "today") if "today" in group else None,
+            read_credit(group).in_market(market) if "credit" in group else None,
         ),
         {name: get(group, f"labels/{number}") for number, name in enumerate(described["labels"])},
         market,

@@ -53,7 +53,8 @@ class PaymentNodes:
         self._binding, self._payments, self._tolerance = binding, payments, TOLERANCES[precision]
         self._sets: list[_Set] = []
         pairs = payments.curve * len(binding.book.signals) + payments.scale
-        _, leg_set, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+        leg_set = np.unique(pairs, return_inverse=True)[1]
+        sizes = np.bincount(leg_set, ~binding.migrates(payments.curve))
         shared = np.flatnonzero(widely_shared(sizes, _LEAST_LEGS)[leg_set])
         on_nodes, work = np.zeros(len(payments), bool), []
         for signal, chosen in members(payments.curve[shared]):

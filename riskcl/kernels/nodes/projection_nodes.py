@@ -139,7 +139,8 @@ class ProjectionNodes:
         self._groups = []
         pointwise = np.ones(len(self._leg), bool)
         group_of_point = group_of_leg.ravel()[self._leg]
-        shared = np.flatnonzero(widely_shared(np.bincount(group_of_point), _LEAST_POINTS)[group_of_point])
+        sizes = np.bincount(group_of_point, minlength=len(distinct)) * ~binding.migrates(distinct[:, 0])
+        shared = np.flatnonzero(widely_shared(sizes, _LEAST_POINTS)[group_of_point])
         horizons: dict[int, float] = {}
         for number, chosen in members(group_of_point[shared]):
             points = shared[chosen]

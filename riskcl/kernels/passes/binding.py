@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcl.arrays import Floats, Ints, Mask, members
+from riskcl.book.credit import is_of_issuer
 from riskcl.book.legs import Book
 from riskcl.kernels.passes.rows import NO_COLUMN, Rows
 from riskcl.market.curves import evaluate_quadratics
@@ -70,6 +71,14 @@ class Binding:
     def is_curve(self, signals: Ints) -> Mask:
         forms = [self.book.signals[each.signals[0]].form == "curve" for each in self.families]
         return np.isin(signals, self._signals[np.array(forms, bool)[self._family]])
+
+    def migrates(self, signals: Ints) -> Mask:
+        """Which curves hold an issuer's migration. On shared nodes, a downgrade would slow the whole book."""
+        if self.book.credit is None:
+            return np.zeros(len(signals), bool)
+        distinct, which = np.unique(signals, return_inverse=True)
+        terms = (self.book.signals[number].terms for number in distinct.tolist())
+        return np.array([any(is_of_issuer(name) for name, _ in own) for own in terms], bool)[which]
 
     def ratio_rows(self, rows: Rows, signals: Ints) -> Ints:
         """Add a row for each distinct ratio signal, and give the row of each of `signals`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +26,22 @@ class DeviceShocks:
     is_double: bool
     scenario_stride: int
     column_stride: int
+    copula: CopulaVariables | None = None  # without them no issuer moves
 
     @classmethod
     def upload(cls, runtime: Runtime, shocks: Array) -> DeviceShocks:
         is_double = shocks.dtype != np.float32 and runtime.device.has_double
         buffer = runtime.stage("shocks", shocks, np.float64 if is_double else np.float32)
         return cls(buffer, len(shocks), shocks.shape[1], is_double, shocks.shape[1], 1)
+
+
+@dataclass(frozen=True)
+class CopulaVariables:
+    """What decides issuers' ratings in a block of scenarios."""
+
+    variables: DeviceShocks  # those of `draw_with_copula`, or else the block's own columns
+    scenarios: Ints  # their positions in the job
+    is_drawn: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,9 @@ class Chosen:
     @property
     def arguments(self) -> tuple[Buffer, int, int]:
         return self.columns, self.column_count, int(self.is_double)
+
+
+Gather = Callable[[DeviceShocks, Ints | None], Chosen]  # some of a block's scenarios, or with None all
 
 
 class BlockKernels:
@@ -69,17 +83,33 @@ class BlockKernels:
         first = group or (runtime.group if runtime.device.is_gpu else runtime.granule)
         runtime.launch(kernel, size, (first, *(1 for _ in size[1:])), *arguments)
 
-    def gather(self, shocks: DeviceShocks, positions: Ints | None, wanted: tuple[Buffer, int]) -> Chosen:
-        """`positions` are by default all. `wanted` is a list of columns on the device, and its length."""
+    def listed(self, columns: Ints) -> tuple[Buffer, int]:
+        return self.runtime.upload(columns, np.int32), len(columns)
+
+    def gatherer(self, columns: Ints) -> Gather:
+        wanted = self.listed(columns)
+        return lambda shocks, positions: self.gather(shocks, positions, wanted)
+
+    def gather(
+        self,
+        shocks: DeviceShocks,
+        positions: Ints | None,
+        wanted: tuple[Buffer, int],
+        room: int = 0,
+        name: str = "columns",
+    ) -> Chosen:
+        """`wanted` is `listed`. `room` is for more columns after those, in at least the run's precision."""
         scenarios = shocks.count if positions is None else len(positions)
-        runtime, pitch, count = self.runtime, self.runtime.padded(scenarios), wanted[1]
-        columns = runtime.scratch("columns", count * pitch * (8 if shocks.is_double else 4))
+        runtime, pitch, count = self.runtime, self.runtime.padded(scenarios), wanted[1] + room
+        is_double = shocks.is_double or (room > 0 and self.precision == "double")
+        columns = runtime.scratch(name, count * pitch * (8 if is_double else 4))
         staged = None if positions is None else runtime.stage("chosen", positions, np.int32)
+        chosen = Chosen(staged, scenarios, pitch, columns, count, is_double)
         strides = np.int64(shocks.scenario_stride), np.int64(shocks.column_stride)
         source = shocks.buffer, int(shocks.is_double), *strides
-        size = pitch, -(-count // _COLUMNS_PER_ITEM)
-        self.launch("gather_columns", size, *source, staged, scenarios, *wanted, columns)
-        return Chosen(staged, scenarios, pitch, columns, count, shocks.is_double)
+        size = pitch, -(-wanted[1] // _COLUMNS_PER_ITEM)
+        self.launch("gather_columns", size, *source, staged, scenarios, *wanted, *chosen.arguments)
+        return chosen
 
     def sum_groups(self, pitch: int, count: int, *arguments: object) -> None:
         runtime, precision = self.runtime, self.precision

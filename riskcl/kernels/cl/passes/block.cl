@@ -4,18 +4,19 @@
 // Without a list of them, they are the block's first.
 #define CHOSEN(at) (chosen ? chosen[at] : (at))
 
-// Lays the `wanted` columns out as columns.cl reads them. A negative one is all zero.
+// Lays the `wanted` columns out as columns.cl reads them, first among `column_count`. A negative one is all zero.
 kernel void gather_columns(global const float *restrict shocks, const int is_double, const long scenario_stride,
                            const long column_stride, global const int *restrict chosen, const int count,
-                           global const int *restrict wanted, const int column_count,
-                           global float *restrict columns) {
+                           global const int *restrict wanted, const int wanted_count, global float *restrict columns,
+                           const int column_count, const int to_double) {
     const size_t at = get_global_id(0), from = CHOSEN(LESSER(at, (size_t)count - 1)) * scenario_stride;
     const size_t to = at / GRANULE * column_count * GRANULE + at % GRANULE;
 #pragma unroll
     for (int step = 0; step < COLUMNS_PER_ITEM; step++) {
-        const int place = min((int)get_global_id(1) * COLUMNS_PER_ITEM + step, column_count - 1);
+        const int place = min((int)get_global_id(1) * COLUMNS_PER_ITEM + step, wanted_count - 1);
         const size_t source = from + max(wanted[place], 0) * column_stride, target = to + (size_t)place * GRANULE;
         if (is_double) ((global real *)columns)[target] = wanted[place] < 0 ? 0 : ((global const real *)shocks)[source];
+        else if (to_double) ((global real *)columns)[target] = wanted[place] < 0 ? 0 : shocks[source];
         else columns[target] = wanted[place] < 0 ? 0 : shocks[source];
     }
 }
