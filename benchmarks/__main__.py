@@ -15,6 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.device import device_time
 from benchmarks.interactive import interactive
 from benchmarks.names import many_names
+from benchmarks.report import report
 from benchmarks.simulation import many_gpus
 from benchmarks.whole import against_release, from_file, whole_process, with_horizon
 from riskcl.kernels.device.choice import choose_devices
@@ -23,7 +24,18 @@ _RELEASED = ("bonds", "curves", "options", "mixed")
 _JOBS = (*_RELEASED, "corporates", "issuers", "groups")
 _DEFAULT_JOBS = {"whole": _JOBS, "horizon": ("bonds", "mixed"), "backtest": ("bonds", "mixed")}
 _FOR_EACH_JOB = ("whole", "device", "release", "horizon", "backtest")
-_ONCE = ("names", "file", "interactive", "cube", "scale", "workers", "large-book", "tasks", "simulation")
+_ONCE = (
+    "names",
+    "file",
+    "interactive",
+    "report",
+    "cube",
+    "scale",
+    "workers",
+    "large-book",
+    "tasks",
+    "simulation",
+)
 
 
 @click.command(help=__doc__)
@@ -78,6 +90,7 @@ def main(
             "names": many_names,
             "file": from_file,
             "interactive": interactive,
+            "report": report,
             "cube": partial(scale.cube, gigabytes=cube_gb),
             "scale": scale.ten_times,
             "workers": scale.workers,

@@ -173,10 +173,16 @@ class Results:
         """What moved from these results to the later ones. `window` smooths contributions."""
         return diff(self._run, later._run, window)
 
-    def attribute(self, later: Results) -> Attribution:
-        """Why value and risk moved from these results to the later ones, as steps that sum to the change."""
-        from riskcl.analysis.attribution.value import attribute
+    def attribute(self, later: Results, *, report: str | os.PathLike[str] | None = None) -> Attribution:
+        """Why value and risk moved from these results to the later ones, as steps that sum to the change.
 
+        `report` is an HTML page to write, with the waterfalls.
+        """
+        from riskcl.analysis.attribution.value import attribute
+        from riskcl.analysis.report import report_attribution
+
+        if report:
+            return report_attribution(self._run, later._run, Path(report))
         return attribute(self._run, later._run)
 
     def verify(self, sample: int = 64, seed: int | None = None) -> Verification:

@@ -20,15 +20,18 @@ _MOST_GROUPS = 200
 @click.command("attribute")
 @click.argument("earlier", type=click.Path(path_type=Path))
 @click.argument("later", type=click.Path(path_type=Path))
+@click.option("--report", type=click.Path(path_type=Path), help="Also write one HTML page, with waterfalls.")
 @top_option
 @device_option
 @json_option
-def command(earlier: Path, later: Path, top: int, device: str | None, as_json: bool) -> None:
+def command(
+    earlier: Path, later: Path, report: Path | None, top: int, device: str | None, as_json: bool
+) -> None:
     """Print why value and risk moved between two runs: time, cash, the market, trades and scenarios."""
     from riskcl.results import Results
 
     with Results(earlier, device) as first, Results(later, device) as last:
-        found = first.attribute(last)
+        found = first.attribute(last, report=report)
         start, end, currency = (
             first.facts["valuation_date"],
             last.facts["valuation_date"],
@@ -51,3 +54,5 @@ def command(earlier: Path, later: Path, top: int, device: str | None, as_json: b
     print_largest(value, value["change"], top, "\nBy instrument, largest change first")
     if len(found.risk):
         print_table(found.risk[found.risk.index.isin(shown, level="group")], "\nThe change in risk")
+    if report:
+        click.echo(f"Wrote {report}")

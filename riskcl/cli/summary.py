@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import click
@@ -47,10 +48,8 @@ def print_summary(results: Results, as_json: bool, **extra: object) -> None:
         click.echo(f"{len(summary) - 1 - _MOST_GROUPS:,} more groups are left out; --json prints them all")
     if facts["is_drawn"]:
         for (_, confidence), (_, low, high) in results.intervals(group="total").iterrows():
-            click.echo(
-                f"The total's VaR {100 * confidence:.10g}%{over} is {low:,.2f} to {high:,.2f},"
-                " with 95% confidence"
-            )
+            bounds = f"{low:,.2f} to {high:,.2f}" if math.isfinite(high) else f"at least {low:,.2f}"
+            click.echo(f"The total's VaR {100 * confidence:.10g}%{over} is {bounds}, with 95% confidence")
     if len(outside):
         _print_outside(outside, results)
     click.echo(f"\nResults: {results.path}")

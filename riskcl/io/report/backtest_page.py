@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bokeh.embed import components
 
 from riskcl.book.groups import TOTAL, shown_group
 from riskcl.io.report.charts import pnl_against_var
-from riskcl.io.report.content import Unit
-from riskcl.io.report.page import filled
+from riskcl.io.report.content import Unit, with_minus
+from riskcl.io.report.filling import filled
 from riskcl.risk.measures import percent
 
 _MOST_CHARTS, _MOST_EXCEPTIONS = 12, 2000  # besides the total's
@@ -34,28 +33,23 @@ def render(
     dates, highest = table["date"].unique().to_numpy().astype("datetime64[D]"), int(np.argmax(levels))
     unit = Unit.suiting(np.abs(var[:, -1]).max(), facts["currency"])
     charted = np.sort(np.argsort(-hits[:, :-1, highest].sum(axis=0), kind="stable")[:_MOST_CHARTS]).tolist()
-    charts = [
+    total_chart, *others = [
         pnl_against_var(
             dates,
             pnl[:, group, 0],
             {f"VaR {percent(level)}": var[:, group, at] for at, level in enumerate(levels)},
             hits[:, group, highest],
             unit,
-            360 if group == -1 else 240,
         )
         for group in (-1, *charted)
     ]
-    script, (total_chart, *others) = components(charts)
     is_total = exceptions["group"] == TOTAL
     return filled(
         "backtest.html",
         facts=facts,
         money=unit,
-        percent=percent,
         shown=lambda name: "Total" if name == TOTAL else shown_group(name),
-        figure=lambda value, spec: (
-            "" if pd.isna(value) else format(value, spec).replace("-", "\N{MINUS SIGN}")
-        ),
+        figure=lambda value, spec: "" if pd.isna(value) else with_minus(format(value, spec)),
         highest=percent(levels[highest]),
         groups=len(names) - 1,
         statistics=statistics.reset_index().to_dict("records"),
@@ -65,5 +59,4 @@ def render(
         exception_count=len(exceptions),
         missing=missing,
         warnings=warnings,
-        script=script,
     )

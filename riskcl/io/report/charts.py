@@ -1,120 +1,140 @@
-"""The report's charts."""
+"""Where each mark of a chart goes, in percent of its box. So a chart fits any screen, and paper."""
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import DatetimeTickFormatter, HoverTool, NumeralTickFormatter, PlainText
-from bokeh.plotting import figure
 
 from riskcl.arrays import Dates, Floats, Mask
-from riskcl.io.report.content import Unit
+from riskcl.io.report.content import Unit, with_minus
 
-_GAIN, _LOSS, _INK, _MUTED, _RULE = "#5b87b2", "#c2452d", "#16283c", "#5d6b7a", "#e3e8ee"
-_DASHES = ("dashed", "solid", "dotted", "dashdot")
-_FONT = "Helvetica, Arial, sans-serif"
+_MOST_TICKS, _DATE_TICKS = 6, 4  # as fit a phone
 
 
-def _chart(unit: Unit, height: int, **options: Any) -> figure:
-    chart = figure(height=height, sizing_mode="stretch_width", toolbar_location=None, tools=[], **options)
-    chart.outline_line_color = None
-    for axis in chart.axis:
-        axis.update(
-            axis_line_color=_RULE,
-            major_tick_line_color=None,
-            minor_tick_line_color=None,
-            major_label_text_color=_MUTED,
-            major_label_text_font=_FONT,
-            major_label_text_font_size="12px",
-            axis_label_text_color=_MUTED,
-            axis_label_text_font=_FONT,
-            axis_label_text_font_style="normal",
-        )
-    chart.grid.grid_line_color = _RULE
-    chart.xaxis.axis_label = PlainText(text=f"P&L, {unit.name}")
-    chart.xaxis.formatter = NumeralTickFormatter(format="0,0.[0000]")
-    return chart
+class Scale(NamedTuple):
+    start: float
+    stop: float
+
+    def __call__(self, values: Any) -> Any:
+        return np.round(100 * (values - self.start) / ((self.stop - self.start) or 1), 3).tolist()
+
+    def ticks(self, unit: float = 1, least_step: float = 0) -> list[tuple[float, str]]:
+        """Round values, each with its place."""
+        low, high = sorted(end / unit for end in self)
+        least = max((high - low) / _MOST_TICKS, least_step) or 1
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(power * times for times in (1, 2, 5, 10) if power * times >= least)
+        values = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
+        decimals = max(-math.floor(math.log10(step) + 1e-9), 0)
+        return [(self(value * unit), with_minus(f"{value:,.{decimals}f}")) for value in values]
 
 
-def distribution(pnl: Floats, value_at_risk: Mapping[str, float], unit: Unit) -> figure:
+@dataclass(frozen=True)
+class Plot:
+    """Places are from the top left."""
+
+    x_title: str
+    y_title: str
+    x_ticks: Sequence[tuple[float, str]]
+    y_ticks: Sequence[tuple[float, str]]
+    lines: Mapping[str, Sequence[tuple[float, float]]]  # by their names in the legend
+    bars: Sequence[tuple[float, float, float, bool, str]] = ()  # left, width, top, is a loss, tooltip
+    points: Sequence[tuple[float, float, bool, str]] = ()  # x, y, is an exception, tooltip
+
+
+def distribution(pnl: Floats, value_at_risk: Mapping[str, float], unit: Unit) -> Plot:
     """A histogram with a line at each VaR. The smallest is on an edge, so that the tail's colour is true."""
-    scaled, edge = pnl / unit.size, -min(value_at_risk.values()) / unit.size
+    edge = -min(value_at_risk.values())
     # A few far outliers would squeeze everything else into one bar, so the end bars take them.
-    low, high = np.quantile(scaled, [1e-4, 1 - 1e-4], method="nearest")
-    low = min(low, -max(value_at_risk.values()) / unit.size)
-    width = (high - low) / int(np.clip(2 * np.sqrt(len(pnl)), 10, 90)) or 1.0
-    steps = np.ceil((np.clip(scaled, low, high) - edge) / width).astype(np.int64)
+    low, high = np.quantile(pnl, [1e-4, 1 - 1e-4], method="nearest")
+    low = min(low, -max(value_at_risk.values()))
+    width = (high - low) / int(np.clip(2 * np.sqrt(len(pnl)), 10, 90)) or unit.size
+    steps = np.ceil((np.clip(pnl, low, high) - edge) / width).astype(np.int64)
     counts = np.bincount(steps - steps.min())
-    step = steps.min() + np.arange(len(counts))
-    bars = {
-        "left": edge + (step - 1) * width,
-        "right": edge + step * width,
-        "count": counts,
-        "color": np.where(step <= 0, _LOSS, _GAIN).tolist(),
-    }
-    chart, top = _chart(unit, 300), 1.05 * counts.max()
-    drawn = chart.quad("left", "right", "count", 0, source=bars, fill_color="color", line_color="white")
-    tips = [("P&L", "@left{0,0.00} to @right{0,0.00}"), ("Scenarios", "@count{0,0}")]
-    chart.add_tools(HoverTool(renderers=[drawn], tooltips=tips))
-    for (name, loss), dash in zip(value_at_risk.items(), itertools.cycle(_DASHES)):
-        across, label = [-loss / unit.size] * 2, f"{name}: {unit(loss)}"
-        chart.line(across, [0, top], line_color=_INK, line_width=1.5, line_dash=dash, legend_label=label)
-    chart.legend[0].update(border_line_color=None, label_text_color=_INK, label_text_font=_FONT)
-    chart.y_range.update(start=0, end=top)
-    chart.xgrid.visible = False
-    chart.yaxis[0].update(axis_label="Scenarios", formatter=NumeralTickFormatter(format="0,0.[0]"))
-    return chart
-
-
-def stress_bars(names: Sequence[str], pnl: Floats, unit: Unit) -> figure:
-    """Worst first."""
-    order = np.argsort(pnl, kind="stable")
-    bars = {
-        "place": -np.arange(len(order)),
-        "name": [names[at] for at in order],
-        "pnl": pnl[order] / unit.size,
-        "color": np.where(pnl[order] < 0, _LOSS, _GAIN).tolist(),
-    }
-    chart = _chart(unit, min(70 + 32 * len(order), 4000))
-    drawn = chart.hbar("place", 0.65, "pnl", source=bars, color="color")
-    chart.add_tools(HoverTool(renderers=[drawn], tooltips=[("Stress", "@name"), ("P&L", "@pnl{0,0.00}")]))
-    # PlainText, or a name between dollar signs would be set as mathematics.
-    labels = {-place: PlainText(text=names[at]) for place, at in enumerate(order)}
-    chart.yaxis[0].update(ticker=list(labels), major_label_overrides=labels, major_label_text_color=_INK)
-    chart.ygrid.visible = False
-    return chart
+    rights = edge + width * (steps.min() + np.arange(len(counts)))
+    across, down = Scale(rights[0] - width, rights[-1]), Scale(1.05 * counts.max(), 0)
+    tips = (
+        f"{count:,} from {unit(right - width)} to {unit(right)}"
+        for count, right in zip(counts.tolist(), rights, strict=True)
+    )
+    lefts, widths = across(rights - 0.94 * width), [round(88 / len(counts), 3)] * len(counts)
+    return Plot(
+        f"P&L, {unit.name}",
+        "Scenarios",
+        across.ticks(unit.size),
+        down.ticks(least_step=1),
+        {
+            f"{name}: {unit(loss)}": [(across(-loss), y) for y in (0, 100)]
+            for name, loss in value_at_risk.items()
+        },
+        bars=list(zip(lefts, widths, down(counts), rights <= edge, tips, strict=True)),
+    )
 
 
 def pnl_against_var(
-    dates: Dates, pnl: Floats, value_at_risk: Mapping[str, Floats], exceptions: Mask, unit: Unit, height: int
-) -> figure:
+    dates: Dates, pnl: Floats, value_at_risk: Mapping[str, Floats], exceptions: Mask, unit: Unit
+) -> Plot:
     """Each VaR is a line below zero, and `exceptions` are red."""
-    chart = _chart(unit, height, x_axis_type="datetime")
-    chart.yaxis[0].update(axis_label=chart.xaxis[0].axis_label, formatter=chart.xaxis[0].formatter)
-    days = DatetimeTickFormatter(days="%Y-%m-%d", months="%Y-%m", hours="%Y-%m-%d")
-    chart.xaxis[0].update(axis_label=None, formatter=days)
-    chart.xgrid.visible = False
-    points = {
-        "date": dates,
-        "day": dates.astype(str).tolist(),
-        "pnl": pnl / unit.size,
-        "color": np.where(exceptions, _LOSS, _GAIN).tolist(),
-        "size": np.where(exceptions, 9, 5),
-    }
-    tips = [("Date", "@day"), ("P&L", "@pnl{0,0.00}")]
-    for at, ((name, loss), dash) in enumerate(zip(value_at_risk.items(), itertools.cycle(_DASHES))):
-        points[f"var{at}"] = loss / unit.size
-        tips.append((name, f"@var{at}{{0,0.00}}"))
-        chart.line(
-            dates, -loss / unit.size, line_color=_INK, line_width=1.5, line_dash=dash, legend_label=name
-        )
-    drawn = chart.scatter("date", "pnl", size="size", color="color", source=points)
-    chart.add_tools(HoverTool(renderers=[drawn], tooltips=tips))
-    legend = chart.legend[0]
-    legend.update(border_line_color=None, label_text_color=_INK, label_text_font=_FONT)
-    legend.update(orientation="horizontal", location="top_right", padding=0, margin=2, spacing=14)
-    chart.add_layout(legend, "above")
-    return chart
+    days, known = dates.astype(np.int64), np.flatnonzero(np.isfinite(pnl))
+    amounts = np.concatenate([[0], pnl, *(-loss for loss in value_at_risk.values())])
+    low, high = np.nanmin(amounts), np.nanmax(amounts)
+    margin, rest = 0.04 * (high - low) or unit.size, max(0.02 * (days[-1] - days[0]), 0.5)
+    across, down = Scale(days[0] - rest, days[-1] + rest), Scale(high + margin, low - margin)
+    step = math.ceil((across.stop - across.start) / _DATE_TICKS)
+    tips = [
+        f"{dates[at]}: P&L {unit(pnl[at])}"
+        + "".join(f", {name} {unit(loss[at])}" for name, loss in value_at_risk.items())
+        for at in known
+    ]
+    return Plot(
+        "",
+        f"P&L, {unit.name}",
+        [
+            (across(day), str(np.datetime64(day, "D")))
+            for day in range(days[0] + step // 3, days[-1] + 1, step)
+        ],
+        down.ticks(unit.size),
+        {name: list(zip(across(days), down(-loss), strict=True)) for name, loss in value_at_risk.items()},
+        points=list(zip(across(days[known]), down(pnl[known]), exceptions[known], tips, strict=True)),
+    )
+
+
+class Bar(NamedTuple):
+    name: str
+    amount: float
+    kind: str  # loss, gain or sum
+    start: float = 0.0
+    stop: float = 0.0
+
+
+class Bars(NamedTuple):
+    """A row for each, with its name and its figure."""
+
+    rows: Sequence[Bar]
+    scale: Scale
+
+    @classmethod
+    def of(cls, rows: Sequence[Bar]) -> Bars:
+        ends = np.array([0.0, *(end for row in rows for end in (row.start, row.stop))])
+        return cls(rows, Scale(ends.min(), ends.max()))
+
+
+def stress_bars(names: Sequence[str], pnl: Floats) -> Bars:
+    """Worst first."""
+    order = np.argsort(pnl, kind="stable")
+    return Bars.of([Bar(names[at], pnl[at], "loss" if pnl[at] < 0 else "gain", 0, pnl[at]) for at in order])
+
+
+def waterfall(steps: Mapping[str, float], before: float, after: float, loss_sign: int) -> Bars:
+    """Each step starts where the last one ended. The levels have no bars, which would dwarf the steps."""
+    ends = np.cumsum([0.0, *steps.values()])
+    rows = [
+        Bar(name, step, "loss" if step * loss_sign > 0 else "gain", start, start + step)
+        for (name, step), start in zip(steps.items(), ends, strict=False)
+    ]
+    change = Bar("Change", ends[-1], "sum", 0, ends[-1])
+    return Bars.of([Bar("Before", before, "sum"), *rows, change, Bar("After", after, "sum")])
