@@ -95,6 +95,7 @@ def _content(run: Run, risk_classes: bool, window: int) -> Content:
         window=0 if run.is_stress else window,
         worst={by: drill.tail(run, None, listed, _MOVES, TOTAL, by) for by in ("module", "curve")},
         shock_rules=run.model.market.shock_rules,
+        outside_fits=measures.outside_fits(run),
         provenance=provenance(run),
         confidences=levels,
         group_shares=group_shares,

@@ -98,9 +98,7 @@ def test_exports_reports_and_differences(pair, pairs, tmp_path):
         (tmp_path / "report.html").read_text("utf-8").partition('id="groups"')[2].partition("</section>")[0]
     )
     tables = section.split("<table")[1:]
-    assert [[name in each for name in ("Rates", "desk=A", "currency=EUR")] for each in tables] == np.eye(
-        3
-    ).tolist()
+    assert [[name in each for name in ("Rates", ">A<", ">EUR<")] for each in tables] == np.eye(3).tolist()
     assert all("Total" in each for each in tables)
 
 

@@ -42,6 +42,7 @@ class Content:
     window: int  # that smooths them
     worst: Mapping[str, pd.DataFrame]  # as `Results.tail` gives, by module and by curve
     shock_rules: ShockRules  # the units of its shocks
+    outside_fits: pd.DataFrame  # as `Results.outside_fits` gives
     provenance: list[tuple[str, str]]
     confidences: list[float]  # none for stresses
     group_shares: pd.Series | None = None  # of the measure

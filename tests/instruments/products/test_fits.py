@@ -83,6 +83,9 @@ def test_a_run_counts_the_scenarios_outside(tmp_path, threads, keep):
         ]
         np.testing.assert_array_equal(found[["outside", "in tail 90%", "in tail 99%"]], counts)
         assert results.outside_fit == counts[2, 0] and counts.all() and results.verify()
+        results.report(tmp_path / "report.html")
+    section = (tmp_path / "report.html").read_text("utf-8").split('id="fits"')[1].split("</section>")[0]
+    assert all("".join(f"<td>{count:,}</td>" for count in row) in section for row in counts.tolist())
     shown, as_json = (
         CliRunner().invoke(cli.riskcl, ["show", str(results.path), *more]) for more in ([], ["--json"])
     )
