@@ -12,6 +12,7 @@ import click
 from benchmarks import cuts, scale
 from benchmarks.backtest import backtest
 from benchmarks.bench import Bench
+from benchmarks.credit import credit_cost
 from benchmarks.device import device_time
 from benchmarks.interactive import interactive
 from benchmarks.names import many_names
@@ -21,11 +22,12 @@ from benchmarks.whole import against_release, from_file, whole_process, with_hor
 from riskcl.kernels.device.choice import choose_devices
 
 _RELEASED = ("bonds", "curves", "options", "mixed")
-_JOBS = (*_RELEASED, "corporates", "issuers", "groups")
+_JOBS = (*_RELEASED, "corporates", "insurer", "issuers", "groups")
 _DEFAULT_JOBS = {"whole": _JOBS, "horizon": ("bonds", "mixed"), "backtest": ("bonds", "mixed")}
 _FOR_EACH_JOB = ("whole", "device", "release", "horizon", "backtest")
 _ONCE = (
     "names",
+    "credit",
     "file",
     "interactive",
     "report",
@@ -88,6 +90,7 @@ def main(
         }
         once = {
             "names": many_names,
+            "credit": credit_cost,
             "file": from_file,
             "interactive": interactive,
             "report": report,

@@ -6,7 +6,9 @@ import click
 
 
 @click.command("example")
-@click.argument("name", type=click.Choice(["demo", "bonds", "corporates", "curves", "options", "mixed"]))
+@click.argument(
+    "name", type=click.Choice(["demo", "bonds", "corporates", "curves", "options", "mixed", "insurer"])
+)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 @click.option("--instruments", type=click.IntRange(1), help="Default: 200 for demo, else 20,000.")
 @click.option("--scenarios", type=click.IntRange(1), help="Default: 20,000 for demo, else 2,000,000.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,12 +12,43 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import owners, places, starts_of
-from riskcl.examples import issuers, samples, world
+from riskcl.examples import credit, issuers, samples, world
 from riskcl.examples.world import Sampler, Sampling
 
 _CURVES = [f"CURVE{number}" for number in range(8)]
 _BONDS_AN_ISSUER = 10
 _DEMO_FAMILIES = ("bonds", "holdings", "options", "swaps")
+_INSURER_SETTINGS = f"""\
+copula = "student_t"
+degrees_of_freedom = 8
+factors."spot/*" = {{ mean = 0.04, distribution = "student_t", degrees_of_freedom = 5 }}
+factors."fx/*" = {{ distribution = "student_t", degrees_of_freedom = 6 }}
+factors."spread/*" = {{ shocks = "relative", shift = "50bp" }}
+
+[market.factors."rate/*"]
+extrapolation = {{ method = "smith_wilson", last_liquid_point = "20Y", ultimate_forward_rate = "3.3%" }}
+
+{credit.SECTION}[horizon]
+period = "1Y"
+"""
+_INSURER_OUTPUT = """\
+keep = "measures"
+modules.Rates = ["rate/*", "inflation/*"]
+modules.Spread = ["spread/*", "hazard/*"]
+modules.Default = ["credit"]
+modules.Equity = ["spot/*", "dividend/*"]
+modules.Currency = ["fx/*"]
+modules.Volatility = ["vol/*"]
+modules.Insurance = ["driver/*"]
+"""
+# The ratings that share each spread curve of `mixed`, in proportion.
+_FINER_RATINGS = {
+    "AA": ["AAA", "AA", "AA"],
+    "A": ["A"],
+    "BBB": ["BBB"],
+    "HY": ["BB"] * 6 + ["B"] * 3 + ["CCC"],
+}
+_LISTED_ISSUERS = {"EQ8": "CORP00", "EQ9": "CORP01"}  # the other shares stand for indices
 
 
 @dataclass(frozen=True)
@@ -27,6 +59,10 @@ class ExampleBook:
     side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     loadings: pd.DataFrame | None = None  # of the levels that the covariance leaves out
     output: str = ""  # more lines of [output]
+    settings: str = ""  # more lines of [scenarios], and then whole sections
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # that those name, by file
+    deviations: dict[str, float] = field(default_factory=dict)  # by kind, where they are not the usual
+    books: int = 20
 
 
 def _on_eight_curves(
@@ -131,11 +167,41 @@ def mixed(sampling: Sampling) -> ExampleBook:
     return _sampled(sampling, [module.name for module in pkgutil.iter_modules(samples.__path__)])
 
 
+def insurer(sampling: Sampling) -> ExampleBook:
+    """`mixed`, with an issuer to every ten holdings. They owe the bonds that have a spread curve."""
+    book, random = mixed(sampling), sampling.random
+    held = book.portfolio.reindex(columns=book.portfolio.columns.union(["issuer", "underlying"], sort=False))
+    held = held.astype({"issuer": object})
+    count = max(len(sampling) // _BONDS_AN_ISSUER, len(world.ISSUERS))
+    names = np.array([f"CORP{number:02}" for number in random.permutation(count)], object)
+    owed = held[held["spread_curve"].isin(_FINER_RATINGS)].sort_values(["currency", "spread_curve"])
+    issuer, ratings = np.arange(len(owed)) * count // max(len(owed), 1), np.full(count, "BBB", object)
+    ratings[issuer] = [random.choice(_FINER_RATINGS[curve]) for curve in owed["spread_curve"]]
+    held.loc[owed.index, "issuer"], held.loc[owed.index, "spread_curve"] = names[issuer], ratings[issuer]
+    held["issuer"] = held["issuer"].fillna(held["underlying"].map(_LISTED_ISSUERS))
+    levels = {
+        factor: level
+        for factor, level in book.levels.items()
+        if not re.fullmatch(r"spread/.*|rate/.*/[35]0Y", factor)
+    }
+    return replace(
+        book,
+        portfolio=held,
+        levels=levels | credit.spread_levels(),
+        drivers=(*book.drivers, *credit.DRIVERS),
+        output=_INSURER_OUTPUT,
+        settings=_INSURER_SETTINGS,
+        tables=credit.tables(names, ratings, "spot/EQ0", random),
+        deviations={"spread": 0.25},
+        books=200,
+    )
+
+
 def demo(sampling: Sampling) -> ExampleBook:
     present = {module.name for module in pkgutil.iter_modules(samples.__path__)}
     return _sampled(sampling, present.intersection(_DEMO_FAMILIES))
 
 
 BOOKS: dict[str, Callable[[Sampling], ExampleBook]] = {
-    book.__name__: book for book in (demo, bonds, corporates, curves, options, mixed)
+    book.__name__: book for book in (demo, bonds, corporates, curves, options, mixed, insurer)
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,14 +24,19 @@ _KINDS = {
 }
 
 
-def covariance_table(factors: Sequence[str]) -> pd.DataFrame:
-    """Factors move with the economy, with their kind, and with their neighbours on the same curve."""
+def covariance_table(factors: Sequence[str], deviations: Mapping[str, float] | None = None) -> pd.DataFrame:
+    """Factors move with the economy, with their kind, and with their neighbours on the same curve.
+
+    `deviations` replace those of some kinds.
+    """
     parsed = [parse_factor(factor, VALUATION_DATE) for factor in factors]
     name, kind = (
         np.array([factor.name for factor in parsed]),
         np.array([kind_of(factor) for factor in factors]),
     )
     deviation, common = np.array([_KINDS[each] for each in kind]).T
+    for each, own in (deviations or {}).items():
+        deviation[kind == each] = own
     place = np.log1p([[factor.time or 0.0, factor.second or 0.0] for factor in parsed])
     along_curve = np.exp(-0.25 * np.abs(place[:, None] - place).sum(axis=2))
     own = (name[:, None] == name) * 0.7 * along_curve + (kind[:, None] == kind) * 0.3 * along_curve

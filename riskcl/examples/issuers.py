@@ -17,8 +17,8 @@ _RATINGS = {
 }
 # Beside five years: the level, the size of the move, and the loading on a steepening.
 _PILLARS = {"2Y": (0.75, 0.95, -0.2), "5Y": (1.0, 1.0, 0.0), "10Y": (1.25, 0.95, 0.2)}
-_SECTORS = ("banks", "consumer", "energy", "health", "industry", "property", "technology", "utilities")
-DRIVERS = tuple(f"driver/{name}" for name in ("credit", "credit_slope", *_SECTORS))
+SECTORS = ("banks", "consumer", "energy", "health", "industry", "property", "technology", "utilities")
+DRIVERS = tuple(f"driver/{name}" for name in ("credit", "credit_slope", *SECTORS))
 
 
 def sample(count: int, curves: Sequence[str], random: np.random.Generator) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def sample(count: int, curves: Sequence[str], random: np.random.Generator) -> pd
         {
             "issuer": [f"ISSUER{number:04}" for number in range(count)],
             "curve": random.choice(curves, count),
-            "sector": random.choice(_SECTORS, count),
+            "sector": random.choice(SECTORS, count),
             "spread": spread[rating] * size,
             "deviation": deviation[rating] * size,
         }
@@ -46,7 +46,7 @@ def spread_curves(issuers: pd.DataFrame) -> tuple[dict[str, float], pd.DataFrame
         "specific": 0.35 * deviation,
         "driver/credit": 0.7 * deviation,
         "driver/credit_slope": slope * deviation,
-        **{f"driver/{name}": 0.35 * deviation * (rows["sector"] == name) for name in _SECTORS},
+        **{f"driver/{name}": 0.35 * deviation * (rows["sector"] == name) for name in SECTORS},
         **{
             f"rate/{name}/5Y": -35 * deviation * (rows["curve"] == name)
             for name in sorted(set(rows["curve"]))

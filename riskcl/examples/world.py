@@ -34,6 +34,10 @@ def rate_curve(name: str, short: float) -> dict[str, float]:
     return _curve(f"rate/{name}", PILLARS, short, 0.012)
 
 
+def spread_curve(rating: str, short: float) -> dict[str, float]:
+    return _curve(f"spread/{rating}", PILLARS[3:11], short, short / 2)
+
+
 def market_levels() -> dict[str, float]:
     """Every factor but the drivers. Rate volatilities are normal; `<currency>-3M` projects term rates."""
     levels: dict[str, float] = {}
@@ -46,7 +50,7 @@ def market_levels() -> dict[str, float]:
             levels[f"fx/{currency}USD"] = USD_FOR_ONE[currency]
             levels |= _curve(f"vol/{currency}USD", ("1M", "3M", "6M", "1Y", "3Y"), 0.08, 0.02)
     for rating, spread in RATINGS.items():
-        levels |= _curve(f"spread/{rating}", PILLARS[3:11], spread, spread / 2)
+        levels |= spread_curve(rating, spread)
     for index in INFLATION_INDICES:
         levels |= _curve(f"inflation/{index}", PILLARS[3:11], 0.026, -0.003)
     for number, issuer in enumerate(ISSUERS):

@@ -33,7 +33,7 @@ count = {count:_}
 seed = 1
 draws = "by_name"
 covariance = "covariance.csv"
-{loadings}
+{settings}
 [output]
 file = "results.h5"
 group_by = ["book"]
@@ -53,7 +53,7 @@ def write_example(
     books = (
         ["Hedges", "Life", "Pensions", "Treasury"]
         if name == "demo"
-        else [f"Book {n:02}" for n in range(1, 21)]
+        else [f"Book {n:0{len(str(book.books))}}" for n in range(1, book.books + 1)]
     )
     book.portfolio.insert(2, "book", sampling.choice(books))
 
@@ -65,7 +65,8 @@ def write_example(
     tables = {
         **dict(zip(names.values(), [book.portfolio, *book.side_tables.values()], strict=True)),
         "market.csv": pd.DataFrame(book.levels.items(), columns=["factor", "value"]),
-        "covariance.csv": covariance_table(common).reset_index(),
+        "covariance.csv": covariance_table(common, book.deviations).reset_index(),
+        **book.tables,
     }
     if book.loadings is not None:
         tables["loadings.csv"] = book.loadings
@@ -79,7 +80,7 @@ def write_example(
             date=VALUATION_DATE,
             portfolio=keys,
             count=scenarios or default_scenarios,
-            loadings='loadings = "loadings.csv"\n' if further else "",
+            settings='loadings = "loadings.csv"\n' * bool(further) + book.settings,
             output=book.output,
         )
     )
