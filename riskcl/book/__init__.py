@@ -1,1 +1,1 @@
-"""Legs and groups: plain data, with no OpenCL."""
+"""Legs, groups and issuers: plain data, with no OpenCL."""

@@ -127,6 +127,9 @@ def resolve_portfolio(
 
     since = date if since is None else min(since, date)
     dated, today = resolution_in(Market(since)), replace(resolution_in(market), notes={})
+    aged_to = horizon if horizon is not None and horizon.date > date else None
+    if aged_to:  # today's legs then give only the base values, which no issuer moves
+        today.credit = None
     solving = replace(today, notes=None, warnings={}, own_spreads=[], spot_reads=[])
     parsed, batches = defaultdict(list), []
     with np.errstate(all="ignore"):  # a value that is not finite is reported afterwards, by id
@@ -147,8 +150,8 @@ def resolve_portfolio(
         _warn_of_mixed_currencies(today, lambda instrument: _row_of(instrument, tables, first_rows))
         ties.warn(today)
         book, last, warnings = _finite_book(today, tables), today, merged_warnings(today, {})
-        if horizon is not None and horizon.date > date and not tables[0].faults:
-            last = resolution_in(market, horizon)
+        if aged_to and not tables[0].faults:
+            last = resolution_in(market, aged_to)
             for batch in batches:
                 batch.add_legs(last)
             book = replace(_finite_book(last, tables), today=book.base_values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -35,12 +36,13 @@ class Binding:
         used = [signals for legs in book.legs for _, signals in legs.signals_used()]
         self._powers: dict[int, list[tuple[int, float]]] = {}
         alike: dict[Hashable, list[tuple[int, list[list[int]]]]] = {}
+        pillars_of = cache(layout.pillars)
         for number in np.flatnonzero(np.bincount(np.concatenate([np.zeros(0, np.int64), *used]))).tolist():
             signal = book.signals[number]
             if signal.form == "ratio":
                 self._powers[number] = layout.powers(signal)
                 continue
-            names = [(coefficient, *layout.pillars(name)) for name, coefficient in signal.terms]
+            names = [(coefficient, *pillars_of(name)) for name, coefficient in signal.terms]
             key = signal.form, *(name[:2] for name in names)
             alike.setdefault(key, []).append((number, [name[2] for name in names]))
         self.families = [_family(each) for each in alike.values()]
