@@ -1,5 +1,7 @@
 """Small jobs with issuers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -77,11 +79,15 @@ def everything(job):
     return numbered(job.scenarios.block(0, job.scenarios.count), np.arange(job.scenarios.count))
 
 
-def ratings_and_recoveries(job):
+def ratings_and_recoveries(job, **device):
     """Each scenario x issuer."""
     credit = job.portfolio.book.credit
     return outcomes(
-        choose_devices("auto")[0], "single", credit, everything(job), np.arange(len(credit.issuers))
+        replace(choose_devices("auto")[0], **device),
+        "single",
+        credit,
+        everything(job),
+        np.arange(len(credit.issuers)),
     )
 
 

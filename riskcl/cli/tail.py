@@ -55,7 +55,7 @@ def command(
         is_first, lines = ~lines.index.duplicated(), lines.reset_index().rename(columns={"factor": each})
         for name in ("rank", "scenario", "pnl"):
             lines[name] = lines[name].astype(float if name == "pnl" else str).where(is_first)
-        title = "\n" * number + f"The P&L of {group}, with the effect of each {each} on its own"
+        title = "\n" * bool(number) + f"The P&L of {group}, with the effect of each {each} on its own"
         print_table(
             lines.drop(columns="shock") if each in ("module", "issuer") else lines, title, {"shock": "+.6f"}
         )

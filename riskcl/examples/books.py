@@ -25,8 +25,11 @@ factors."spot/*" = {{ mean = 0.04, distribution = "student_t", degrees_of_freedo
 factors."fx/*" = {{ distribution = "student_t", degrees_of_freedom = 6 }}
 factors."spread/*" = {{ shocks = "relative", shift = "50bp" }}
 
-[market.factors."rate/*"]
-extrapolation = {{ method = "smith_wilson", last_liquid_point = "20Y", ultimate_forward_rate = "3.3%" }}
+[market.factors."rate/*".extrapolation]
+method = "smith_wilson"
+last_liquid_point = "20Y"
+ultimate_forward_rate = "3.3%"
+alpha = 0.12
 
 {credit.SECTION}[horizon]
 period = "1Y"

@@ -146,7 +146,8 @@ def test_an_issuers_draws_depend_on_its_name_and_the_seed_alone(tmp_path):
     head, *rows = jobs.FILES["issuers.csv"].splitlines()
     first = jobs.ratings_and_recoveries(jobs.job_of(tmp_path))
     issuers = "\n".join([head, "NEW,A,0.4,,0.1", *rows[::-1]])
-    reordered = jobs.ratings_and_recoveries(jobs.job_of(tmp_path, "seed = 7" + jobs.DRAWN, issuers=issuers))
+    job = jobs.job_of(tmp_path, "seed = 7" + jobs.DRAWN, issuers=issuers)
+    reordered = jobs.ratings_and_recoveries(job, width=4)  # a GPU's
     for one, other in zip(first, reordered, strict=True):
         np.testing.assert_array_equal(one, other[:, :0:-1])
     assert (jobs.ratings_and_recoveries(jobs.job_of(tmp_path, "seed = 8" + jobs.DRAWN))[0] != first[0]).any()

@@ -13,9 +13,10 @@ typedef union {
 
 // The log of a gamma variable, by Marsaglia and Tsang, "A simple method for generating gamma variables" (2000).
 // `shape` holds their d (x) and c (y), the power of the uniform that a shape below one needs (z), and a term to add (w).
+// Only the scenarios whose `waiting` is positive are drawn.
 static vfloat log_gamma_draw(const vuint scenarios, const uint2 name, const uint which, const uint key0,
-                             const uint key1, const float4 shape) {
-    vfloat found = 0, waiting = 1;
+                             const uint key1, const float4 shape, vfloat waiting) {
+    vfloat found = 0;
     for (uint attempt = 0; attempt < 32 && least(-waiting) < 0; attempt++) {
         vuint word[4] = {scenarios, (vuint)(name.x), (vuint)(name.y), (vuint)(1 + which + 2 * attempt)};
         philox(word, key0, key1);
@@ -34,10 +35,10 @@ static vfloat log_gamma_draw(const vuint scenarios, const uint2 name, const uint
 
 // A beta variable is one gamma's share of two.
 static vfloat beta_draw(const vuint scenarios, const uint2 name, const uint key0, const uint key1,
-                        global const float4 *shapes) {
+                        global const float4 *shapes, const vfloat wanted) {
     vfloat odds = 0;
     _Pragma("unroll 1") for (uint which = 0; which < 2; which++)
-        odds = log_gamma_draw(scenarios, name, which, key0, key1, shapes[which]) - odds;
+        odds = log_gamma_draw(scenarios, name, which, key0, key1, shapes[which], wanted) - odds;
     const vfloat inverse = 1.0f + polynomial_exp2(LESSER(odds * M_LOG2E_F, (vfloat)(100.0f)));
     return polynomial_exp2(-M_LOG2E_F * polynomial_log(inverse));
 }
@@ -69,8 +70,9 @@ kernel void fill_credit_columns(
             rating.all = 0;
             for (int at = own.x * default_rating; at < (own.x + 1) * default_rating; at++)
                 rating.all += x < thresholds[at] ? (vfloat)(1) : (vfloat)(0);
-            if (recovery_shapes[2 * issuer].x > 0 && least(-rating.all) == -default_rating)
-                drawn.all = beta_draw(own_scenarios, names[issuer], key0, key1, recovery_shapes + 2 * issuer);
+            const vfloat defaults = rating.all - (float)(default_rating - 1);  // positive where it does
+            if (recovery_shapes[2 * issuer].x > 0 && least(-defaults) < 0)
+                drawn.all = beta_draw(own_scenarios, names[issuer], key0, key1, recovery_shapes + 2 * issuer, defaults);
         } else if (own.x == default_rating) {
             rating.all = 0;
         }
