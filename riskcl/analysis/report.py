@@ -85,6 +85,7 @@ def _content(run: Run, risk_classes: bool, window: int) -> Content:
         shares = measures.contributions(run, "instrument", TOTAL, window, [max(levels)])[[focus]]
         group_shares = pd.Series(run.groups.sums(shares[focus].to_numpy()), group_names(run))
     listed = _MOST_STRESSES if run.is_stress else _WORST_SCENARIOS
+    ranked = ["module", "curve", "issuer"] if run.facts.get("issuers") else ["module", "curve"]
     return Content(
         facts=run.facts,
         summary=measures.summary(run),
@@ -93,7 +94,7 @@ def _content(run: Run, risk_classes: bool, window: int) -> Content:
         base_values=file["base_value"],
         shares=shares,
         window=0 if run.is_stress else window,
-        worst={by: drill.tail(run, None, listed, _MOVES, TOTAL, by) for by in ("module", "curve")},
+        worst={by: drill.tail(run, None, listed, _MOVES, TOTAL, by) for by in ranked},
         shock_rules=run.model.market.shock_rules,
         outside_fits=measures.outside_fits(run),
         provenance=provenance(run),

@@ -114,7 +114,9 @@ def test_a_reader_goes_from_the_total_to_a_position(large, browser):
     shares, summary = large.contributions()["ES 99%"], large.summary()
     books, issuers, desks = (browser.rows(f"#groups table:nth-of-type({at})") for at in (1, 2, 3))
     assert {row[0] for row in books} == {"Rates", "=1+1", "<b>", BOOK, "USD", "EUR", "Total"}
-    assert [row[0] for row in issuers] == [row[0] for row in desks] and issuers[-2][0] == "36 more"
+    assert [row[0] for row in issuers] == [row[0] for row in desks] and "38 more" in [
+        row[0] for row in issuers
+    ]
     assert sum(number(row[-1]) for row in issuers[:-1]) == pytest.approx(shares.sum(), abs=16 * 5)
     ranked = shares.sort_values(ascending=False).index.tolist()
     names = [row[0] for row in browser.rows("#contributors")]

@@ -122,7 +122,8 @@ def test_the_other_analyses_hold_the_issuers(run, tmp_path):
     assert change.abs().max() < ROUNDING < -run.what_if(remove="long").xs("total")["change"]["VaR 99%"]
     assert not any("credit" in name or "migration" in name for name in run.sensitivities().index)
     run.report(tmp_path / "report.html", capital=True)
-    assert "credit" in (tmp_path / "report.html").read_text()
+    page, moved = (tmp_path / "report.html").read_text(), run.tail(count=1, by="issuer")["factor"].iloc[0]
+    assert "<td>Credit</td>" in page and f"<span>{moved.removeprefix('credit/')}</span>" in page
 
 
 def test_a_new_rating_is_a_move_of_the_market(run, tmp_path, threads):
@@ -142,3 +143,10 @@ def test_a_run_resumes_only_with_the_same_issuers(tmp_path):
     assert {tmp_path / "issuers.csv", tmp_path / "transitions.csv"} <= set(same.config.inputs)
     prints = [fingerprint(job, plan_job(job), {}) for job in (same, jobs.job_of(tmp_path), other)]
     assert prints[0] == prints[1] != prints[2]
+
+
+def test_the_biting_stress_loses_the_var_with_no_default(run, tmp_path, threads):
+    biting = run.biting_scenario(0.7, "Shares", output=tmp_path / "biting.toml").attrs
+    assert "no default or migration" in biting["warnings"][0]
+    with riskcl.run(tmp_path / "biting.toml", client=threads) as stressed:
+        assert stressed.summary().loc["Shares"].iloc[1] == pytest.approx(-biting["value_at_risk"], rel=1e-5)

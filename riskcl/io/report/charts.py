@@ -12,7 +12,7 @@ import numpy as np
 from riskcl.arrays import Dates, Floats, Mask
 from riskcl.io.report.content import Unit, with_minus
 
-_MOST_TICKS, _DATE_TICKS = 6, 4  # as fit a phone
+_MOST_TICKS, _DATE_TICKS = 6, 3  # as fit a phone
 
 
 class Scale(NamedTuple):

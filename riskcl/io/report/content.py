@@ -40,7 +40,7 @@ class Content:
     base_values: Floats
     shares: pd.DataFrame  # by instrument: of one measure, or the P&L of the worst stresses, worst first
     window: int  # that smooths them
-    worst: Mapping[str, pd.DataFrame]  # as `Results.tail` gives, by module and by curve
+    worst: Mapping[str, pd.DataFrame]  # as `Results.tail` gives, by module, by curve and perhaps by issuer
     shock_rules: ShockRules  # the units of its shocks
     outside_fits: pd.DataFrame  # as `Results.outside_fits` gives
     provenance: list[tuple[str, str]]

@@ -105,7 +105,7 @@ def _coded(texts: pd.Series) -> dict[str, list[Any]]:
 class Explorer:
     """A table for each hierarchy, with the total last, and one of the positions.
 
-    The groups' columns are by group name. `ends` are how many positions are listed at first, from the
+    The groups' columns are by group name. `ends` are how many rows are listed at first, from the
     largest losses and from the largest gains.
     """
 
@@ -147,7 +147,9 @@ class Explorer:
         labels = [_coded(texts) for _, texts in self._positions.labels.items()]
         return {
             "hierarchies": [table.data() | self._tree(hierarchy) for table, hierarchy in trees],
-            "positions": self.positions.data() | {"labels": labels, "ends": self._ends},
+            "positions": self.positions.data() | {"labels": labels},
+            "listed": sum(self._ends),
+            "gains": self._ends[1],
         }
 
     def _tree(self, hierarchy: Hierarchy) -> dict[str, list[int]]:

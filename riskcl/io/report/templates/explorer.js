@@ -1,7 +1,7 @@
 // The tables of groups and positions. Users' text only ever becomes text nodes.
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
-const WHOLE_TREE = 40, FIRST_GROUPS = 15, MORE = 100, MOST_MORE = 1000;  // rows
+const WHOLE_TREE = 40, MORE = 100, MOST_MORE = 1000;  // rows
 const compareTexts = new Intl.Collator("en", {numeric: true}).compare;
 const range = count => Array.from({length: count}, (_, at) => at);
 const folded = text => text.toLowerCase().replaceAll("_", " ");
@@ -57,7 +57,7 @@ class Listing {
     this.shown = view.columns.map(at => this.columns[at]);
     const ranking = this.shown.filter(column => column.loss);
     this.byLoss = {column: ranking[0], sign: -ranking[0].loss};
-    this.barred = ranking.length == 1 ? ranking[0] : null;
+    this.barred = ranking.length == 1;
     if (![this.nameColumn, ...this.shown].includes(this.sorting?.column)) this.sorting = null;
     this.table.style.cssText = view.style;
     this.table.className = this.barred ? "with-bars" : "";
@@ -103,15 +103,18 @@ class Listing {
     return this.line(properties, element("td", {}, name), sum);
   }
 
-  // The first and the last of `rows`, around a line that stands for the rest and lists more of them.
-  paged(rows, first, last, describe) {
-    first += this.more;
+  // About `count` rows, and a line that stands for the rest and lists more of them. Until the reader sorts,
+  // the largest gains follow that line.
+  paged(rows, count, describe) {
+    const {values, loss} = this.byLoss.column;
+    const last = this.sorting ? 0 : rows.slice(-data.gains).filter(row => loss * values[row] < 0).length;
+    const first = count - last + this.more;
     const rest = rows.length > first + last + 1 ? rows.slice(first, rows.length - last) : [];
     const listed = rest.length ? [...rows.slice(0, first), ...rows.slice(rows.length - last)] : rows;
-    const largest = listed.reduce((most, row) => Math.max(most, Math.abs(this.barred?.values[row])), 0);
+    const largest = listed.reduce((most, row) => Math.max(most, Math.abs(values[row])), 0);
     const lines = listed.map(row => {
-      const loss = this.barred ? this.barred.loss * this.barred.values[row] : 0;
-      const bar = element("i", {className: loss > 0 ? "loss" : "gain", style: `width: ${100 * Math.abs(loss) / largest || 0}%`});
+      const lost = loss * values[row];
+      const bar = element("i", {className: lost > 0 ? "loss" : "gain", style: `width: ${100 * Math.abs(lost) / largest || 0}%`});
       return this.line(...describe(row), column => column.values[row], [bar]);
     });
     const onclick = () => {
@@ -146,7 +149,7 @@ class Tree extends Listing {
     const top = opened?.tree == this ? opened.row : this.total, depth = this.ancestry(top).length;
     const path = row => this.ancestry(row).slice(depth).map(each => this.names[each]);
     const isSearch = this.controls.words.length > 0;
-    let rows = this.under(top), first = FIRST_GROUPS;
+    let rows = this.under(top), count = data.listed;
     this.adds = !isSearch;  // a search may find groups within each other
     if (isSearch) {
       rows = this.sorted(rows.filter(row => this.controls.finds(path(row).join(" / "))), this.byLoss);
@@ -154,9 +157,9 @@ class Tree extends Listing {
       rows = this.sorted([...this.children[top]], this.byLoss);
     } else {
       rows = this.under(top, siblings => this.sorted(siblings, this.byLoss));
-      first = WHOLE_TREE;
+      count = WHOLE_TREE;
     }
-    const lines = this.paged(rows, first, 0, row => {
+    const lines = this.paged(rows, count, row => {
       const names = path(row), indent = isSearch ? 0 : names.length - 1;
       const name = element("button", {}, names.slice(indent).join(" / "));
       const onclick = () => openGroup({tree: this, row});
@@ -183,10 +186,7 @@ class Positions extends Listing {
       const texts = [this.nameColumn, ...this.shown.filter(column => column.texts)];
       rows = rows.filter(row => this.controls.finds([this.note(row), ...texts.map(each => each.values[row])].join(" ")));
     }
-    this.sorted(rows, this.byLoss);
-    const {values, loss} = this.byLoss.column, [first, last] = this.ends;
-    const offsets = this.sorting ? 0 : rows.slice(-last).filter(row => loss * values[row] < 0).length;
-    const lines = this.paged(rows, first + last - offsets, offsets, row =>
+    const lines = this.paged(this.sorted(rows, this.byLoss), data.listed, row =>
       [{}, element("td", {}, this.names[row], element("small", {}, this.note(row)))]);
     const count = `${rows.length.toLocaleString("en")} position${rows.length == 1 ? "" : "s"}`;
     return [...lines, this.sumLine({className: "sum"}, this.controls.words.length ? `${count} found` : count, rows)];
