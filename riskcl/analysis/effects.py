@@ -66,7 +66,7 @@ def _effects(run: Run, shocks: Floats, sets: Sequence[Sequence[int]], instrument
     Sets that move no instrument in common share a *trial*, in which they all are shocked. So thousands of
     issuers' curves take no more trials than one does.
     """
-    is_shocked = shocks.any(axis=0)
+    is_shocked = np.count_nonzero(shocks, axis=0) > 0
     users = _users(run, [[column for column in own if is_shocked[column]] for own in sets], instruments)
     trials, first_free = defaultdict[int, list[int]](list), np.zeros(len(instruments), np.int64)
     for number in sorted(range(len(sets)), key=lambda number: -len(users[number])):

@@ -121,7 +121,8 @@ def _write_job(run: Run, biting: pd.DataFrame, path: Path) -> None:
         results = results.with_stem(f"{results.stem}-biting")
     keys["output"] = keys.get("output", {}) | {"file": results.name}
     keys["compute"] = {"precision": run.facts["precision"]}
-    keys.pop("credit", None)
+    if keys.pop("credit", None):  # which made `issuer` a label
+        keys["portfolio"]["labels"] = list(run.model.labels)
     with writing(path, run.file) as file:
         file.write(toml_text(keys).encode())
 
