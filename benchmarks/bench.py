@@ -92,7 +92,8 @@ class Bench:
     def run(self, config: Path, *options: str, environment: Mapping[str, str] | None = None) -> Finished:
         """A whole `riskcl run`, which leaves results.h5 beside the config."""
         config.with_name("results.h5").unlink(missing_ok=True)
-        return timed([*RISKCL, "run", str(config), "--json", "--device", self.kind, *options], environment)
+        command = [*RISKCL, "run", str(config), "--json", "--device", self.kind, *options]
+        return timed(command, environment, config.parent)  # where no other riskcl shadows an earlier release
 
     @cache  # noqa: B019  (there is one Bench)
     def job(self, config: Path) -> Job:
@@ -125,12 +126,14 @@ class Bench:
         return float(error)
 
 
-def timed(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Finished:
+def timed(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, folder: Path | None = None
+) -> Finished:
     """Raises CalledProcessError, with the command's stderr, if it fails."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         started = time.perf_counter()
         process = psutil.Popen(
-            command, stdout=stdout, stderr=stderr, env={**os.environ, **(environment or {})}
+            command, stdout=stdout, stderr=stderr, cwd=folder, env={**os.environ, **(environment or {})}
         )
         peak, polls = 0, 0
         while process.poll() is None:
