@@ -26,7 +26,7 @@ def write_and_sync(path: Path, size: int) -> None:
 
 
 def main(device: str, path: str, size: str) -> None:
-    gc.set_threshold(100_000)  # as the command line does
+    gc.set_threshold(100_000)  # as the first release's command line did
     with local_cluster_for({"device": device}, needed=True) as cluster:
         assert cluster is not None
         *_, distributed = map(importlib.import_module, _LIBRARIES)

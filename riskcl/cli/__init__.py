@@ -62,7 +62,7 @@ def riskcl() -> None:
 
 def main() -> None:
     # The libraries' objects live to the end. Sweeping them while importing, and at exit, takes 0.5 s.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     settle_streams()
     try:
         with stop_on_signals():

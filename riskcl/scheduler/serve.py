@@ -168,7 +168,7 @@ def _listen(told: queue.Queue[Any]) -> None:
 
 
 def _main() -> None:
-    gc.set_threshold(100_000)  # imports are a third quicker without sweeps
+    gc.set_threshold(500_000)  # more objects than its imports make, which are a third quicker without sweeps
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # its group is in the background, and may still print
     told: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(told,), daemon=True).start()

@@ -118,7 +118,7 @@ def test_an_exception_does_not_cost_a_worker(client, job, reference, slowed, cap
             "import pathlib; from riskcl.pricing.pricer import Pricer\n"
             "def flaky(self, shocks, *rest):\n"
             f"    tokens = pathlib.Path({str(job.parent)!r}).glob('token*')\n"
-            "    for token in tokens if shocks.max() > 5 else ():\n"
+            "    for token in tokens if shocks.shocks.max() > 5 else ():\n"
             "        raise KeyError(token.unlink())\n"
             "    return Pricer.plain(self, shocks, *rest)\n"
             "Pricer._price = flaky",
