@@ -52,14 +52,15 @@ Frequency = Literal[1, 2, 4, 12]
 
 _DEPOSIT_KEYS = {"day_count", "calendar", "spot_days"}
 _PAR_KEYS = {*_DEPOSIT_KEYS, "frequency", "equal_coupons", "deposits_to", "deposit_day_count"}
+_FUTURES_KEYS = {"futures", "futures_volatility"}
 _CDS_KEYS = {"day_count", "calendar", "frequency", "discount_curve", "recovery", "cds_model", "coupon"}
 # The keys that each kind of quote reads, besides `quotes` and `interpolation`. FX rates count as the first.
 _KEYS_READ = {
     "zero_rate": {"compounding", "calendar", "spot_days"},
     "discount_factor": set(),
-    "deposit": _DEPOSIT_KEYS,
+    "deposit": {*_DEPOSIT_KEYS, *_FUTURES_KEYS},
     "par_yield": _PAR_KEYS,
-    "swap": {*_PAR_KEYS, "discount_curve", "float_frequency"},
+    "swap": {*_PAR_KEYS, *_FUTURES_KEYS, "discount_curve", "float_frequency"},
     "cds": _CDS_KEYS,
     "cds_upfront": _CDS_KEYS,
     "forward_points": {"pair", "discount_curve", "currency", "pip"},
@@ -121,6 +122,8 @@ class FactorSettings(Section):
     float_frequency: Frequency | None = None
     deposits_to: Period | None = None
     deposit_day_count: DayCount | None = None
+    futures: Literal["term", "overnight"] | None = None
+    futures_volatility: Annotated[WithUnit, Field(ge=0, lt=0.05)] | None = None
     discount_curve: str | None = None
     recovery: float | None = Field(default=None, ge=0, lt=1)
     calendar: CalendarName | None = None
@@ -146,8 +149,8 @@ class FactorSettings(Section):
         for key, example in _KEYS_NEEDED.get(self.quotes, {}).items():
             if getattr(self, key) is None:
                 raise ValueError(f'quotes = "{self.quotes}" needs a {key}, such as "{example}"')
-        if self.deposit_day_count and not self.deposits_to:
-            raise ValueError("deposit_day_count needs deposits_to")
+        if self.deposit_day_count and not (self.deposits_to or self.futures):
+            raise ValueError("deposit_day_count needs deposits_to, or futures")
         return self
 
     @model_validator(mode="after")

@@ -132,7 +132,8 @@ def _trades(quotes: Quotes, discount: Curve, today: np.datetime64) -> list[Terms
     if convention.cds_model == "isda":
         cuts = piece_ends(discount.times, _first_guess(quotes).max() + discount.values.max(), today)
         return [standard_cds(convention, date, today, cuts) for date in dates]
-    return [quoted_trade(convention, date, today) for date in dates]
+    periods = (factor.period for factor in quotes.factors)
+    return [quoted_trade(convention, date, today, own) for date, own in zip(dates, periods, strict=True)]
 
 
 def _upfronts(spreads: Quotes, discount: Curve, today: np.datetime64) -> Quotes:
@@ -152,7 +153,7 @@ def _upfronts(spreads: Quotes, discount: Curve, today: np.datetime64) -> Quotes:
 def _bootstrap(quotes: Quotes, discount: Curve, today: np.datetime64) -> Curve:
     """The curves on which every quoted trade is worth zero. Pillars lie at the trades' last payments."""
     convention, trades = quotes.convention, _trades(quotes, discount, today)
-    times = np.array([terms.last_time for terms in trades])
+    times = np.sort([terms.last_time for terms in trades])  # a spot lag may carry a swap past a future
     if not (np.diff(times, prepend=0) > 0).all():  # two quotes have rolled onto one day
         return Curve(quotes.times, np.full(quotes.values.T.shape, np.nan))
     own = Curve(times, np.eye(len(times)), convention.is_log_linear)

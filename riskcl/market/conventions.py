@@ -43,6 +43,8 @@ class Convention:
     float_frequency: int = 4
     deposits_to: str | None = None  # quotes up to this tenor are deposits
     deposit_day_count: str = "ACT/360"
+    futures: Literal["term", "overnight"] | None = None  # the rate that they settle on
+    futures_volatility: float = 0.0  # normal, for their convexity
     discount_curve: str | None = None
     recovery: float = 0.4
     calendar: str = ""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from riskcl.errors import suggestion
 from riskcl.market.dates import parse_period, period_years, tenor_date, years_between
+from riskcl.market.periods import ForwardPeriod
 
 CURVE_KINDS = ("rate", "spread", "dividend", "inflation", "hazard")  # continuous rates; shocks are added
 RELATIVE_KINDS = ("spot", "fx", "vol")  # a shock of 0.1 is +10%
@@ -28,6 +29,12 @@ class Factor:
     time: float | None = None  # years; None for a flat curve or a scalar
     second: float | None = None  # a volatility's strike, or its swap's tenor in years
     is_final: bool = False  # a shock that is added after the curve is extrapolated
+    # Of a FRA's or a future's quote. As a point on the curve, it is one more spelling of the period's end.
+    period: ForwardPeriod | None = field(default=None, compare=False)
+
+    @property
+    def is_future(self) -> bool:
+        return self.period is not None and self.period.is_future
 
 
 def kind_of(name: str) -> str:
@@ -94,8 +101,11 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
     name = f"{kind}/{parts[0]}"
     if len(parts) == 1:
         return Factor(name)
+    forward = ForwardPeriod.named(parts[1]) if kind == "rate" else None
     try:
-        if in_years and (period := parse_period(parts[1])):
+        if forward:
+            time = float(years_between(valuation_date, forward.dates(valuation_date)[1]))
+        elif in_years and (period := parse_period(parts[1])):
             time = period_years(*period)
         else:
             time = _tenor_years(parts[1], valuation_date)
@@ -103,7 +113,7 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
         raise ValueError(f"has a bad tenor: {error}") from None
     if time < 0:
         raise ValueError(f"lies before the valuation date, {valuation_date}; remove it")
-    return Factor(name, time, _second_axis(parts[2]) if len(parts) == 3 else None)
+    return Factor(name, time, _second_axis(parts[2]) if len(parts) == 3 else None, period=forward)
 
 
 @lru_cache(maxsize=4096)

@@ -28,7 +28,9 @@ def factor_text(factor: Factor, valuation_date: np.datetime64, in_years: bool = 
     """A spelling that `parse_factor` reads back as this factor, or else as the nearest day."""
     if factor.time is None:
         return factor.name
-    tenor = _tenor_in_years(factor.time) if in_years else _dated_tenor(factor.time, valuation_date)
+    tenor = factor.period or (
+        _tenor_in_years(factor.time) if in_years else _dated_tenor(factor.time, valuation_date)
+    )
     second = "" if factor.second is None else "/" + repr(float(factor.second)).removesuffix(".0")
     return f"{factor.name}/{tenor}{second}" + (f"/{FINAL}" if factor.is_final else "")
 

@@ -1,4 +1,4 @@
-"""The deposit, par bond, swap or CDS behind a quote. Each is worth zero on the right curve."""
+"""The deposit, FRA, future, par bond, swap or CDS behind a quote. Each is worth zero on the right curve."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from riskcl.market.dates import (
 )
 from riskcl.market.daycount import CANADIAN, DAY_COUNTS, ICMA, canadian_fractions, year_fractions
 from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals
+from riskcl.market.periods import ForwardPeriod
 
 FREQUENCIES = {"par_yield": 2, "swap": 1, "cds": 4}
 _DAY_COUNTS = {"deposit": "ACT/360", "par_yield": ICMA, "swap": "ACT/360", "cds": "ACT/360"}
@@ -48,9 +49,17 @@ class Terms:
 
 
 @lru_cache(maxsize=512)  # a date's market and its history's moves ask for the same trades
-def quoted_trade(convention: Convention, tenor_end: np.datetime64, today: np.datetime64) -> Terms:
+def quoted_trade(
+    convention: Convention,
+    tenor_end: np.datetime64,
+    today: np.datetime64,
+    period: ForwardPeriod | None = None,
+) -> Terms:
     trade = _Trade(convention, tenor_end, today)
-    if convention.quotes == "deposit":
+    if period:
+        day_count = trade.day_count if convention.quotes == "deposit" else convention.deposit_day_count
+        parts = trade.forward(period, day_count)
+    elif convention.quotes == "deposit":
         parts = trade.deposit(trade.day_count)
     elif convention.deposits_to and tenor_end <= tenor_date(convention.deposits_to, today):
         parts = trade.deposit(convention.deposit_day_count)
@@ -122,6 +131,30 @@ class _Trade:
             end = np.busday_offset(start, 1, "preceding", busdaycal=self._calendar)
         fraction = _fractions(day_count, start, end, days_between(start, end) / 365)
         return [self._terms(-1, 0, end=start), self._terms(1, fraction, end=end)]
+
+    def forward(self, period: ForwardPeriod, day_count: str) -> list[Floats]:
+        """A FRA or a future. A future's convexity is that of Ho and Lee's model."""
+        start, end = (np.array([date]) for date in period.dates(self.start))
+        is_overnight = period.is_future and self.convention.futures == "overnight"
+        if not is_overnight:
+            start = self._rolled(start)
+            end = self._rolled(add_months(start, period.months))
+        fraction = _fractions(day_count, start, end, days_between(start, end) / 365)
+        begins, length = years_between(self.today, start), years_between(start, end)
+        variance = period.is_future * self.convention.futures_volatility**2
+        if period.is_averaged:
+            drift = variance * ((begins + length) ** 3 - begins**3) / 6
+            return [self._terms(drift, -fraction), *self._daily_interest(start[0], end[0])]
+        kept = np.exp(-variance * length * (begins**2 / 2 + begins * length + is_overnight * length**2 / 3))
+        return [self._terms(-1, 0, end=start), self._terms(kept, kept * fraction, end=end)]
+
+    def _daily_interest(self, start: np.datetime64, end: np.datetime64) -> list[Floats]:
+        """The sum of each day's simple interest, at the overnight rate of the latest business day."""
+        observed = np.busday_offset(np.arange(start, end), 0, "preceding", busdaycal=self._calendar)
+        observed, days = np.unique(np.maximum(observed, self.today), return_counts=True)
+        until = np.busday_offset(observed, 1, "preceding", busdaycal=self._calendar)
+        share = days / days_between(observed, until)
+        return [self._terms(share, 0, start=until, end=observed), self._terms(-share, 0)]
 
     def par_bond(self) -> list[Floats]:
         _, ends, fractions = self._periods(self.frequency)

@@ -67,7 +67,7 @@ def table_quotes(
                     continue
                 _check_fits(factor, cell, cells)
                 cells[factor.name][factor] = cell
-                check_tenor(factor, convention)
+                check_tenor(factor, convention, valuation_date)
             except ValueError as error:
                 table.reject(np.array([cell.position]), cell.factor_column, str(error))
     return {name: _quotes(own, convention_of(name)) for name, own in cells.items()}
@@ -118,11 +118,11 @@ def _check_fits(factor: Factor, cell: _Cell, cells: Mapping[str, dict[Factor, _C
 
 
 def _quotes(cells: dict[Factor, _Cell], convention: Convention) -> Quotes:
-    by_column: dict[tuple[int, str], list[Factor]] = defaultdict(list)
+    by_column: dict[tuple[int, str, bool], list[Factor]] = defaultdict(list)
     for factor, cell in cells.items():
-        by_column[id(cell.table), cell.value_column].append(factor)
+        by_column[id(cell.table), cell.value_column, factor.is_future].append(factor)
     values: dict[Factor, Floats] = {}
-    for (_, column), factors in by_column.items():
+    for (_, column, _), factors in by_column.items():
         rows = np.array([cells[factor].position for factor in factors])
         read = np.array([cells[factor].value for factor in factors])
         checked = checked_quotes(cells[factors[0]].table, column, rows, read, factors[0], convention)

@@ -18,6 +18,7 @@ from riskcl.io.tables.reading import read_table
 from riskcl.market.conventions import Convention, Quotes, check_settings
 from riskcl.market.factors import KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.history import Check, History
+from riskcl.market.periods import futures_rates
 from riskcl.market.plausible.levels import are_sound, check_tenor, checked_quotes, is_curve_origin
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
@@ -234,7 +235,7 @@ def _series(
             factor = parse_factor(text, today, convention.quotes_in_years)
             if is_curve_origin(factor, convention):
                 continue
-            check_tenor(factor, convention)
+            check_tenor(factor, convention, today)
         except ValueError as error:
             mapping = (
                 f'values.factor = {{ "{text}" = "rate/USD/5Y" }}'
@@ -245,6 +246,8 @@ def _series(
             continue
         values, is_unread = read(column)[0][cells.rows], read(column)[1][cells.rows]
         is_sound = not is_unread.any() and are_sound(values, factor.name, convention)
+        if factor.is_future:
+            is_sound, values = False, futures_rates(values)
         check = None if is_sound else partial(_check, table, dates, cells, factor, convention)
         is_quoted = ~np.isnan(values)
         series.append(

@@ -10,6 +10,7 @@ import numpy as np
 from riskcl.arrays import Floats, Ints, Mask
 from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.factors import Factor, kind_of
+from riskcl.market.periods import futures_rates
 from riskcl.market.plausible.limits import (
     limits_of,
     pattern_of,
@@ -55,8 +56,15 @@ def are_sound(values: Floats, name: str, convention: Convention) -> bool:
 def checked_quotes(
     table: Table, column: str, rows: Ints, values: Floats, factor: Factor, convention: Convention
 ) -> Floats:
-    """The values of those rows, with NaN for each that is rejected. `factor` is any one of their name's."""
+    """The values of those rows, with NaN for each that is rejected. `factor` is any one of their name's.
+
+    If it is a future, they all are, and their prices come back as rates.
+    """
     name, limits = factor.name, limits_of(factor.name)
+    if factor.is_future:
+        bad = np.abs(rates := futures_rates(values)) > 0.5
+        table.reject(rows[bad], column, "is not the price of a future; write a rate of 3.75% as 96.25")
+        return np.where(bad, np.nan, rates)
     for bad, problem in _impossible(values, name, convention):
         if bad.any():
             table.reject(rows[bad & (values != 0)], column, problem)
@@ -110,7 +118,7 @@ def is_curve_origin(factor: Factor, convention: Convention) -> bool:
     return factor.time == 0 and convention.quotes == "discount_factor"
 
 
-def check_tenor(factor: Factor, convention: Convention) -> None:
+def check_tenor(factor: Factor, convention: Convention, today: np.datetime64) -> None:
     """Raises ValueError, in words that can follow the factor, where its quote needs a term."""
     if factor.is_final:
         raise ValueError("names a shock and not a quote; remove /final")
@@ -118,3 +126,17 @@ def check_tenor(factor: Factor, convention: Convention) -> None:
         raise ValueError(f"needs a tenor after the valuation date, since it is a {convention.quotes} quote")
     if convention.compounding == "simple" and factor.time is None:
         raise ValueError("needs a tenor, since it is simply compounded")
+    if factor.period and (convention.quotes not in ("deposit", "swap") or convention.tenors == "years"):
+        raise ValueError(
+            'is a FRA or a future; give its curve quotes = "swap" or "deposit" in [market.factors], and no'
+            ' tenors = "years"'
+        )
+    if factor.period and factor.is_future:
+        if convention.futures is None:
+            raise ValueError(
+                'is a future; give its curve futures = "term" or "overnight" in [market.factors]'
+            )
+        if factor.period.is_averaged and convention.futures == "term":
+            raise ValueError('is a monthly average of an overnight rate, but its curve has futures = "term"')
+        if (start := factor.period.dates(today)[0]) < today:
+            raise ValueError(f"is a future whose period began on {start}; remove it, or quote a deposit")
