@@ -141,27 +141,32 @@ class Graph(ABC):
         self._options: dict[str, Any] = {"workers": only, "retries": _RETRIES}
         self._futures: set[Future] = set()
         [self._common] = self._held(self._send("common", ["market"], [packed.common]))
-        shards = self._held(self._send("shard", packed.holdings, packed.parcels))
-        # For each shard, the inputs of each of its copies.
-        self._copies = [[[self._common, shard]] for shard in shards]
-        if len(shards) <= _MOST_DEALT_SHARDS:
+        self._copies: list[list[list[Future]]]  # for each shard, the inputs of each of its copies
+        if len(packed.parcels) <= _MOST_DEALT_SHARDS:
             # Tasks with one input wait in Dask's queue for any worker, if they are over twice the threads.
-            self._deal(shards, list(threads), len(shards) == 1 and tiles > 2 * sum(threads.values()))
+            self._deal(list(threads), len(packed.parcels) == 1 and tiles > 2 * sum(threads.values()))
+        else:
+            shards = self._held(self._send("shard", packed.holdings, packed.parcels))
+            self._copies = [[[self._common, shard]] for shard in shards]
 
-    def _send(self, what: str, details: Sequence[str], parcels: list[Parcel]) -> list[Future]:
+    def _send(self, what: str, details: Sequence[str], parcels: list[Parcel], **hint: Any) -> list[Future]:
         names = [(f"send {self._packed.subject}", detail) for detail in details]
-        return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], workers=self.only)
+        options = {"workers": self.only} | hint
+        return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], **options)
 
-    def _deal(self, shards: list[Future], workers: list[str], is_queued: bool) -> None:
-        packed, self._copies = self._packed, [[] for _ in shards]
-        for seat in range(max(len(shards), len(workers))):
-            number, worker = seat % len(shards), workers[seat % len(workers)] if workers else None
-            hint = {
+    def _deal(self, workers: list[str], is_queued: bool) -> None:
+        packed, count, shards = self._packed, len(self._packed.parcels), list[Future]()
+        self._copies = [[] for _ in range(count)]
+        for seat in range(max(count, len(workers))):
+            number, worker = seat % count, workers[seat % len(workers)] if workers else None
+            hint: dict[str, Any] = {
                 "workers": worker,
                 "allow_other_workers": bool(worker) and not self.only,
                 "priority": _AHEAD,
             }
             copies, holdings = self._copies[number], packed.holdings[number]
+            if seat < count:  # one by one, so that the first is prepared while the others travel
+                shards += self._held(self._send("shard", [holdings], [packed.parcels[number]], **hint))
             if not (copies and is_queued):
                 name = (f"copy {packed.subject}", holdings)
                 copies.append(
@@ -169,9 +174,8 @@ class Graph(ABC):
                         self._caller.map(operator.or_, [name], [self._common], [shards[number]], **hint)
                     )
                 )
-            if len(workers) > 1 and seat < len(
-                workers
-            ):  # so that none waits for a pilot to end before it starts
+            # So that none waits for a pilot to end, or for the last shard to be sent.
+            if len(workers) > 1 and seat < 2 * len(workers):
                 source = Source(packed.run, number, copies[-1][0].key)
                 call = Call((f"prepare {packed.subject}", holdings), self._prepare, (source,), copies[-1])
                 self._held(self._caller.submit([call], **hint))
