@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from riskcl.config.toml import read_toml
+from riskcl.config.extends import merged_keys, read_layers
 from riskcl.scheduler.processes import local_cluster_for, workers_by_cores
 from riskcl.timing import Timings
 
@@ -72,7 +72,7 @@ def timed_run(
 
 
 def _compute_keys(config: Path, **given: object) -> dict[str, Any]:
-    written = read_toml(config)[1].get("compute")
+    written = merged_keys(read_layers(config)).get("compute")
     own = {key: value for key, value in given.items() if value is not None}
     return (written if isinstance(written, dict) else {}) | own
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin
 
 from riskcl.config.section import Section
+from riskcl.config.table_file import TableFile
 from riskcl.errors import listing, suggestion
 
 _ANY_NAME = "NAME"  # stands for a key that the user chooses
@@ -15,6 +17,13 @@ class _Key(NamedTuple):
     name: str
     tables: tuple[str, ...]
     source: str | None  # the only `source` of [scenarios] that has it
+    takes_path: bool
+
+
+def _takes_path(kind: Any) -> bool:
+    if get_origin(kind):
+        return get_origin(kind) not in (dict, Mapping) and any(map(_takes_path, get_args(kind)))
+    return isinstance(kind, type) and issubclass(kind, Path | TableFile)
 
 
 def _keys(kind: Any, tables: tuple[str, ...] = (), source: str | None = None) -> Iterator[_Key]:
@@ -27,20 +36,32 @@ def _keys(kind: Any, tables: tuple[str, ...] = (), source: str | None = None) ->
         if tables == ("scenarios",):
             (source,) = get_args(kind.model_fields["source"].annotation)
         for name, field in kind.model_fields.items():
-            yield _Key(name, tables, source)
+            yield _Key(name, tables, source, _takes_path(field.annotation))
             yield from _keys(field.annotation, (*tables, name), source)
+
+
+def path_test(root: type[Section]) -> Callable[[tuple[str, ...]], bool]:
+    """Says whether a text under this key, after the tables that hold it, is a path."""
+    known = {(*key.tables, key.name) for key in _keys(root) if key.takes_path}
+    return lambda key: any(
+        len(each) == len(key) and all(own in (part, _ANY_NAME) for own, part in zip(each, key, strict=True))
+        for each in known
+    )
 
 
 def problems(
     root: type[Section], given: Mapping[str, Any], details: Sequence[Mapping[str, Any]]
-) -> list[str]:
+) -> list[tuple[Sequence[object], str]]:
+    """Each with its key."""
     keys, scenarios = list(_keys(root)), given.get("scenarios")
     scenarios = scenarios if isinstance(scenarios, dict) else {}
-    found = []
+    found: list[tuple[Sequence[object], str]] = []
     if source := _forgotten_source(keys, scenarios):
-        found = [f'[scenarios] source: is missing; these keys need source = "{source}"']
+        found = [(["scenarios"], f'[scenarios] source: is missing; these keys need source = "{source}"')]
         details = [detail for detail in details if detail["loc"][:1] != ("scenarios",)]
-    return [*found, *(_described(detail, keys, scenarios.get("source", "file")) for detail in details)]
+    return found + [
+        (each["loc"], _described(each, keys, scenarios.get("source", "file"))) for each in details
+    ]
 
 
 def _forgotten_source(keys: Sequence[_Key], scenarios: Mapping[str, Any]) -> str | None:

@@ -12,18 +12,20 @@ from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_
 
 from riskcl.config.compute import ComputeConfig
 from riskcl.config.credit import CreditConfig
+from riskcl.config.extends import merged_keys, read_layers, stating
 from riskcl.config.horizon import HorizonConfig
 from riskcl.config.market import MarketConfig
 from riskcl.config.output import OutputConfig
 from riskcl.config.portfolio import PortfolioConfig
-from riskcl.config.problems import problems
+from riskcl.config.problems import path_test, problems
 from riskcl.config.scenarios import ScenariosConfig
 from riskcl.config.section import Section
-from riskcl.config.toml import read_toml
+from riskcl.config.toml import toml_text
 from riskcl.errors import Faults
 
 
 class Config(Section):
+    extends: None = None  # resolved before validation, and here so that messages know the key
     valuation_date: datetime.date
     currency: str = Field(min_length=1)
     portfolio: PortfolioConfig
@@ -37,6 +39,7 @@ class Config(Section):
     _path: Path = PrivateAttr()
     _text: str = PrivateAttr()
     _inputs: list[Path] = PrivateAttr()
+    _named_in: dict[Path, Path] = PrivateAttr(default_factory=dict)
 
     @field_validator("valuation_date", mode="before")
     @classmethod
@@ -58,7 +61,12 @@ class Config(Section):
 
     @property
     def text(self) -> str:
+        """With `extends`, that of the same job in one file."""
         return self._text
+
+    def file_naming(self, path: Path) -> Path:
+        """The job's file, or the base, in which an input's path is written."""
+        return self._named_in.get(path, self._path)
 
     @property
     def inputs(self) -> list[Path]:
@@ -68,17 +76,23 @@ class Config(Section):
 def load_config(path: str | Path, overrides: Mapping[str, Mapping[str, object]] | None = None) -> Config:
     """`overrides` replaces keys, by section; a value of None leaves the key as it is."""
     path = Path(path)
-    text, keys = read_toml(path)
+    own, *bases = layers = read_layers(path)
+    named_in = {
+        path.parent / each: base.path for base in reversed(bases) for each in base.rebased(path_test(Config))
+    }
+    keys = merged_keys(layers)
+    text = f"# With the keys of the files that it extends.\n{toml_text(keys)}" if bases else own.text
     for section, values in (overrides or {}).items():
         if isinstance(keys.setdefault(section, {}), dict):
-            keys[section] |= {key: value for key, value in values.items() if value is not None}
-    context: dict[str, Any] = {"folder": path.parent, "inputs": []}
+            keys[section] = keys[section] | {key: at for key, at in values.items() if at is not None}
+    context: dict[str, Any] = {"folder": path.parent, "inputs": [base.path for base in bases]}
     try:
         config = Config.model_validate(keys, context=context)
     except ValidationError as error:
         faults = Faults()
-        for problem in problems(Config, keys, error.errors()):
-            faults.add_once(f"{path}, {problem}")
+        for key, problem in problems(Config, keys, error.errors()):
+            faults.add_once(f"{' with '.join(map(str, stating(layers, key)))}, {problem}")
         faults.raise_if_any()
     config._path, config._text, config._inputs = path, text, context["inputs"]
+    config._named_in = named_in
     return config

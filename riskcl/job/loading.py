@@ -134,7 +134,7 @@ def _is_there(section: Section, config: Config, faults: Faults) -> bool:
     """Whether all of a section's files exist. Records those that do not."""
     missing = [path for path in dict.fromkeys(paths_in(section)) if not path.is_file()]
     for path in missing:
-        faults.add(f"{path}: no such file; paths are relative to {config.path}")
+        faults.add(f"{path}: no such file; paths are relative to {config.file_naming(path)}")
     return not missing
 
 
