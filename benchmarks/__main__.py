@@ -14,6 +14,7 @@ from benchmarks.backtest import backtest
 from benchmarks.bench import Bench
 from benchmarks.credit import credit_cost
 from benchmarks.device import device_time
+from benchmarks.exposure import against_ore, exposure
 from benchmarks.interactive import interactive
 from benchmarks.names import many_names
 from benchmarks.report import report
@@ -28,6 +29,8 @@ _FOR_EACH_JOB = ("whole", "device", "release", "horizon", "backtest")
 _ONCE = (
     "names",
     "credit",
+    "exposure",
+    "ore",
     "file",
     "interactive",
     "report",
@@ -91,6 +94,8 @@ def main(
         once = {
             "names": many_names,
             "credit": credit_cost,
+            "exposure": exposure,
+            "ore": against_ore,
             "file": from_file,
             "interactive": interactive,
             "report": report,

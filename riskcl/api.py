@@ -59,15 +59,19 @@ def timed_run(
     with local_cluster_for(compute, needed=client is None) as cluster:
         with timings.stage("import"):
             from riskcl.config.root import load_config
+            from riskcl.exposure.sources import is_on_paths
             from riskcl.io.scenarios.stored_scenarios import flush_open_files
             from riskcl.results import Results
             from riskcl.scheduler.batch import Request, run_batch
+            from riskcl.scheduler.paths import run_paths
 
         with timings.stage("read"):
             loaded = load_config(path, overrides)
             flush_open_files(loaded.inputs)  # before they are hashed
         report = Path(performance_report) if performance_report else None
-        run_batch(Request(loaded, cluster, client, fresh, report, strict), timings)
+        (run_paths if is_on_paths(loaded) else run_batch)(
+            Request(loaded, cluster, client, fresh, report, strict), timings
+        )
     return Results(loaded.output.file), timings
 
 

@@ -10,17 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskcl.analysis.paths.drill import market_on_path, sets_on_path
 from riskcl.arrays import Array, Ints
 from riskcl.book.credit_layout import CreditLayout
 from riskcl.book.legs import Claims
 from riskcl.config.root import load_config
 from riskcl.errors import Faults, InputError, listing, suggestion
+from riskcl.exposure.loading import PathJob, load_path_job
+from riskcl.exposure.problem import TradeValues
+from riskcl.exposure.sources import is_on_paths
 from riskcl.instruments.portfolio import Portfolio
 from riskcl.job.loading import Job, load_job, load_portfolio
 from riskcl.kernels.credit import outcomes
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, drawn, numbered
+from riskcl.paths.pricer import PathPricer
+from riskcl.paths.sources.base import Paths
 from riskcl.pricing.breakdown import Shocked, breakdown, with_formulas_apart
 from riskcl.pricing.pricer import NotFinite, Priced, Pricer
 from riskcl.scenarios.source import ScenarioSource
@@ -34,6 +40,11 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         faults = Faults()
         (market, portfolio), doubts = load_portfolio(config, faults), faults.warnings
         instrument = _find_instrument(portfolio, instrument_id)
+    elif is_on_paths(config):
+        on_paths = load_path_job(config)
+        market, portfolio, doubts = on_paths.paths.market, on_paths.portfolio, on_paths.doubts
+        instrument = _find_instrument(portfolio, instrument_id)
+        outcome = _along_path(on_paths, instrument, _find_scenario(on_paths.paths, scenario))
     else:
         job = load_job(config)
         market, portfolio, doubts = job.market, job.portfolio, job.doubts
@@ -69,7 +80,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
             "time_pnl": float(own.time_pnl()[0]),
             **{f"horizon_{name}": table for name, table in tables.items()},
         }
-    if outcome:
+    if "pnl" in outcome:
         outcome["scenario_value"] = value + pnl
     warnings += [what for what, instruments in portfolio.warnings.items() if instrument in instruments]
     return {
@@ -95,7 +106,7 @@ def _find_instrument(portfolio: Portfolio, instrument_id: str) -> int:
     return ids.index(instrument_id)
 
 
-def _find_scenario(scenarios: ScenarioSource, wanted: str) -> int:
+def _find_scenario(scenarios: ScenarioSource | Paths, wanted: str) -> int:
     """A label comes before a number, so `#7` is there for a position that is also some label."""
     labels = np.zeros(0, object) if scenarios.labels is None else scenarios.labels
     matches = np.flatnonzero(np.asarray(labels, object) == wanted)
@@ -109,6 +120,20 @@ def _find_scenario(scenarios: ScenarioSource, wanted: str) -> int:
     raise InputError(
         f"there is no scenario {wanted!r}; give a number from 0 to {scenarios.count - 1}{such_as}"
     )
+
+
+def _along_path(job: PathJob, instrument: int, number: int) -> dict[str, Any]:
+    """Its value on each date, beside its netting set's, and the market that it reads."""
+    problem, compute, own = job.problem, job.config.compute, np.array([instrument])
+    device = choose_devices(compute.device, compute.precision)[0]
+    values = TradeValues(own, own, np.array([number])).figures(problem, PathPricer(device))["value"]
+    path = pd.DataFrame({"date": job.paths.dates.astype(str), "value": values.ravel().astype(float)})
+    if problem.netting:
+        netted = sets_on_path(problem, device, problem.set_of[own], number)
+        path[["netting_set_value", "collateral", "exposure"]] = netted.to_numpy()
+    market = market_on_path(problem, device, sorted(job.portfolio.book.take(own).dependents()), number)
+    label = job.paths.label(number)
+    return {"scenario": label, "scenario_number": number, "path": path, "path_market": market.reset_index()}
 
 
 def _price(job: Job, instrument: int, number: int) -> tuple[Shocked, Priced, dict[str, object]]:

@@ -35,22 +35,32 @@ class Results:
     In them `by` is "instrument", "group" for the run's hierarchies, or any of the labels that it kept.
     """
 
+    _file: ResultsFile
+
+    def __new__(cls, path: str | os.PathLike[str], *_: Any, **__: Any) -> Self:
+        from riskcl.path_results import PathResults
+
+        file = ResultsFile(Path(path))
+        results: Any = super().__new__(PathResults if "dates" in file.facts else cls)
+        results._file = file
+        return results
+
     def __init__(self, path: str | os.PathLike[str], device: str | None = None) -> None:
         self.path = Path(path)
-        self._run = Run(ResultsFile(self.path), device)
+        self._run = Run(self._file, device)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._run.file:
+        if name.startswith("_") or name not in self._file:
             needs = {"pnl": "; it needs cube = true", "group": "; it needs group_by"}
-            if name == "group_pnl" and "group" in self._run.file:
+            if name == "group_pnl" and "group" in self._file:
                 needs["group"] = '; it needs keep = "pnl"'
             raise AttributeError(f"these results have no {name!r}{needs.get(name.split('_')[0], '')}")
-        file = self._run.file
+        file = self._file
         self.__dict__[name] = file.cube if name == "pnl" else file.read(name)
         return self.__dict__[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._run.file.names]
+        return [*super().__dir__(), *self._file.names]
 
     def __repr__(self) -> str:
         instruments, scenarios = (
@@ -70,7 +80,7 @@ class Results:
     @property
     def facts(self) -> dict[str, Any]:
         """The run's settings, provenance and warnings."""
-        return self._run.facts
+        return self._file.facts
 
     def summary(self) -> pd.DataFrame:
         """Base value, VaR and expected shortfall, by group and in total. Stresses give their P&L instead."""

@@ -31,7 +31,7 @@ class Difference:
 def side_by_side(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """Two tables with the same columns, as a row for each cell. A row that one lacks is zero there."""
     rows = before.index.union(after.index, sort=False)
-    if before.index.name == "group":
+    if before.index.name != "instrument" and TOTAL in rows:
         rows = pd.Index([*sorted(rows.drop(TOTAL)), TOTAL])
     status = np.select([~rows.isin(before.index), ~rows.isin(after.index)], ["added", "removed"], "kept")
     old, new = (table.reindex(rows, fill_value=0.0).to_numpy().ravel() for table in (before, after))
@@ -65,10 +65,13 @@ def diff(before: Run, after: Run, window: int) -> Difference:
     else:
         tables = [_measure_tables(run, shared_levels(before, after), window) for run in (before, after)]
     groups, instruments = (side_by_side(*pair) for pair in zip(*tables, strict=True))
+    return Difference(groups, instruments, changed_inputs(before, after))
+
+
+def changed_inputs(before: Run, after: Run) -> pd.DataFrame:
     old, new = dict(_settings(before.facts)), dict(_settings(after.facts))
     changed = [(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
-    inputs = pd.DataFrame(changed, columns=["input", "before", "after"], dtype=object).set_index("input")
-    return Difference(groups, instruments, inputs)
+    return pd.DataFrame(changed, columns=["input", "before", "after"], dtype=object).set_index("input")
 
 
 def group_measures(run: Run, levels: list[float]) -> pd.DataFrame:

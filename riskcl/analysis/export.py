@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,7 @@ def _cube(run: Run) -> Rows:
     return Rows(len(ids) * run.count, parts())
 
 
-def _provenance(run: Run) -> Rows:
+def provenance_rows(run: Run) -> Rows:
     return Rows.of(pd.DataFrame(provenance(run), columns=["item", "value"]).set_index("item"))
 
 
@@ -110,21 +111,33 @@ TABLES: dict[str, Callable[[Run, int | None], Rows]] = {
     "convergence": lambda run, _: Rows.of(measures.convergence(run, None, TOTAL, STORED_LEVEL)),
     "sensitivities": lambda run, _: Rows.of(listed(sensitivities(run, "instrument"))),
     "outside_fits": lambda run, _: Rows.of(measures.outside_fits(run)),
-    "provenance": lambda run, _: _provenance(run),
+    "provenance": lambda run, _: provenance_rows(run),
 }
 
 
 def export(run: Run, path: Path, tables: str | Sequence[str] | None, window: int | None) -> None:
+    known = {name: partial(table, run, window) for name, table in TABLES.items()}
+    export_tables(run, path, tables, known, ["summary", "instruments", "provenance"])
+
+
+def export_tables(
+    run: Run,
+    path: Path,
+    tables: str | Sequence[str] | None,
+    known: Mapping[str, Callable[[], Rows]],
+    sheets: list[str],
+) -> None:
+    """By default a workbook gets the `sheets`, and any other file the first of them."""
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise InputError(f"{path}: end the name in one of {', '.join(SUFFIXES)}")
-    usual = ["summary", "instruments", "provenance"] if suffix == ".xlsx" else ["summary"]
+    usual = sheets if suffix == ".xlsx" else sheets[:1]
     names = list(dict.fromkeys(as_texts(tables or usual)))
     for name in names:
-        if name not in TABLES:
+        if name not in known:
             raise InputError(
-                f"there is no table {name!r}{suggestion(name, TABLES)}; they are {', '.join(TABLES)}"
+                f"there is no table {name!r}{suggestion(name, known)}; they are {', '.join(known)}"
             )
     if len(names) > 1 and suffix != ".xlsx":
         raise InputError(f"{path}: holds one table; export each to its own file, or all to an .xlsx")
     with writing(path, run.file) as draft:
-        write_tables(draft, suffix, {name: TABLES[name](run, window) for name in names})
+        write_tables(draft, suffix, {name: known[name]() for name in names})

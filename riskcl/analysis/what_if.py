@@ -50,9 +50,10 @@ class _Trades:
         return dict(zip([*(self._groups.names[row] for row in rows.tolist()), TOTAL], sums, strict=True))
 
 
-def what_if(
+def changes_asked(
     run: Run, add: Source | None, remove: Names, side_tables: Mapping[str, Source | None]
-) -> pd.DataFrame:
+) -> tuple[dict[str, Source], Ints]:
+    """The side tables that are given, and the instruments to remove."""
     for name in side_tables:
         if name not in SIDE_TABLES:
             raise TypeError(f"what_if takes no argument {name!r}{suggestion(name, SIDE_TABLES)}")
@@ -61,6 +62,13 @@ def what_if(
     if add is None and (sides or not len(removed)):
         reason = f"{listing(sides)} can only go with trades to add" if sides else "nothing would change"
         raise InputError(f"{reason}; give trades to add, or ids to remove")
+    return sides, removed
+
+
+def what_if(
+    run: Run, add: Source | None, remove: Names, side_tables: Mapping[str, Source | None]
+) -> pd.DataFrame:
+    sides, removed = changes_asked(run, add, remove, side_tables)
     changes: list[tuple[int, _Trades]] = []  # each with its sign
     warnings: list[str] = []
     if len(removed):
@@ -120,8 +128,10 @@ def _table(source: Source, name: str, faults: Faults) -> Table:
     return read_table(Path(source), faults)
 
 
-def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) -> tuple[Portfolio, Coverage]:
-    faults, model, originals = Faults(), run.model, run.originals
+def resolve_added(
+    run: Run, add: Source, sides: Mapping[str, Source], removed: Ints, faults: Faults
+) -> tuple[Portfolio, Table]:
+    model, originals = run.model, run.originals
     config, table = originals.config, _table(add, "the added trades", faults)
     tables, no_fixings = {name: _table(source, name, faults) for name, source in sides.items()}, ""
     if "fixings" not in tables:
@@ -146,6 +156,12 @@ def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) 
     portfolio = resolve_portfolio(holdings, model.market, run.facts["currency"], horizon=horizon)
     if faults and no_fixings:
         faults.add(no_fixings)
+    return portfolio, table
+
+
+def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) -> tuple[Portfolio, Coverage]:
+    faults, model, config = Faults(), run.model, run.originals.config
+    portfolio, _ = resolve_added(run, add, sides, removed, faults)
     ids, rules = np.array(portfolio.book.ids, object), config.scenarios.rules
     dependencies = {name: ids[users].tolist() for name, users in portfolio.book.dependents().items()}
     rules = rules.for_stresses() if run.is_stress else rules
@@ -162,9 +178,13 @@ def _resolve(run: Run, add: Source, sides: Mapping[str, Source], removed: Ints) 
     return portfolio, coverage
 
 
-def _warnings(portfolio: Portfolio, coverage: Coverage) -> list[str]:
+def added_warnings(portfolio: Portfolio) -> list[str]:
     ids = np.array(portfolio.book.ids, object)
-    warnings = [f"added, but {what}: {listing(ids[found], 5)}" for what, found in portfolio.warnings.items()]
+    return [f"added, but {what}: {listing(ids[found], 5)}" for what, found in portfolio.warnings.items()]
+
+
+def _warnings(portfolio: Portfolio, coverage: Coverage) -> list[str]:
+    warnings = added_warnings(portfolio)
     if coverage.unshocked:
         warnings.append(f"the added trades depend on {listing(coverage.unshocked)}, which no scenario shocks")
     return warnings

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -172,6 +173,31 @@ class Formulas(Legs):
     def signals_used(self) -> list[tuple[Ints, Ints]]:
         readers = np.repeat(self.instrument, np.diff(self.read_starts))
         return [(self.instrument, self.scale), (readers, self.read_signal)]
+
+
+class Role(IntEnum):
+    """How a formula's read is seen from a later date on a path."""
+
+    PLAIN = 0  # discounting back to that date, a price, or a volatility that is the trade's own
+    GROWTH = 1  # of a curve, until it is fixed
+    LOWEST = 2  # the log of a price at its extreme so far, over today's
+    HIGHEST = 3
+    QUOTED = 4  # the market's volatility, which keeps its level at each expiry date
+    FORWARD = 5  # the market's volatility, which becomes the forward volatility
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathFormulas(Formulas):
+    """Formulas with what `Reads` says of each read on a path."""
+
+    RAGGED: ClassVar = {
+        **Formulas.RAGGED,
+        "read_starts": (*Formulas.RAGGED["read_starts"], "read_role", "read_fixing", "read_spread"),
+    }
+
+    read_role: Floats
+    read_fixing: Floats
+    read_spread: Floats
 
 
 @dataclass(frozen=True)

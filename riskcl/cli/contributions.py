@@ -28,7 +28,7 @@ from riskcl.cli.output import (
 def command(
     path: Path, by: tuple[str, ...], group: str, window: int, top: int, device: str | None, as_json: bool
 ) -> None:
-    """Print each instrument's or group's share of VaR and expected shortfall."""
+    """Print each instrument's or group's share of VaR and expected shortfall, or of CVA."""
     from riskcl.results import Results
 
     with Results(path, device) as results:

@@ -60,10 +60,10 @@ def _moved(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def _print_groups(figures: pd.DataFrame, top: int) -> None:
-    moved = _moved(figures.drop("total", level="group"))
-    sizes = moved["change"].abs().groupby("group").max()
-    shown = moved.index[moved.index.isin(sizes.nlargest(top).index, level="group")]
-    is_shown = figures.index.isin(shown) | figures.index.isin(["total"], level="group")
-    print_table(figures[is_shown], "\nThe total, and the groups that moved")
+    moved, noun = _moved(figures.drop("total", level=0)), str(figures.index.names[0]).replace("_", " ")
+    sizes = moved["change"].abs().groupby(level=0).max()
+    shown = moved.index[moved.index.isin(sizes.nlargest(top).index, level=0)]
+    is_shown = figures.index.isin(shown) | figures.index.isin(["total"], level=0)
+    print_table(figures[is_shown], f"\nThe total, and the {noun}s that moved")
     if len(sizes) > top:
-        click.echo(f"Left out: {counted(len(sizes) - top, 'group')} that moved less; --top prints more")
+        click.echo(f"Left out: {counted(len(sizes) - top, noun)} that moved less; --top prints more")

@@ -12,6 +12,7 @@ from riskcl.cli.output import (
     results_argument,
     top_option,
 )
+from riskcl.cli.paths import print_paths
 
 
 @click.command("drill")
@@ -33,7 +34,7 @@ def command(
     device: str | None,
     as_json: bool,
 ) -> None:
-    """Print the P&L of any instruments in any scenarios."""
+    """Print the P&L of any instruments in any scenarios, or their values along a path."""
     if not scenarios and not instruments:
         raise click.UsageError("give --scenario, --instrument, or both")
     import pandas as pd
@@ -41,6 +42,9 @@ def command(
     from riskcl.results import Results
 
     with Results(path, device) as results:
+        if "dates" in results.facts:
+            print_paths(results, scenarios, instruments, top, as_json)
+            return
         lines = results.drill_down(scenarios or None, instruments or None).stack().to_frame("pnl")
         base_values = pd.Series(results.base_value, results.instrument)
         lines.insert(0, "base_value", base_values[lines.index.get_level_values("instrument")].to_numpy())

@@ -13,6 +13,7 @@ _TITLES = {
     "curve_points": "Curves as the formulas read them, before any constant spread",
     "factors": "Factors",
 }
+_PATH_TITLES = {"path": "Along the path", "path_market": "The market along the path"}
 _FACTORS = ("discount_factor", "growth", "scenario_discount_factor", "scenario_growth")
 _QUOTES = ("spread", "conversion", "scenario_conversion", "strike_or_tenor", "level", "shock")
 _FORMATS = {"time": ".6f", **dict.fromkeys(_FACTORS, ".10f"), **dict.fromkeys(_QUOTES, ".10g")}
@@ -32,6 +33,7 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
     titles = dict(_TITLES)
     if "horizon_date" in found:
         titles |= {f"horizon_{name}": f"{title}, at the horizon" for name, title in _TITLES.items()}
+    titles |= {name: title for name, title in _PATH_TITLES.items() if name in found}
     if as_json:
         print_json(found | {name: found[name].to_dict("records") for name in titles})
         return
@@ -44,6 +46,7 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
         money["P&L of time"] = found["time_pnl"]
     if scenario is not None:
         heading += f", scenario {found['scenario']} (number {found['scenario_number']})"
+    if "pnl" in found:
         money |= {"scenario value": found["scenario_value"], "P&L": found["pnl"]}
     _print_pairs(heading, {name: f"{amount:,.2f}" for name, amount in money.items()})
     for name in ("terms", "figures", "credit"):
@@ -51,7 +54,8 @@ def command(config: Path, instrument: str, scenario: str | None, as_json: bool) 
             _print_pairs(f"\n{name.capitalize()}", found[name])
     for name, title in titles.items():
         if len(found[name]):
-            print_table(found[name].dropna(axis=1, how="all"), f"\n{title}", _FORMATS)
+            formats = dict.fromkeys(found[name].columns, ".8g") if name == "path_market" else _FORMATS
+            print_table(found[name].dropna(axis=1, how="all"), f"\n{title}", formats)
 
 
 def _print_pairs(title: str, pairs: dict[str, object]) -> None:

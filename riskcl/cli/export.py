@@ -19,7 +19,7 @@ from riskcl.cli.output import device_option, results_argument
     metavar="NAME",
     help="summary (the default), instruments, scenarios, cube, contributions, intervals, risk_classes,"
     " capital, capital_by_group, biting_scenario, convergence, sensitivities or provenance."
-    " A workbook takes several.",
+    " A run on paths has profiles, among others. A workbook takes several.",
 )
 @click.option(
     "--window",

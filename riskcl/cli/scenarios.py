@@ -20,13 +20,30 @@ def command(config: Path, output: Path | None, describe: bool, as_json: bool) ->
     if output is None and not describe:
         raise click.UsageError("Missing option '--output'. Give it, or --describe, or both.")
     from riskcl.config.root import load_config
-    from riskcl.errors import Faults, counted
+    from riskcl.errors import Faults, InputError, counted
+    from riskcl.exposure.levels import write_paths
+    from riskcl.exposure.sources import is_on_paths
     from riskcl.job.scenario_description import TAIL, describe_scenarios
     from riskcl.job.scenario_export import write_scenarios
 
     loaded, doubts = load_config(config), Faults()
     answer: dict[str, Any] = {}
-    if output is not None:
+    if (on_paths := is_on_paths(loaded)) and describe:
+        raise InputError(
+            "--describe has no meaning for paths; a run says how well they reprice today's market"
+        )
+    if on_paths and output is not None:
+        paths, factors = write_paths(loaded, output, doubts)
+        answer = {
+            "output": output,
+            "scenarios": paths.count,
+            "dates": len(paths.days) - 1,
+            "factors": factors,
+        }
+        if not as_json:
+            size = f"{counted(paths.count, 'path')} of {counted(factors, 'factor')}"
+            click.echo(f"Wrote {size} at {counted(answer['dates'], 'date')} to {output}")
+    elif output is not None:
         scenarios, factors = write_scenarios(loaded, output, doubts)
         answer = {"output": output, "scenarios": scenarios, "factors": factors}
         if not as_json:

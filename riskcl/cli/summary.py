@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from riskcl.cli.output import print_json, print_table, print_warnings, printable
+from riskcl.cli.paths import print_path_summary
 from riskcl.errors import counted
 
 if TYPE_CHECKING:
@@ -21,8 +22,12 @@ _MOST_GROUPS, _MOST_PROXIES = 200, 10
 def print_summary(results: Results, as_json: bool, **extra: object) -> None:
     from riskcl.book.horizon import over_horizon
 
-    facts, summary = results.facts, results.summary()
-    outside = results.outside_fits()
+    if "dates" in (facts := results.facts):
+        print_path_summary(
+            results, as_json, coverage_lines([], facts["unshocked"], {}) + facts["notes"], **extra
+        )
+        return
+    summary, outside = results.summary(), results.outside_fits()
     print_warnings(facts["warnings"])
     if len(outside):
         extra = {"outside_fits": outside, **extra}

@@ -31,7 +31,7 @@ def command(path: Path, sample: int, seed: int | None, device: str | None, as_js
 
     try:
         with Results(path, device) as results:
-            outcome = results.verify(sample, seed)
+            outcome, on_paths = results.verify(sample, seed), "dates" in results.facts
     except Unreadable as error:
         outcome = Verification(seed or 0, [str(error)])
     print_warnings(outcome.notes)
@@ -41,9 +41,10 @@ def command(path: Path, sample: int, seed: int | None, device: str | None, as_js
         raise RunError("\n  ".join([f"{path} fails verification:", *map(printable, outcome.problems)]))
     if not as_json:
         but = ", as far as they could be checked" * bool(outcome.notes)
-        click.echo(f"{path} is sound: every checksum matches, and its measures follow from its P&L{but}.")
+        whole, part = ("profiles", "profile") if on_paths else ("P&L", "scenario")
+        click.echo(f"{path} is sound: every checksum matches, and its measures follow from its {whole}{but}.")
         if outcome.repriced:
             click.echo(
-                f"Priced {counted(outcome.repriced, 'scenario')} again (seed {outcome.seed}):"
+                f"Priced {counted(outcome.repriced, part)} again (seed {outcome.seed}):"
                 f" the largest error is {outcome.largest_error:.1%} of what is allowed."
             )

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,6 +23,7 @@ from riskcl.cli.output import (
     "--with", "sides", multiple=True, metavar="KEY=FILE", help="Their side table, as in cashflows=new.csv."
 )
 @click.option("--remove", multiple=True, metavar="ID", help="An instrument to leave out. May be repeated.")
+@click.option("--profiles", is_flag=True, help="For a run on paths: print the change on each date.")
 @device_option
 @json_option
 def command(
@@ -29,10 +31,11 @@ def command(
     add: Path | None,
     sides: tuple[str, ...],
     remove: tuple[str, ...],
+    profiles: bool,
     device: str | None,
     as_json: bool,
 ) -> None:
-    """Print VaR and expected shortfall with some trades added or removed."""
+    """Print VaR and shortfall, or CVA and exposure, with some trades added or removed."""
     from riskcl.config.portfolio import SIDE_TABLES
     from riskcl.results import Results
 
@@ -42,9 +45,14 @@ def command(
             f"write KEY=FILE, at most once for each of {', '.join(SIDE_TABLES)}", param_hint="--with"
         )
     with Results(path, device) as results:
-        figures = results.what_if(add, remove, **side_tables)
+        if profiles and "dates" not in results.facts:
+            raise click.UsageError("--profiles is for a run on paths")
+        options: dict[str, Any] = {"profiles": True} if profiles else {}
+        figures = results.what_if(add, remove, **options, **side_tables)
     print_warnings(figures.attrs["warnings"])
     if as_json:
         print_json(figures)
+    elif "netting_set" in figures.index.names:
+        print_table(figures, "The netting sets that change")
     else:
         print_table(changed_groups(figures), "The total, and the groups that change")

@@ -16,6 +16,7 @@ from riskcl.config.extends import merged_keys, read_layers, stating
 from riskcl.config.horizon import HorizonConfig
 from riskcl.config.market import MarketConfig
 from riskcl.config.output import OutputConfig
+from riskcl.config.paths import ExposureConfig
 from riskcl.config.portfolio import PortfolioConfig
 from riskcl.config.problems import path_test, problems
 from riskcl.config.scenarios import ScenariosConfig
@@ -33,6 +34,7 @@ class Config(Section):
     scenarios: ScenariosConfig
     horizon: HorizonConfig | None = None
     credit: CreditConfig | None = None
+    exposure: ExposureConfig | None = None
     output: OutputConfig = Field(default={}, validate_default=True)
     compute: ComputeConfig = Field(default={}, validate_default=True)
 

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from riskcl.config.market import CalendarName, checked_period
+from riskcl.config.paths import Grid, ModelSettings
 from riskcl.config.section import Section, WithUnit
 from riskcl.config.table_file import CovarianceFile, TableFile, as_list
 from riskcl.market.compounding import Compounding
@@ -204,6 +205,24 @@ class MonteCarloScenarios(AnyScenarios):
         return self
 
 
+class PathScenarios(AnyScenarios):
+    source: Literal["paths"]
+    count: int = Field(gt=0)
+    seed: int = Field(ge=0, lt=2**64)
+    dates: Grid
+    correlations: TableFile | None = None
+    models: dict[str, ModelSettings] = Field(default_factory=dict)  # by name or pattern
+
+    @model_validator(mode="after")
+    def _nothing_about_shocks(self) -> Self:
+        if others := self.model_fields_set & {"shocks_from", "factors"}:
+            raise ValueError(
+                f"paths have models and no shocks, so remove {' and '.join(sorted(others))}. A name takes"
+                " another's moves with `follows` in [market.factors]"
+            )
+        return self
+
+
 class BaselSizes(Section):
     parallel: Shock = Field(ge=0, lt=1)
     short: Shock = Field(ge=0, lt=1)
@@ -289,10 +308,11 @@ ScenariosConfig = Annotated[
     Annotated[FileScenarios, Tag("<file>")]
     | Annotated[HistoricalScenarios, Tag("<historical>")]
     | Annotated[MonteCarloScenarios, Tag("<monte_carlo>")]
+    | Annotated[PathScenarios, Tag("<paths>")]
     | Annotated[StressScenarios, Tag("<stress>")],
     Discriminator(
         _source,
         custom_error_type="source",
-        custom_error_message="source must be file, historical, monte_carlo or stress",
+        custom_error_message="source must be file, historical, monte_carlo, stress or paths",
     ),
 ]

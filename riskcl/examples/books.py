@@ -146,9 +146,12 @@ def options(sampling: Sampling) -> ExampleBook:
 
 
 def _sampled(sampling: Sampling, families: Collection[str]) -> ExampleBook:
-    """Each sampler takes its share of the book, and at least one trade where there are enough."""
     modules = (importlib.import_module(f"{samples.__name__}.{family}") for family in sorted(families))
-    samplers: list[tuple[float, Sampler]] = [pair for module in modules for pair in module.SAMPLERS]
+    return sampled(sampling, [pair for module in modules for pair in module.SAMPLERS])
+
+
+def sampled(sampling: Sampling, samplers: list[tuple[float, Sampler]]) -> ExampleBook:
+    """Each sampler takes its share of the book, and at least one trade where there are enough."""
     shares = np.cumsum([share for share, _ in samplers])
     spare = max(len(sampling) - len(samplers), 0)
     stops = np.arange(1, len(samplers) + 1) + np.rint(spare * shares / shares[-1]).astype(int)

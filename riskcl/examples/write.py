@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.errors import InputError, listing
+from riskcl.examples import exposure
 from riskcl.examples.books import BOOKS
 from riskcl.examples.covariance import covariance_table
 from riskcl.examples.world import VALUATION_DATE, Sampling
@@ -27,6 +28,8 @@ currency = "USD"
 [market]
 file = "market.csv"
 
+"""
+_MONTE_CARLO = """\
 [scenarios]
 source = "monte_carlo"
 count = {count:_}
@@ -49,7 +52,9 @@ def write_example(
     count = instruments or default_instruments
     ids = np.array([f"{number:06}" for number in range(count)], object)
     sampling = Sampling(ids, np.random.default_rng(_SEED))
-    book = BOOKS[name](sampling)
+    book, sections = (BOOKS | {"exposure": exposure.exposure})[name](sampling), _MONTE_CARLO
+    if name == "exposure":
+        sections, default_scenarios = exposure.SECTIONS, exposure.PATHS
     books = (
         ["Hedges", "Life", "Pensions", "Treasury"]
         if name == "demo"
@@ -65,17 +70,19 @@ def write_example(
     tables = {
         **dict(zip(names.values(), [book.portfolio, *book.side_tables.values()], strict=True)),
         "market.csv": pd.DataFrame(book.levels.items(), columns=["factor", "value"]),
-        "covariance.csv": covariance_table(common, book.deviations).reset_index(),
         **book.tables,
     }
+    if "covariance" in sections:
+        tables["covariance.csv"] = covariance_table(common, book.deviations).reset_index()
     if book.loadings is not None:
         tables["loadings.csv"] = book.loadings
     config = folder / "job.toml"
     _refuse_to_overwrite(config, [folder / file for file in tables])
     folder.mkdir(parents=True, exist_ok=True)
     keys = "\n".join(f'{key} = "{file}"' for key, file in names.items())
+    keys += '\nlabels = ["book"]' * ("group_by" not in sections)
     config.write_text(
-        _CONFIG.format(
+        (_CONFIG + sections).format(
             name=name,
             date=VALUATION_DATE,
             portfolio=keys,

@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask, Texts
+from riskcl.arrays import Array, Dates, Ints, Mask, Texts
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book, Formulas, Legs, Payments
+from riskcl.errors import InputError
 from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import DatedProduct, Flows, Product, is_built_in, products
+from riskcl.instruments.stages import FOR_EVER, Stage
 from riskcl.instruments.terms.fixings import Fixings
 from riskcl.instruments.trades import MATURED, NOT_AGEING, Paid, Resolution, Source, Trades
 from riskcl.instruments.user_code import resolve_checked
@@ -72,6 +74,25 @@ class Batch:
         trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
         if len(trades):
             product.add_legs(trades if product.ages else _standing_still(trades), *flows)
+
+    def add_path_legs(self, resolution: Resolution, dates: Dates) -> None:
+        """Likewise, for paths that are valued on these dates."""
+        product = self._dated()
+        if product is None:
+            self._add_user_legs(resolution)
+            return
+        trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
+        if len(trades):
+            product.add_path_legs(trades, dates, *flows)
+
+    def take(self, position: Ints) -> Batch:
+        """With its instruments renumbered, and without those whose new `position` is negative."""
+        chosen = position[self.instrument] >= 0
+        terms, filled = (
+            {name: each[chosen] for name, each in own.items()} for own in (self.terms, self.filled)
+        )
+        flows = [each.take(chosen) for each in self.flows]
+        return Batch(self.product, position[self.instrument[chosen]], terms, filled, flows)
 
     def _dated(self) -> DatedProduct | None:
         product = products()[self.product]
@@ -174,11 +195,40 @@ class Contracts:
         """Without today's values, which `legs_at` spends as long again on."""
         return self._valued(market, horizon)
 
-    def _valued(self, market: Market, horizon: Horizon | None) -> Valuation:
-        horizon = horizon or Horizon(market.valuation_date)
-        resolution = Resolution(
+    def take(self, chosen: Ints) -> Contracts:
+        """Of some instruments, which ascend. It has no warnings."""
+        position = np.full(len(self.ids), -1)
+        position[chosen] = np.arange(len(chosen))
+        batches = [batch.take(position) for batch in self.batches if (position[batch.instrument] >= 0).any()]
+        masks = {"has_side_rows": self.has_side_rows[chosen], "unsolved": self.unsolved[chosen]}
+        return replace(self, ids=self.ids[chosen], batches=batches, warnings={}, **masks)  # type: ignore[arg-type]
+
+    def unfit_for_paths(self, book: Book) -> Mask:
+        """The instruments that cannot be valued on a later date. `book` is today's."""
+        unfit, is_known = np.zeros(len(self.ids), bool), np.ones(len(self.ids), bool)
+        for legs in book.legs:
+            is_known[legs.instrument] &= isinstance(legs, Payments)
+        for batch in self.batches:
+            product = batch._dated()
+            unfit[batch.instrument] = ~is_known[batch.instrument] if product is None else not product.ages
+        return unfit
+
+    def stages(self, market: Market, dates: Dates) -> list[Stage]:
+        """The legs for paths that start from this market, and are valued on these dates."""
+        count, stages = len(self.ids), list[Stage]()
+        resolution = replace(self._resolution(market, None), stages=stages)
+        stages.append(Stage(resolution, np.arange(count), np.zeros(count, int), np.full(count, FOR_EVER)))
+        with np.errstate(all="ignore"):
+            for batch in self.batches:
+                batch.add_path_legs(resolution, dates)
+        if resolution.problems:
+            raise InputError("\n".join(resolution.problems))
+        return stages
+
+    def _resolution(self, market: Market, horizon: Horizon | None) -> Resolution:
+        return Resolution(
             market,
-            horizon,
+            horizon or Horizon(market.valuation_date),
             self.currency,
             self.ids,
             SignalTable(market),
@@ -186,9 +236,11 @@ class Contracts:
             lambda: self.fixings,
             origin=self.origin,
         )
+
+    def _valued(self, market: Market, horizon: Horizon | None) -> Valuation:
+        resolution, unissued = self._resolution(market, horizon), np.zeros(len(self.ids), bool)
         if self.credit and self.issuers is not None:
             resolution.credit, resolution.issuer = self.credit, self.credit.numbers_of(self.issuers)
-        unissued = np.zeros(len(self.ids), bool)
         for batch in self.batches:
             if batch.product not in products():
                 problem = f"is {batch.product!r}, whose plugin is not loaded"

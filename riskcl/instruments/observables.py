@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from riskcl.arrays import Array, Floats, Ints, in_blocks, members, starts_of
+from riskcl.book.legs import Role
 from riskcl.market.curves import Curve, evaluate_quadratics
 from riskcl.market.market import Market
 from riskcl.market.signals import Form, Signal
@@ -75,6 +77,10 @@ class Reads:
     time: Floats
     second: Floats
     level: Floats | float = 0.0  # as `Formulas.read_level`
+    # The rest matter only on paths.
+    role: Array | int = Role.PLAIN
+    fixing: Floats | float = np.inf  # years until a growth is fixed, or a volatility starts to fade
+    spread: Floats | float = 0.0  # the constant part of a curve
 
     @classmethod
     def of(
@@ -84,8 +90,8 @@ class Reads:
         return cls(signal, *axes)
 
     def __getitem__(self, chosen: Array) -> Reads:
-        level = np.broadcast_to(self.level, self.signal.shape)
-        return Reads(self.signal[chosen], self.time[chosen], self.second[chosen], level[chosen])
+        parts: list[Any] = [each[chosen] if np.ndim(each) else each for each in vars(self).values()]
+        return Reads(*parts)
 
 
 @dataclass(frozen=True)
@@ -148,7 +154,12 @@ class Curves:
 
     def reads(self, time: ArrayLike, owner: Array | None = None) -> Reads:
         """For `curve_shock` in a kernel: the change in `exponent`."""
-        return Reads.of(self.signal if owner is None else self.signal[owner], time)
+        own = self if owner is None else self[owner]
+        return replace(Reads.of(own.signal, time), spread=own.spread)
+
+    def growth_reads(self, time: Floats, owner: Array, fixing: Floats | float = np.inf) -> Reads:
+        """Likewise, for one end of a growth. One that has no `fixing` time accrues day by day."""
+        return replace(self.reads(time, owner), role=Role.GROWTH, fixing=fixing)
 
 
 @dataclass(frozen=True)

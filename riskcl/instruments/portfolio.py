@@ -57,6 +57,7 @@ class Portfolio:
     contracts: Contracts
     horizon: Horizon | None
     paid: Sequence[Paid]  # the amounts behind the book's legs
+    spot_reads: Sequence[tuple[Ints, Texts, Texts]] = ()  # instruments, with a price's name and currency
 
     def warning_lines(self, in_scenarios: Mapping[str, Ints]) -> list[str]:
         """The warnings of the base case and of some scenarios, each with its count and its first ids."""
@@ -176,7 +177,8 @@ def resolve_portfolio(
         contracts = replace(contracts, issuers=np.append(credit.issuers, "")[ties.issuer], credit=credit)
     warnings = merged_warnings(last, merged_warnings(today, lasting))
     named = _labels(tables, holdings.labels, currency)
-    return Portfolio(book, named, warnings, today.notes or {}, parsed, contracts, horizon, last.paid)
+    notes = today.notes or {}
+    return Portfolio(book, named, warnings, notes, parsed, contracts, horizon, last.paid, today.spot_reads)
 
 
 def _finite_book(resolution: Resolution, tables: Sequence[Table]) -> Book:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask
+from riskcl.arrays import Dates, Floats, Ints, Mask
 from riskcl.errors import InputError
 from riskcl.instruments import products as built_in
 from riskcl.instruments.terms.columns import Column, Spread, Text
@@ -82,6 +82,10 @@ class DatedProduct(Product):
     def add_legs(self, trades: Trades, *flows: Any, **_: Any) -> None:
         """As they are at the trades' horizon, which is usually the valuation date."""
         raise NotImplementedError
+
+    def add_path_legs(self, trades: Trades, dates: Dates, *flows: Any, **_: Any) -> None:
+        """For paths that are valued on these dates. See `stages`: by default today's legs serve them all."""
+        self.add_legs(trades, *flows)
 
     def resolve(self, trades: Trades) -> None:
         """All the steps at once, for a user's type that extends a built-in one."""

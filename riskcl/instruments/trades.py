@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
 from riskcl.market.spot import carry_curves
 from riskcl.tabular.table import Problem, Table
+
+if TYPE_CHECKING:
+    from riskcl.instruments.stages import Stage
 
 MATURED = "matured or expired, and worth zero"
 UNMOVED_SPREAD = "priced at a solved spread that no scenario moves, for want of a spread_curve"
@@ -38,6 +42,7 @@ class Paid:
     curves: Curves
     scale: Prices
     growth: tuple[Curves, Floats, Floats] | None = None  # a projection's curves, start and end
+    fixing: Floats | float = np.inf  # as `Growth.fixing`
 
 
 @dataclass
@@ -63,6 +68,7 @@ class Resolution:
     problems: list[str] = field(default_factory=list)  # of trades that have no table to blame
     own_spreads: list[Ints] = field(default_factory=list)  # those with a constant spread and no spread curve
     spot_reads: list[tuple[Ints, Texts, Texts]] = field(default_factory=list)  # with name and currency
+    stages: list[Stage] | None = None  # only on paths
 
 
 @dataclass(frozen=True)
@@ -119,6 +125,10 @@ class Trades:
     @property
     def horizon(self) -> Horizon:
         return self.resolution.horizon
+
+    @property
+    def is_on_paths(self) -> bool:
+        return self.resolution.stages is not None
 
     @property
     def elapsed(self) -> float:

@@ -13,7 +13,7 @@ from riskcl.errors import InputError, RunError, refuse_warnings
 from riskcl.job.destinations import check_destinations, free_disk
 from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
-from riskcl.job.plan import Plan, plan_job
+from riskcl.job.plan import plan_job
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.limits import memory_limit
 from riskcl.units import byte_size
@@ -27,7 +27,7 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
     with closing(job.scenarios) as scenarios:
         plan = plan_job(job)
         free = free_disk(job.config.output.file, plan.disk)
-    warnings = [*warnings_of(job, {}), *_shortfalls(loaded.compute, plan)]
+    warnings = [*warnings_of(job, {}), *shortfalls(loaded.compute, plan.driver_memory, plan.worker_memory)]
     if strict:
         refuse_warnings(warnings)
     return {
@@ -58,13 +58,13 @@ def check_job(config: Path, output: Path | None, strict: bool = False) -> dict[s
     }
 
 
-def _shortfalls(compute: ComputeConfig, plan: Plan) -> Iterator[str]:
+def shortfalls(compute: ComputeConfig, driver_memory: int, worker_memory: int) -> Iterator[str]:
     """What this machine lacks. The job may be meant for another, so none of it is an error."""
-    needed, workers = plan.driver_memory, 0
+    needed, workers = driver_memory, 0
     if not compute.scheduler:
         try:
             workers = compute.workers or len(choose_devices(compute.device, compute.precision))
         except (InputError, RunError) as error:
             yield f"the job cannot run on this machine: {error}"
-    if (needed := needed + workers * plan.worker_memory) > (memory := memory_limit()):
+    if (needed := needed + workers * worker_memory) > (memory := memory_limit()):
         yield f"the job needs about {byte_size(needed)} of memory, and this machine has {byte_size(memory)}"

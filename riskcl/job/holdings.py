@@ -21,6 +21,7 @@ def read_holdings(config: Config, faults: Faults) -> Holdings:
     """Tries every file before it raises, so that one error names all that cannot be read."""
     portfolio, cube = config.portfolio, config.output.cube
     labels = [*config.output.group_labels, *portfolio.labels, *(cube if isinstance(cube, dict) else ())]
+    labels += ["netting_set"] if config.exposure else []
     files, side_files = [_keeping(labels, file) for file in portfolio.files], portfolio.side_tables
     unreadable, tables = Faults(), []
     with unreadable.collecting():

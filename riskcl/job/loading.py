@@ -13,9 +13,10 @@ from riskcl.arrays import Ints
 from riskcl.book.groups import TOTAL, Groups
 from riskcl.book.legs import Book
 from riskcl.config.root import Config
+from riskcl.config.scenarios import PathScenarios
 from riskcl.config.section import Section, paths_in
 from riskcl.errors import Faults, InputError, listing
-from riskcl.instruments.portfolio import Portfolio, resolve_portfolio
+from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
 from riskcl.job.credit import load_credit, moving_with
 from riskcl.job.holdings import read_holdings
@@ -51,7 +52,7 @@ def load_portfolio(
 ) -> tuple[Market, Portfolio]:
     """The market and the book, without the scenarios. Warnings go to `faults`."""
     faults = Faults() if faults is None else faults
-    market, portfolio = _load_portfolio(config, faults, Timings(), since)
+    market, _, portfolio = read_book(config, faults, Timings(), since)
     faults.raise_if_any()
     assert market is not None and portfolio is not None
     return market, portfolio
@@ -70,10 +71,14 @@ def load_job(
     With `read_all`, every scenario of a file is judged, even where a run would only sample them. `since` is
     the earliest date on which the portfolio's `contracts` may be valued. `doubts` is given the job's own.
     """
+    if config.exposure or isinstance(config.scenarios, PathScenarios):
+        raise InputError(
+            f"{config.path}: is a job on paths, which has no P&L and no VaR, so this has no meaning for it"
+        )
     faults, timings = Faults(), timings or Timings()
-    market, portfolio = _load_portfolio(config, faults, timings, since)
+    market, _, portfolio = read_book(config, faults, timings, since)
     scenarios = None
-    if _is_there(config.scenarios, config, faults) and market is not None:
+    if is_there(config.scenarios, config, faults) and market is not None:
         with faults.collecting(), timings.stage("read"):
             scenarios = open_scenarios(config, market, faults)
     with _closed_on_error(scenarios), timings.stage("resolve"):
@@ -84,8 +89,8 @@ def load_job(
             coverage = coverage_of(config, market, portfolio.book if portfolio else None, scenarios, faults)
         if portfolio is not None:
             with faults.collecting():
-                groups = _groups(config, portfolio)
-            cube = _cube_instruments(config, portfolio, faults)
+                groups = groups_of(config, portfolio)
+            cube = cube_instruments(config, portfolio, faults)
         faults.raise_if_any()
         assert market is not None and portfolio is not None and scenarios is not None
         warnings = [*faults.warnings, *scenario_warnings(config, market, scenarios, coverage, read_all)]
@@ -107,18 +112,19 @@ def _closed_on_error(scenarios: ScenarioSource | None) -> Iterator[None]:
         raise
 
 
-def _load_portfolio(
+def read_book(
     config: Config, faults: Faults, timings: Timings, since: np.datetime64 | None
-) -> tuple[Market | None, Portfolio | None]:
+) -> tuple[Market | None, Holdings | None, Portfolio | None]:
+    """What cannot be read is None, and has its faults."""
     market = holdings = portfolio = credit = None
     with timings.stage("read"):
-        if _is_there(config.market, config, faults):
+        if is_there(config.market, config, faults):
             with faults.collecting():
                 market = read_market(config, faults)
-        if _is_there(config.portfolio, config, faults):
+        if is_there(config.portfolio, config, faults):
             with faults.collecting():
                 holdings = read_holdings(config, faults)
-        if config.credit and _is_there(config.credit, config, faults):
+        if config.credit and is_there(config.credit, config, faults):
             with faults.collecting():
                 credit = load_credit(config.credit, faults)
     if market is not None and holdings is not None and (credit or not config.credit):
@@ -127,10 +133,10 @@ def _load_portfolio(
         with faults.collecting(), timings.stage("resolve"):
             horizon = config.horizon.on(market.valuation_date) if config.horizon else None
             portfolio = resolve_portfolio(holdings, market, config.currency, horizon=horizon, since=since)
-    return market, portfolio
+    return market, holdings, portfolio
 
 
-def _is_there(section: Section, config: Config, faults: Faults) -> bool:
+def is_there(section: Section, config: Config, faults: Faults) -> bool:
     """Whether all of a section's files exist. Records those that do not."""
     missing = [path for path in dict.fromkeys(paths_in(section)) if not path.is_file()]
     for path in missing:
@@ -138,7 +144,7 @@ def _is_there(section: Section, config: Config, faults: Faults) -> bool:
     return not missing
 
 
-def _groups(config: Config, portfolio: Portfolio) -> Groups:
+def groups_of(config: Config, portfolio: Portfolio) -> Groups:
     output = config.output
     try:
         return Groups.by(portfolio.labels, len(portfolio.book), output.group_by, output.also_by)
@@ -173,7 +179,7 @@ def coverage_of(
     )
 
 
-def _cube_instruments(config: Config, portfolio: Portfolio, faults: Faults) -> Ints:
+def cube_instruments(config: Config, portfolio: Portfolio, faults: Faults) -> Ints:
     cube = config.output.cube
     kept = np.full(len(portfolio.book), cube is not False)
     for label, wanted in cube.items() if isinstance(cube, dict) else ():

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from riskcl.config.portfolio import PortfolioConfig
 from riskcl.config.root import Config
+from riskcl.config.section import paths_in
 from riskcl.config.toml import parse_toml
 from riskcl.errors import Faults, InputError
 from riskcl.io.hashes import file_hash
@@ -56,6 +57,10 @@ class Originals:
         if not path.is_file():
             return f"{path} is missing"
         return "" if file_hash(path) == self._hashes.get(name) else f"{path} has changed since the run"
+
+    def with_scenarios(self) -> Config:
+        """The config in a folder that holds its file of paths unchanged."""
+        return self._checked(set(paths_in(self.config.scenarios)), "this needs the run's paths")
 
     def scenarios(self, market: Market) -> ScenarioSource:
         context: dict[str, Any] = {"folder": self._folder, "inputs": []}

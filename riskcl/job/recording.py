@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from riskcl import __version__
+from riskcl.config.root import Config
 from riskcl.io.results.checkpoint import Checkpoint
 from riskcl.io.results.datasets import attach, put, put_axis
 from riskcl.io.results.flows import write_flows
@@ -21,6 +22,24 @@ from riskcl.job.plan import Plan
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 
 
+def run_attributes(config: Config, input_hashes: Mapping[str, str]) -> dict[str, object]:
+    """Those that every results file has."""
+    output = config.output
+    return {
+        "riskcl_version": __version__,
+        "config": config.text,
+        "config_path": str(config.path.absolute()),
+        "input_hashes": json.dumps(input_hashes),
+        "valuation_date": str(config.valuation_date),
+        "currency": config.currency,
+        "precision": config.compute.precision,
+        "shared_nodes": int(config.compute.shared_nodes),
+        "tail_rule": output.tail_rule,
+        "group_by": json.dumps(output.group_by),
+        "also_by": json.dumps(output.also_by),
+    }
+
+
 def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes: Mapping[str, str]) -> None:
     """What is known before pricing. Workers may write tiles meanwhile."""
     book, groups, scenarios, config = job.portfolio.book, job.groups, job.scenarios, job.config
@@ -32,18 +51,8 @@ def write_description(checkpoint: Checkpoint, job: Job, plan: Plan, input_hashes
     is_new = (output.keep == "measures" and len(groups)) or bool(output.also_by) or output.tail_rule == "ore"
     with editing(checkpoint.path) as file:
         file.attrs.update(
+            run_attributes(config, input_hashes),
             format_version=max(model.format_version, 2 if is_new or horizon else 1),
-            riskcl_version=__version__,
-            config=config.text,
-            config_path=str(config.path.absolute()),
-            input_hashes=json.dumps(input_hashes),
-            valuation_date=str(config.valuation_date),
-            currency=config.currency,
-            precision=config.compute.precision,
-            shared_nodes=int(config.compute.shared_nodes),
-            tail_rule=output.tail_rule,
-            group_by=json.dumps(output.group_by),
-            also_by=json.dumps(output.also_by),
             keep=output.keep,
             modules=json.dumps(output.modules),
             ignored=json.dumps(job.coverage.ignored),

@@ -22,7 +22,7 @@ _BLOCK_CELLS = 1 << 22
 
 def write_scenarios(config: Config, output: Path, doubts: Faults | None = None) -> tuple[int, int]:
     """The numbers of scenarios and of factors written. Columns that the job ignores are left out."""
-    _check_output(config, output)
+    check_output(config, output)
     job = load_job(config, doubts=doubts)
     with closing(job.scenarios) as source:
         used = used_columns(job)
@@ -42,7 +42,7 @@ def used_columns(job: Job) -> list[int]:
     return used
 
 
-def _check_output(config: Config, output: Path) -> None:
+def check_output(config: Config, output: Path) -> None:
     if output.suffix.lower() not in WRITERS:
         raise InputError(f"{output}: the name must end in .h5, .csv or .parquet")
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):

@@ -12,6 +12,7 @@ from riskcl.config.scenarios import (
     HistoricalScenarios,
     HistoryWindow,
     MonteCarloScenarios,
+    StressScenarios,
 )
 from riskcl.errors import Faults, InputError
 from riskcl.io.market.histories import read_history
@@ -54,6 +55,7 @@ def open_scenarios(
     elif isinstance(section, MonteCarloScenarios):
         source = _drawn(config, section, market, ignores, faults, history)
     else:
+        assert isinstance(section, StressScenarios)
         source = open_stresses(config, section, market, faults)
     check_factor_settings(section, source.columns, market, faults)
     return source
@@ -127,6 +129,18 @@ def _from_file(
 ) -> ScenarioSource:
     contents = Contents(ignores, section.values == "shocks", market.shock_rules)
     source = open_scenario_file(section.table, contents, faults, config.output.file.parent)
+    return as_stated(source, config, section, market, ignores, faults)
+
+
+def as_stated(
+    source: ScenarioSource,
+    config: Config,
+    section: FileScenarios,
+    market: Market,
+    ignores: Ignores,
+    faults: Faults,
+) -> ScenarioSource:
+    """The shocks of a file, whatever its section says that it holds."""
     if section.values == "shocks" and section.compounding is None and not section.factors:
         return source
     columns = columns_by_name(source.columns, market, ignores)

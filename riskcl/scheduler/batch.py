@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from distributed import Client
 
@@ -34,6 +35,7 @@ from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings
 
+Lock = TypeVar("Lock")
 KEPT = "The finished work is kept: run the same command again to resume."
 
 
@@ -60,7 +62,7 @@ def run_batch(request: Request, timings: Timings) -> None:
         if request.strict:
             refuse_warnings(warnings_of(job, {}))
         plan = plan_job(job)
-        checkpoint = stack.enter_context(closing(_claim(output, len(job.portfolio.book))))
+        checkpoint = stack.enter_context(closing(claimed(output, Checkpoint, len(job.portfolio.book))))
         free_disk(output, plan.disk)
         try:
             with timings.stage("read"):
@@ -94,10 +96,10 @@ def run_batch(request: Request, timings: Timings) -> None:
             raise
 
 
-def _claim(output: Path, instruments: int) -> Checkpoint:
+def claimed(output: Path, lock: Callable[..., Lock], *arguments: object) -> Lock:
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
-        return Checkpoint(output, instruments)
+        return lock(output, *arguments)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"{output}: cannot be written: {error.strerror}; choose another output") from None
     except OSError as error:

@@ -59,6 +59,12 @@ class Case:
             book, job.coverage.layout, shocks, compute.settings, compute.device, compute.tile_timeout, hangs
         )
 
+    def price(self, device: Device, book: Book) -> None:
+        Pricer(device, book, self.layout, None, self.settings).price(self.shocks)
+
+    def price_part(self, device: Device, part: Ints) -> None:
+        self.price(device, self.book.take(part))
+
     @property
     def trial_limit(self) -> float:
         """Seconds. A part is far smaller than a tile, so a search for a hang need not wait as long."""
@@ -192,17 +198,17 @@ def serve_trials(
     with os.fdopen(descriptor, "rb") as file:
         file.seek(0)
         case, device = pickle.load(file)
-    device, trial = device or choose_devices(case.device, case.settings.precision)[0], _plain(case.book)
+    device, part = device or choose_devices(case.device, case.settings.precision)[0], None
     while True:
         try:
-            Pricer(device, trial, case.layout, None, case.settings).price(case.shocks)
+            case.price(device, _plain(case.book)) if part is None else case.price_part(device, part)
         except (DeviceMemoryError, MemoryError, NotFinite) as error:  # no sign of what brings a worker down
-            if trial.ids == [_PLAIN] and not isinstance(error, NotFinite):
+            if part is None and not isinstance(error, NotFinite):
                 raise RunError("out of memory") from None
         except Exception as error:
             raise RunError(f"{type(error).__name__}: {error}") from None
         answer({"ready": True})
-        trial = case.book.take(np.array(listen()))
+        part = np.array(listen())
 
 
 def _plain(book: Book) -> Book:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from riskcl.pricing.outputs import Wanted
 from riskcl.scheduler.calls import Call, Caller
 from riskcl.scheduler.culprits import Case
 from riskcl.scheduler.graph import Graph, Packed
-from riskcl.scheduler.parcels import Parcels, unpacked
+from riskcl.scheduler.parcels import LocalFiles, Parcels, unpacked
 from riskcl.scheduler.tasks import Source, Tile, Unpacked, resident_of
 
 _MOST_TRIED = 10_000  # scenarios, in a search for the instruments that make a date fail
@@ -35,14 +34,8 @@ class _Common:
 class _Run(Unpacked):
     def __init__(self, common: _Common) -> None:
         super().__init__(common)
-        self._folders, copies = list[tempfile.TemporaryDirectory](), {}
-        for path, content in common.files.items():
-            if path.is_file() and path.read_bytes() == content:  # a plugin may read the files beside it
-                continue
-            self._folders.append(tempfile.TemporaryDirectory(prefix="riskcl-"))
-            copies[path] = Path(self._folders[-1].name, path.name)
-            copies[path].write_bytes(content)
-        self.job = replace(common.job, config=with_paths(common.job.config, copies))
+        self._files = LocalFiles(common.files)
+        self.job = replace(common.job, config=with_paths(common.job.config, self._files.copies))
         self._contracts: Contracts | None = None
         self._lock = threading.Lock()
 

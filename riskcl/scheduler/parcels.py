@@ -6,7 +6,9 @@ A parcel is the argument of a task, and is never scattered. So it needs no worke
 from __future__ import annotations
 
 import pickle
+import tempfile
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,3 +55,16 @@ def unpacked(parcel: Parcel) -> Any:
     with open(parcel[0], "rb") as file:
         file.seek(parcel[1])
         return pickle.load(file)
+
+
+class LocalFiles:
+    """Copies of the driver's files, where this machine lacks them. They last as long as this does."""
+
+    def __init__(self, files: Mapping[Path, bytes]) -> None:
+        self._folders, self.copies = list[tempfile.TemporaryDirectory](), dict[Path, Path]()
+        for path, content in files.items():
+            if path.is_file() and path.read_bytes() == content:  # a plugin may read the files beside it
+                continue
+            self._folders.append(tempfile.TemporaryDirectory(prefix="riskcl-"))
+            self.copies[path] = Path(self._folders[-1].name, path.name)
+            self.copies[path].write_bytes(content)

@@ -99,7 +99,7 @@ class DailyMoves:
     def items(self, owner: Ints, projection: Curves) -> list[Items]:
         """What daily_moves.cl reads. `owner` is the trade of each period."""
         whose = np.repeat(owner, self.counts)
-        reads = [projection.reads(self.start, whose), projection.reads(self.end, whose)]
+        reads = Growth(projection, self.start, self.end).reads(whose)
         return [Items(owner, [self.counts, self.compounds]), Items(whose, [self.share, self.repeats], reads)]
 
     def _rolled_items(self, owner: Ints, projection: Curves) -> list[Items]:

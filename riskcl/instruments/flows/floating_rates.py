@@ -85,9 +85,8 @@ class FloatingRates:
             time = trades.years_to(schedule.payment)
             self.daily.add_legs(trades, schedule.owner, time, amount, curves, self.growth.curves)
         moves = (amount != 0) & (self.daily.counts == 0)
-        growth = Growth(self.growth.curves, self.growth.start[moves], self.growth.end[moves])
         time = trades.years_to(schedule.payment[moves])
-        add_projections(trades, schedule.owner[moves], time, amount[moves], curves, growth)
+        add_projections(trades, schedule.owner[moves], time, amount[moves], curves, self.growth[moves])
 
 
 def with_index_dates(trades: Trades, schedule: Schedule, prefix: str = "") -> Schedule:
@@ -163,7 +162,8 @@ def floating_rates(
     origin = np.clip(fixing_date, today, seen) if trades.rolled else today
     times = (np.where(projected, years_between(origin, dates), 0.0) for dates in (start, end))
     remaining = np.where(projected, np.maximum(years_between(seen, end), 0), 0.0)
-    growth = Growth(_projection_curves(terms, index), *times)
+    fixing = np.where(overnight, np.inf, np.maximum(years_between(today, fixing_date), 0))
+    growth = Growth(_projection_curves(terms, index), next(times), next(times), fixing)
     log_growth = growth.curves.exponent(growth.end, owner) - growth.curves.exponent(growth.start, owner)
     per_year = np.where(projected, compounded / np.where(projected, index_fraction, 1), 0.0)
     rate = np.nan_to_num(rate) + per_year * np.expm1(log_growth)

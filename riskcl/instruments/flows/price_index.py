@@ -185,5 +185,5 @@ def add_ratios(
         value=units * (np.maximum(1 - level, 0) if shortfall else level),
         size=units * np.maximum(level, 1),
         numbers=[units, shortfall, top.published, *top.projected.T, bottom.published, *bottom.projected.T],
-        reads=[discount_reads, *(top.curves.reads(at, top.owner) for at in times)],
+        reads=[discount_reads, *(top.curves.growth_reads(at, top.owner) for at in times)],
     )

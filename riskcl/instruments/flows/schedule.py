@@ -119,7 +119,7 @@ class Schedule:
     def having(self, **figures: Array) -> Schedule:
         return replace(self, figures={**self.figures, **figures})
 
-    def after(self, date: np.datetime64) -> Schedule:
+    def after(self, date: Dates | np.datetime64) -> Schedule:
         """The same trades, with the periods that are paid after the date."""
         return self.only(self.figures.get("kept_until", self.payment) > date)
 

@@ -8,13 +8,13 @@ Times are years from the valuation date, with or without a horizon.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from riskcl.arrays import Array, Floats, Ints, order_within_lists, places, starts_of, starts_of_owners
-from riskcl.book.legs import Formulas, LegKind, Payments, Projections
+from riskcl.book.legs import Formulas, LegKind, PathFormulas, Payments, Projections
 from riskcl.instruments.observables import Curves, Prices, Reads
 from riskcl.instruments.trades import Paid, Trades
 
@@ -72,6 +72,15 @@ class Growth:
     curves: Curves
     start: Floats  # years, not negative; one for each payment
     end: Floats
+    fixing: Floats | float = np.inf  # years until it is fixed. Without that, it accrues day by day
+
+    def __getitem__(self, chosen: Array | slice) -> Growth:
+        fixing = self.fixing[chosen] if isinstance(self.fixing, np.ndarray) else self.fixing
+        return Growth(self.curves, self.start[chosen], self.end[chosen], fixing)
+
+    def reads(self, owner: Array) -> list[Reads]:
+        """At its start and at its end."""
+        return [self.curves.growth_reads(time, owner, self.fixing) for time in (self.start, self.end)]
 
     def factor(self, owner: Array) -> Floats:
         return np.exp(self.curves.exponent(self.end, owner) - self.curves.exponent(self.start, owner))
@@ -93,11 +102,9 @@ def add_projections(
     """
     order = order_within_lists(owner, time)
     time, scale = time[order], trades.at_horizon(scale or trades.fx())
-    moves = growth.curves, growth.start[order], growth.end[order]
-    paid = Paid(
-        trades.instrument, owner[order], time, amount[order], _span(trades, time), curves, scale, moves
-    )
-    _add_paid(trades, paid)
+    paid = Paid(trades.instrument, owner[order], time, amount[order], _span(trades, time), curves, scale)
+    growth = growth[order]
+    _add_paid(trades, replace(paid, growth=(growth.curves, growth.start, growth.end), fixing=growth.fixing))
 
 
 def _without_empty(starts: Ints) -> tuple[Ints, Ints]:
@@ -134,15 +141,21 @@ def add_formulas(
     scale = trades.at_horizon(scale or trades.fx())
     blocks = [Items(np.arange(len(trades)), numbers, reads), *items]
     number_starts, number = _interleave(len(trades), [(block.owner, block.numbers) for block in blocks])
-    (read_starts, signal), (_, time), (_, second), (_, level) = (
-        _interleave(len(trades), [(block.owner, [getattr(r, axis) for r in block.reads]) for block in blocks])
-        for axis in ("signal", "time", "second", "level")
+
+    def of_reads(axis: str) -> tuple[Ints, Floats]:
+        return _interleave(len(trades), [(b.owner, [getattr(r, axis) for r in b.reads]) for b in blocks])
+
+    (read_starts, signal), (_, time), (_, second), (_, level) = map(
+        of_reads, ("signal", "time", "second", "level")
     )
+    on_paths = {
+        f"read_{axis}": of_reads(axis)[1] for axis in ("role", "fixing", "spread") * trades.is_on_paths
+    }
     # The level of the scale travels as each leg's first number, which the kernel applies itself.
     number = np.insert(number, number_starts[:-1], scale.level)
     number_starts = number_starts + np.arange(len(number_starts))
     trades.resolution.legs.append(
-        Formulas(
+        (PathFormulas if on_paths else Formulas)(
             trades.instrument,
             scale.signal,
             kind,
@@ -155,6 +168,7 @@ def add_formulas(
             time,
             second,
             level,
+            **on_paths,
         )
     )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from riskcl.arrays import Floats, Mask
-from riskcl.book.legs import LegKind
+from riskcl.book.legs import LegKind, Role
 from riskcl.instruments.flows.to_legs import add_formulas
 from riskcl.instruments.models.black import black
 from riskcl.instruments.observables import Prices, Reads
@@ -92,7 +92,7 @@ class Lognormal:
             spot_read=underlyings.spots.reads(),
             dividend_read=dividend_read,
             rate_read=rate_read,
-            volatility_read=volatility_read,
+            volatility_read=replace(volatility_read, role=np.where(own, Role.PLAIN, Role.FORWARD)),
             least_volatility=np.full(len(trades), trades.market.shock_rules.least_volatility),
             carry=carry,
             early_share=early_share,
@@ -124,9 +124,18 @@ class Lognormal:
         return [self.sign, self.spot, self.strike, self.rate, self.dividend, self.deviation, *own]
 
     def add_legs(
-        self, trades: Trades, kind: LegKind, value: Floats, size: Floats, numbers: Sequence[Floats]
+        self,
+        trades: Trades,
+        kind: LegKind,
+        value: Floats,
+        size: Floats,
+        numbers: Sequence[Floats],
+        barrier_side: Floats | None = None,
     ) -> None:
-        """`value` and `size` are for one unit. The kernel sees the units, and then `numbers`."""
+        """`value` and `size` are for one unit. The kernel sees the units, and then `numbers`.
+
+        `barrier_side` is 1 for a barrier below the spot, -1 for one above, and 0 for none.
+        """
         trades.warn((self.volatility == 0) & (self.time > 0), ZERO_VOLATILITY)
         trades.note("volatility", self.volatility)
         # A forward volatility is made of two of the market's, and an absolute shock is added to each.
@@ -137,6 +146,9 @@ class Lognormal:
             self.rate_read,
             replace(self.volatility_read, level=level),
         ]
+        if trades.is_on_paths and barrier_side is not None:
+            role = np.select([barrier_side > 0, barrier_side < 0], [Role.LOWEST, Role.HIGHEST], Role.PLAIN)
+            reads.append(replace(self.spot_read, role=role))
         if trades.carried:
             kind = replace(kind, name=f"forward_{kind.name}", source=f"#define FORWARD\n{kind.source}")
             numbers, reads = (

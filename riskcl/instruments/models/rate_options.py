@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, Mask
-from riskcl.book.legs import LegKind
+from riskcl.book.legs import LegKind, Role
 from riskcl.errors import Faults
 from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.models.black import black, normal_cdf
@@ -134,7 +134,8 @@ class RateOptions:
         self._check_sizes(volatility, quoted)
         trades.warn(self._by_trade((volatility == 0) & (self.variance_time > 0)) > 0, INTRINSIC)
         volatility = np.maximum(volatility, trades.market.shock_rules.least_volatility)
-        return volatility, surfaces.reads(expiry, second, owner, level=volatility)
+        reads = surfaces.reads(expiry, second, owner, level=volatility)
+        return volatility, replace(reads, role=np.where(quoted[owner], Role.QUOTED, Role.PLAIN))
 
     def numbers(self, periods: Ints) -> list[Array]:
         """What rate_option.cl reads. `periods` counts each trade's floating ones."""
@@ -193,3 +194,13 @@ class RateOptions:
                 " write normal, or name another volatility_surface"
             ),
         )
+
+
+def fading_expiries(fixing: Floats, end: Floats, overnight: Mask) -> tuple[Floats, Floats]:
+    """When each rate becomes known, and the years of variance until then.
+
+    A compounded rate's volatility fades linearly to zero over its period (Lyashenko and Mercurio, 2019).
+    """
+    begins = np.maximum(fixing, 0)
+    fading = np.where(end > begins, (end - begins) ** 3 / (3 * (end - fixing) ** 2), 0)
+    return np.where(overnight, end, begins), begins + np.where(overnight, fading, 0)

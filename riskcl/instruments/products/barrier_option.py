@@ -67,7 +67,8 @@ class BarrierOption(OptionProduct):
         floor = np.maximum(-side * barriers.log_ratio(trades["barrier"], options.strike), 0)
         own = side, distance + side * options.carry, floor, knocks_in, trades["rebate"]
         size = options.spot + options.strike + trades["rebate"]
-        options.add_legs(trades, BARRIER, barriers.barrier_option(options, *own), size, options.numbers(*own))
+        value = barriers.barrier_option(options, *own)
+        options.add_legs(trades, BARRIER, value, size, options.numbers(*own), side)
 
 
 @register_product
@@ -106,7 +107,7 @@ class DigitalOption(OptionProduct):
         )
         size = np.where(pays_asset, options.spot + options.strike, 1.0)
         numbers = options.numbers(at_hit.astype(float), pays_asset, np.where(at_hit, distance, moneyness))
-        options.add_legs(trades, DIGITAL, value, size, numbers)
+        options.add_legs(trades, DIGITAL, value, size, numbers, -options.sign * at_hit)
 
 
 @register_product

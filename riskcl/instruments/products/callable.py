@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from riskcl.arrays import (
     Array,
+    Dates,
     Floats,
     Ints,
     owners,
@@ -29,6 +30,7 @@ from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
+from riskcl.instruments.stages import dates_before, seen_on
 from riskcl.instruments.terms.columns import Date, Interest, Rate
 from riskcl.instruments.terms.exercises import AT_PAR_FROM, exercises
 from riskcl.instruments.trades import Trades
@@ -90,12 +92,7 @@ class CallableBond(DatedProduct):
 
     def add_legs(self, trades: Trades, schedule: Schedule, rights: Rows) -> None:
         bonds = _Callables(trades, schedule, schedule["rate"], rights)
-        curves, owner, amount = bonds.discounting(), schedule.owner, bonds.amounts()
-        paid = amount != 0
-        time = trades.years_to(schedule.payment[paid])
-        add_payments(trades, owner[paid], time, (amount * trades["quantity"][owner])[paid], curves)
-
-        options = np.zeros(len(trades))
+        curves, options = bonds.add_straight(), np.zeros(len(trades))
         for chosen, flows, grid in bonds.batches():
             add = add_aged_rights if trades.elapsed else _add_options
             options[chosen] = add(
@@ -105,12 +102,45 @@ class CallableBond(DatedProduct):
         face = bonds.face()
         trades.note("calls and puts per 100", 100 * options / np.where(face > 0, face, 1))
 
+    def add_path_legs(self, trades: Trades, dates: Dates, schedule: Schedule, rights: Rows) -> None:
+        """It goes on where it is worth less than a call pays, and more than a put pays."""
+        bonds = _Callables(trades, schedule, schedule["rate"], rights)
+        curves, today = bonds.add_straight(), trades.valuation_date
+        for chosen, flows, grid in bonds.batches():
+            own, is_right = trades.take(chosen), flows.role != PAYMENT
+            due = today + np.rint(365 * flows.time[is_right]).astype(np.int64)
+            last = np.full(len(own), today)
+            np.maximum.at(last, flows.owner[is_right], due)
+            bond, date = dates_before(last, dates)
+            held = seen_on(own.take(bond), date)
+            _add_later_rights(
+                held, curves[chosen[bond]], flows.of(bond, len(own)), date, held["quantity"], grid
+            )
+
+            reached = np.flatnonzero(is_right)[due <= dates[-1]]
+            bond, date, sign = flows.owner[reached], due[due <= dates[-1]], flows.role[reached].astype(float)
+            deciding, theirs = seen_on(own.take(bond), date, decides=True), curves[chosen[bond]]
+            every, time = flows.of(bond, len(own)), flows.time[reached]
+            at_risk = (every.role == PAYMENT) & (every.decided >= time[every.owner])
+            view = every.owner[at_risk]
+            add_payments(deciding, view, every.time[at_risk], sign[view] * every.amount[at_risk], theirs)
+            add_payments(deciding, np.arange(len(bond)), time, -sign * flows.amount[reached], theirs)
+            _add_later_rights(deciding, theirs, every, date, sign, grid)
+
 
 @dataclass(frozen=True)
 class _Callables(BondFlows):
     """A bond's payments, and the rights that may cut them short."""
 
     rights: Rows
+
+    def add_straight(self) -> Curves:
+        """Add the payments as if there were no rights, and give the curves that discount them."""
+        trades, curves, owner, amount = self.trades, self.discounting(), self.schedule.owner, self.amounts()
+        paid = amount != 0
+        time = trades.years_to(self.schedule.payment[paid])
+        add_payments(trades, owner[paid], time, (amount * trades["quantity"][owner])[paid], curves)
+        return curves
 
     def batches(self) -> Iterator[tuple[Ints, Flows, _Grid]]:
         """Of the bonds that still have a right."""
@@ -197,12 +227,41 @@ def _add_options(trades: Trades, curves: Curves, flows: Flows, nodes: int, kind:
     lattice = Lattice.plan(nodes, flows, trades["mean_reversion"], trades["volatility"])
     present = flows.amount * curves.discount(flows.time, flows.owner)
     options = lattice.option_values(present)
+    _add_lattices(trades, curves, flows, lattice, kind, trades["quantity"], options)
+    return options
+
+
+def _add_later_rights(
+    trades: Trades, curves: Curves, flows: Flows, seen: Dates, units: Floats, grid: _Grid
+) -> None:
+    """On paths: those that are left after each trade's own date."""
+    elapsed = trades.years_to(seen)[flows.owner]
+    if not (is_later := flows.decided > elapsed).any():
+        return
+    bonds, owner = np.unique(flows.owner[is_later], return_inverse=True)
+    later = replace(Flows(*(each[is_later] for each in vars(flows).values())), owner=owner)
+    own, elapsed = trades.take(bonds), elapsed[is_later]
+    ahead = replace(later, time=later.time - elapsed, decided=later.decided - elapsed)
+    lattice = Lattice.plan(grid.nodes, ahead, own["mean_reversion"], own["volatility"])
+    _add_lattices(own, curves[bonds], later, lattice, grid.kind(False), units[bonds], np.zeros(len(own)))
+
+
+def _add_lattices(
+    trades: Trades,
+    curves: Curves,
+    flows: Flows,
+    lattice: Lattice,
+    kind: LegKind,
+    units: Floats,
+    options: Floats,
+) -> None:
+    present = flows.amount * curves.discount(flows.time, flows.owner)
     add_formulas(
         trades,
         kind,
-        value=trades["quantity"] * options,
-        size=trades["quantity"] * np.maximum(np.abs(options), 1),
-        numbers=[trades["quantity"], np.bincount(lattice.bond), lattice.deviation],
+        value=units * options,
+        size=units * np.maximum(np.abs(options), 1),
+        numbers=[units, np.bincount(lattice.bond), lattice.deviation],
         items=[
             Items(lattice.bond, lattice.stage_numbers()),
             Items(
@@ -212,4 +271,3 @@ def _add_options(trades: Trades, curves: Curves, flows: Flows, nodes: int, kind:
             ),
         ],
     )
-    return options

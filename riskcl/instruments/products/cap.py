@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Floats, Mask
+from riskcl.arrays import Floats
 from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.flows.floating_rates import (
     INDEX_COLUMNS,
@@ -22,6 +23,7 @@ from riskcl.instruments.models.rate_options import (
     RATE_OPTION_TERMS,
     RateOptions,
     check_terms,
+    fading_expiries,
     rate_option_kind,
 )
 from riskcl.instruments.product import DatedProduct, register_product
@@ -71,9 +73,9 @@ class _Caplets:
         self.payoff = np.maximum(sign * (self.rates.rate - trades["strike"][owner]), 0) * self.rates.known
 
         self.open = open_ = np.flatnonzero(~self.rates.known)
-        fixing, owner = years_between(trades.horizon.date, schedule["fixing_date"][open_]), owner[open_]
+        self.fixing, owner = years_between(trades.horizon.date, schedule["fixing_date"][open_]), owner[open_]
         overnight = (trades["index_tenor"] == OVERNIGHT)[owner]
-        self.expiry, variance_time = _expiries(fixing, self.rates.remaining[open_], overnight)
+        self.expiry, variance_time = fading_expiries(self.fixing, self.rates.remaining[open_], overnight)
         signs, forward = np.full(len(trades), sign), self.rates.rate[open_]
         self.options = RateOptions(trades, signs, owner, self.annuity[open_], forward, variance_time)
 
@@ -101,9 +103,8 @@ class _Caplets:
             [quantity[owner] * options.annuity, options.forward, rates.weight[open_], deviation],
             [
                 self.reads[open_],
-                projection.reads(rates.growth.start[open_], owner),
-                projection.reads(rates.growth.end[open_], owner),
-                volatility_reads,
+                *rates.growth[open_].reads(owner),
+                replace(volatility_reads, fixing=self.fixing),
             ],
         )
         add_formulas(
@@ -114,13 +115,3 @@ class _Caplets:
             numbers=options.numbers(counts),
             items=[caplets, *(rates.daily.take(open_).items(owner, projection) if daily else [])],
         )
-
-
-def _expiries(fixing: Floats, end: Floats, overnight: Mask) -> tuple[Floats, Floats]:
-    """When each rate becomes known, and the years of variance until then.
-
-    A compounded rate's volatility fades linearly to zero over its period (Lyashenko and Mercurio, 2019).
-    """
-    begins = np.maximum(fixing, 0)
-    fading = np.where(end > begins, (end - begins) ** 3 / (3 * (end - fixing) ** 2), 0)
-    return np.where(overnight, end, begins), begins + np.where(overnight, fading, 0)

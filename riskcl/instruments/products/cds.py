@@ -9,13 +9,14 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Floats, Ints, Mask, sum_lists
+from riskcl.arrays import Dates, Floats, Ints, Mask, sum_lists
 from riskcl.book.legs import Claims
 from riskcl.instruments.flows.issuer_risk import add_claims, can_migrate, migrating
 from riskcl.instruments.flows.schedule import Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Growth, add_payments, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DatedProduct, register_product
+from riskcl.instruments.stages import dates_before, seen_on
 from riskcl.instruments.terms.columns import Choice, Interest, Number, Text
 from riskcl.instruments.trades import Trades
 from riskcl.market.dates import DAY, days_between
@@ -56,14 +57,24 @@ class CreditDefaultSwap(DatedProduct):
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
         """An issuer defaults before the horizon only by [credit]: at once, and so before a later start."""
         add_claims(trades, Claims.PROTECTION, ~(trades["start_date"] > trades.valuation_date + DAY))
-        is_isda, later = trades["cds_model"] == "isda", schedule.after(trades.horizon.date)
         if trades.elapsed:
-            _add_premiums_paid(trades, schedule, is_isda)
-        for model, add_model in ((~is_isda, _add_midpoint), (is_isda, _add_isda)):
-            if (chosen := model & (later.counts > 0)).any():
-                own = trades.take(chosen)
-                rates, hazards = own.discounting(), _hazards(own)
-                add_model(own, later.take(chosen), rates, hazards)
+            _add_premiums_paid(trades, schedule, trades["cds_model"] == "isda")
+        _add_remainder(trades, schedule, np.full(len(trades), trades.horizon.date))
+
+    def add_path_legs(self, trades: Trades, dates: Dates, schedule: Schedule) -> None:
+        """No issuer defaults on the way, and each date has its own dates of default."""
+        trade, date = dates_before(schedule.payment[schedule.starts[1:] - 1], dates)
+        _add_remainder(seen_on(trades.take(trade), date), schedule.take(trade), date)
+
+
+def _add_remainder(trades: Trades, schedule: Schedule, seen: Dates) -> None:
+    """What is left of each trade on its own date."""
+    is_isda, later = trades["cds_model"] == "isda", schedule.after(seen[schedule.owner])
+    for model, add_model in ((~is_isda, _add_midpoint), (is_isda, _add_isda)):
+        if (chosen := model & (later.counts > 0)).any():
+            own = trades.take(chosen)
+            rates, hazards = own.discounting(), _hazards(own)
+            add_model(own, later.take(chosen), rates, hazards, seen[chosen])
 
 
 def _hazards(trades: Trades) -> Curves:
@@ -73,7 +84,7 @@ def _hazards(trades: Trades) -> Curves:
     return migrating(trades, trades.curves("hazard", trades["issuer"], "issuer"), 1 / np.where(loss, loss, 1))
 
 
-def _premiums(trades: Trades, schedule: Schedule, today: np.datetime64) -> Premiums:
+def _premiums(trades: Trades, schedule: Schedule, today: Dates | np.datetime64) -> Premiums:
     return Premiums(
         start=days_between(today, schedule.accrual_start),
         end=days_between(today, schedule.accrual_end),
@@ -102,8 +113,8 @@ def _note(trades: Trades, accrued: Floats, annuity: Floats, protection: Floats) 
     trades.note("protection per 100", 100 * protection)
 
 
-def _add_midpoint(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves) -> None:
-    risky, owner, today = rates + hazards, schedule.owner, trades.horizon.date
+def _add_midpoint(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves, seen: Dates) -> None:
+    risky, owner, today = rates + hazards, schedule.owner, seen[schedule.owner]
     coupon, notional = trades["coupon"], trades["quantity"][owner]
 
     first, last, payment = (
@@ -129,33 +140,39 @@ def _add_midpoint(trades: Trades, schedule: Schedule, rates: Curves, hazards: Cu
     if trades.keeps_notes:
         default = (at_begin - at_end) * risky.discount(middle, owner)
         annuity = sum_lists(fraction * risky.discount(paid, owner) + accrual * default, schedule.starts)
-        accrued = schedule.accrued_fractions(schedule.starts[:-1], today)
+        accrued = schedule.accrued_fractions(schedule.starts[:-1], seen)
         _note(trades, accrued, annuity, sum_lists(loss * default, schedule.starts))
 
 
-def _add_isda(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves) -> None:
-    risky, today, coupon = rates + hazards, trades.horizon.date, trades["coupon"]
-    premiums = _premiums(trades, schedule, today)
-    origin = trades.valuation_date if trades.carried else today  # of the curves' pillars
-    signals, which = np.unique(risky.signal, return_inverse=True)
-    cuts = [
-        piece_ends(knots, np.abs(coefficients[:, 1]).max(), origin) - days_between(origin, today)
+def _add_isda(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves, seen: Dates) -> None:
+    risky, coupon, premiums = (
+        rates + hazards,
+        trades["coupon"],
+        _premiums(trades, schedule, seen[schedule.owner]),
+    )
+    origin = trades.horizon.date if trades.rolled else trades.valuation_date  # of the curves' pillars
+    signals, curve = np.unique(risky.signal, return_inverse=True)
+    ends = [
+        piece_ends(knots, np.abs(coefficients[:, 1]).max(), origin)
         for knots, coefficients in risky.table.base_quadratics(signals.tolist())
     ]
+    views, which = np.unique(days_between(origin, seen) * len(signals) + curve, return_inverse=True)
+    cuts = [ends[own] - days for days, own in zip(*np.divmod(views, len(signals)), strict=True)]
     terms = integrals(premiums, cuts, which[schedule.owner])
     owner, loss = schedule.owner[terms.period], 1 - trades["recovery"]
     amount = trades["quantity"][owner] * (loss[owner] * terms.protection - coupon[owner] * terms.annuity)
 
     # A term is paid on the risky curve at the later of its two times. A growth takes the other curve back.
     earlier, time = np.minimum(terms.paid, terms.survived), np.maximum(terms.paid, terms.survived)
-    factor = np.ones(len(time))
+    factor, elapsed = np.ones(len(time)), trades.years_to(seen)[owner]
+    on_curve = elapsed - trades.rolled
     for curves, back in ((rates, terms.paid < time), (hazards, terms.survived < time)):
-        growth = Growth(curves, earlier[back] + trades.carried, time[back] + trades.carried)
+        growth = Growth(curves, (earlier + on_curve)[back], (time + on_curve)[back])
         factor[back] = growth.factor(owner[back])
         add_projections(
-            trades, owner[back], time[back] + trades.elapsed, amount[back] * factor[back], risky, growth
+            trades, owner[back], (time + elapsed)[back], amount[back] * factor[back], risky, growth
         )
-    add_payments(trades, *_netted(owner, time + trades.elapsed, amount * factor), risky)
+    add_payments(trades, *_netted(owner, time + elapsed, amount * factor), risky)
     if not trades.keeps_notes:
         return
 
@@ -165,7 +182,7 @@ def _add_isda(trades: Trades, schedule: Schedule, rates: Curves, hazards: Curves
         for each in (terms.annuity, terms.protection)
     )
     accrued = sum_lists(premiums.accrued, schedule.starts)
-    settles = trades.years_to(schedule.calendars.advance(today, CASH_SETTLEMENT_DAYS))
+    settles = trades.years_to(schedule.calendars.advance(seen, CASH_SETTLEMENT_DAYS))
     upfront = (loss * default - coupon * annuity) / rates.discount(settles) + coupon * accrued
     trades.note("clean upfront per 100", 100 * upfront)
     _note(trades, accrued, annuity, loss * default)

@@ -7,9 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Mask
+from riskcl.arrays import Dates, Mask
 from riskcl.instruments.flows.to_legs import add_grown_cash, add_payments
 from riskcl.instruments.product import DatedProduct, register_product
+from riskcl.instruments.stages import during
 from riskcl.instruments.terms.columns import Date, Number
 from riskcl.instruments.terms.underlyings import ASSET_TERMS, PAIR_TERMS, assets, currency_pairs
 from riskcl.instruments.trades import Trades
@@ -63,6 +64,9 @@ class Future(DatedProduct):
 
     def is_alive(self, trades: Trades) -> Mask:
         return np.asarray(trades["expiry"] >= trades.valuation_date)
+
+    def add_path_legs(self, trades: Trades, dates: Dates) -> None:
+        self.add_legs(during(trades, stop=1))  # on each later day its gain has been settled
 
     def add_legs(self, trades: Trades) -> None:
         bought, time = assets(trades), trades.years_to(trades["expiry"])

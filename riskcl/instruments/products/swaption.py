@@ -17,7 +17,7 @@ from riskcl.instruments.flows.floating_rates import (
     with_index_dates,
 )
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, schedule_columns, schedule_of
-from riskcl.instruments.flows.to_legs import Items, add_formulas
+from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
 from riskcl.instruments.models.rate_options import (
     RATE_OPTION_TERMS,
     RateOptions,
@@ -26,6 +26,7 @@ from riskcl.instruments.models.rate_options import (
 )
 from riskcl.instruments.observables import Reads
 from riskcl.instruments.product import DatedProduct, register_product
+from riskcl.instruments.stages import during, seen_on
 from riskcl.instruments.terms.columns import Choice, Date
 from riskcl.instruments.terms.leg_terms import LegTerms
 from riskcl.instruments.trades import Trades
@@ -79,14 +80,20 @@ class Swaption(DatedProduct):
                 if chosen.any():
                     add(trades.take(chosen), fixed.take(chosen), floating.take(chosen), daily)
 
+    def add_path_legs(self, trades: Trades, dates: Dates, fixed: Schedule, floating: Schedule) -> None:
+        """It becomes its swap on the paths where that is worth having at the expiry."""
+        expiry = days_between(trades.valuation_date, trades["expiry"])
+        self.add_legs(during(trades, stop=expiry), fixed, floating)
+        _add_swaps(seen_on(trades, trades["expiry"], decides=True), fixed, floating, np.ones(len(trades)))
+        _add_swaps(during(trades, first=expiry), fixed, floating, trades["quantity"])
+
 
 class _Swaps:
     """Each trade's swap, for a notional of one, as seen at the horizon or `on` a date of its own."""
 
     def __init__(self, trades: Trades, fixed: Schedule, floating: Schedule, on: Dates | None = None) -> None:
         self.trades, self._floating, curves = trades, floating, trades.discounting()
-        as_floater = replace(trades, terms={**trades.terms, "day_count": trades["float_day_count"]})
-        self._rates = rates = floating_rates(as_floater, floating, on=on)
+        self._rates = rates = floating_rates(_as_floaters(trades), floating, on=on)
 
         def annuities(leg: Schedule) -> tuple[Floats, Reads]:
             seen = None if on is None else trades.years_to(on)[leg.owner]
@@ -98,15 +105,12 @@ class _Swaps:
         trades.reject(self.annuity == 0, "maturity", "leaves the swap without a day of fixed interest")
         self.forward = sum_lists(float_annuity * rates.rate, floating.starts) / self.annuity
         self.sign = np.where(trades["side"] == "payer", 1.0, -1.0)
-        growth = [
-            rates.growth.curves.reads(at, floating.owner) for at in (rates.growth.start, rates.growth.end)
-        ]
         self._items = [
             Items(fixed.owner, [fixed_annuity], [fixed_reads]),
             Items(
                 floating.owner,
                 [float_annuity * rates.rate, float_annuity * rates.weight],
-                [float_reads, *growth],
+                [float_reads, *rates.growth.reads(floating.owner)],
             ),
         ]
 
@@ -159,6 +163,19 @@ def _add_expired(trades: Trades, fixed: Schedule, floating: Schedule, daily: Dai
         numbers=[*now.options().numbers(floating.counts), quantity, _AT_THE_MONEY, fixed.counts],
         items=[*then.items(daily), *now.items(daily)],
     )
+
+
+def _add_swaps(trades: Trades, fixed: Schedule, floating: Schedule, quantity: Floats) -> None:
+    curves, rates = trades.discounting(), floating_rates(_as_floaters(trades), floating)
+    notional = np.where(trades["side"] == "payer", quantity, -quantity)
+    rates.add_moves(trades, floating, notional[floating.owner], curves)
+    for leg, rate in ((floating, rates.rate), (fixed, -trades["strike"][fixed.owner])):
+        amount = notional[leg.owner] * rate * leg.fraction
+        add_payments(trades, leg.owner, trades.years_to(leg.payment), amount, curves)
+
+
+def _as_floaters(trades: Trades) -> Trades:
+    return replace(trades, terms={**trades.terms, "day_count": trades["float_day_count"]})
 
 
 def _start_dates(trades: Trades) -> Dates:

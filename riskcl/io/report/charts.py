@@ -103,6 +103,18 @@ def pnl_against_var(
     )
 
 
+def over_time(dates: Dates, lines: Mapping[str, Floats], unit: Unit) -> Plot:
+    """Amounts against years from the first date."""
+    years, amounts = (dates - dates[0]).astype(np.int64) / 365, np.concatenate([[0], *lines.values()])
+    margin = 0.04 * np.ptp(amounts) or unit.size
+    across, down = (
+        Scale(0, years[-1]),
+        Scale(amounts.max() + margin, amounts.min() - margin * (amounts.min() < 0)),
+    )
+    points = {name: list(zip(across(years), down(own), strict=True)) for name, own in lines.items()}
+    return Plot(f"Years from {dates[0]}", unit.name, across.ticks(), down.ticks(unit.size), points)
+
+
 class Bar(NamedTuple):
     name: str
     amount: float

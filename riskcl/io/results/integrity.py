@@ -62,7 +62,7 @@ def damage(file: h5py.File) -> Iterator[str]:
 
 
 def _damaged_tiles(file: h5py.File, names: list[str]) -> Iterator[str]:
-    if not all(name in file for name in names):
+    if not (names and all(name in file for name in names)):
         return
     tiled = TiledDatasets(file)
     spans = (tiled.tiling.bounds(tile) for tile in range(len(tiled.tiling)) if not tiled.is_sound(tile))

@@ -14,7 +14,7 @@ import numpy as np
 from riskcl.arrays import Array, Ints
 from riskcl.errors import InputError
 from riskcl.io.results import FORMAT_VERSION
-from riskcl.io.results.datasets import HDF5_ERRORS, get
+from riskcl.io.results.datasets import HDF5_ERRORS, get, get_json
 from riskcl.io.results.integrity import damage, require_described
 from riskcl.io.results.tiled import GROUP_SUMS, TiledDatasets
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from riskcl.instruments.contracts import Contracts
     from riskcl.io.results.model import Model
 
+PATHS = "model/paths"
 _JSON_ATTRIBUTES = (
     "input_hashes",
     "devices",
@@ -115,6 +116,10 @@ class ResultsFile:
 
         return read_flows(self._checked_file)
 
+    def paths(self) -> dict[str, Any]:
+        """Of a run on paths: its models and its netting sets."""
+        return get_json(self._checked_file, PATHS)
+
     def kept_shocks(self) -> tuple[Ints, Array]:
         """The scenarios whose shocks the file holds, in ascending order, and those shocks."""
         return self["model/kept_scenarios"], self["model/kept_shocks"]
@@ -154,4 +159,5 @@ def _read_facts(file: h5py.File, path: Path) -> dict[str, Any]:
     facts = {"also_by": "[]", "keep": "pnl", "modules": "{}", **facts}  # which early files lack
     facts |= {name: json.loads(facts[name]) for name in _JSON_ATTRIBUTES}
     counts = {"instruments": len(file["instrument"]), "scenarios": len(file["scenario"])}
+    counts |= {"dates": len(file["date"]) - 1} if PATHS in file else {}
     return {**counts, "is_drawn": "model/generator" in file, **facts}

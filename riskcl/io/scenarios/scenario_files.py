@@ -30,7 +30,7 @@ from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks
 from riskcl.tabular.numbers import unit_of
 from riskcl.tabular.table import Table
 
-_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 LARGE_BYTES = 100_000_000
 FORMULA_START = r"'*[=+\-@]"  # in a CSV file, such a label has an apostrophe before it, to stay text
 
@@ -52,7 +52,7 @@ def open_scenario_file(
     A large CSV or Parquet file is converted once to a binary file in `spool_folder`.
     """
     options = table_file(source)
-    if options.file.suffix.lower() in _HDF5_SUFFIXES:
+    if options.file.suffix.lower() in HDF5_SUFFIXES:
         return _open_hdf5(options, contents, faults)
     if _is_large(options.file):
         return _spooled(options, contents, faults, spool_folder)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,6 +27,7 @@ class ScenarioTable:
     count: int
     labels: Array | None
     blocks: Iterator[Array]
+    keys: Mapping[str, Array] = field(default_factory=dict)  # of paths: each row's date and deflator
 
 
 def write_scenario_file(output: Path, contents: ScenarioTable) -> None:
@@ -40,8 +41,9 @@ def _write_hdf5(draft: Spool, contents: ScenarioTable) -> None:
     first = next(contents.blocks)
     with h5py.File(draft.path, "w", locking=False) as file:
         file["factor"] = np.array(contents.columns, h5py.string_dtype())
-        if (labels := contents.labels) is not None:
-            file["scenario"] = labels if labels.dtype.kind in "fiu" else labels.astype(h5py.string_dtype())
+        for name, cells in {LABEL_COLUMN: contents.labels, **contents.keys}.items():
+            if cells is not None:
+                file[name] = cells if cells.dtype.kind in "fiu" else cells.astype(h5py.string_dtype())
         layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         layout.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
@@ -82,7 +84,8 @@ def _write_tables(file: BinaryIO, writer_of: Callable[..., Any], tables: Iterato
 def _tables(contents: ScenarioTable, dtype: type[np.floating] | None) -> Iterator[pa.Table]:
     start = 0
     for block in contents.blocks:
-        table = pa.table(list(np.ascontiguousarray(block.T, dtype)), list(contents.columns))
+        keys = [cells[start : start + len(block)] for cells in contents.keys.values()]
+        table = pa.table([*keys, *np.ascontiguousarray(block.T, dtype)], [*contents.keys, *contents.columns])
         if contents.labels is not None:
             labels = pa.array(contents.labels[start : start + len(block)]).cast(pa.string())
             table = table.add_column(0, LABEL_COLUMN, labels)

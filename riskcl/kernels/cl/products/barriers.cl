@@ -10,11 +10,22 @@ static vreal log_spot_shock(const Leg leg) {
     return shock > -1 ? log1p(shock) : -600;
 }
 
+#ifdef PATHS
+#define AT_TOUCH 0  // what is paid at a touch has been paid
+
+// From a barrier, given today's distance. The last read is the spot's extreme so far.
+static vreal distance_of(const Leg leg, const real side, const real base) {
+    return base + side * curve_shock(leg, 4) > 0 ? base + side * log_spot_shock(leg) : (vreal)(0);
+}
+#else
+#define AT_TOUCH 1
+
 // From a barrier, given the base distance at the horizon. It was touched if it is, or was just after the shock.
 static vreal distance_of(const Leg leg, const real side, const real base) {
     const vreal shocked = base + side * log_spot_shock(leg);
     return shocked - side * BASE_CARRY(leg) > 0 ? shocked + side * CARRY_SHOCK(leg) : (vreal)(0);
 }
+#endif
 
 // normal_cdf(-x) exp(x^2 / 2), for x that is not negative.
 static vreal scaled_tail(const vreal x) {
@@ -62,5 +73,5 @@ static vreal paid_at_hit(const Path path, const vreal rate) {
         const vreal conjugates = 2 * gaussian * real_scaled_tail(LESSER(start, 10), -square);  // gaussian is nil beyond
         value = square < 0 ? conjugates : value;
     }
-    return start > 0 ? value : 1;
+    return start > 0 ? value : AT_TOUCH;
 }

@@ -1,0 +1,1 @@
+"""A job on paths: its netting sets, its tiles and its results."""

@@ -1,0 +1,1 @@
+"""A book along paths of the market: their sources, and each date's values on the device."""

@@ -1,0 +1,1 @@
+"""Where paths come from: models that draw them, or a file."""
