@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -23,6 +24,7 @@ from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.instruments.product import is_built_in, products
 from riskcl.io.tables.reading import frame_table, read_table
+from riskcl.job.securities import joined
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.shocks import ShockLayout
 from riskcl.risk.measures import measure_row
@@ -134,12 +136,20 @@ def resolve_added(
     model, originals = run.model, run.originals
     config, table = originals.config, _table(add, "the added trades", faults)
     tables, no_fixings = {name: _table(source, name, faults) for name, source in sides.items()}, ""
+    fixings = []
     if "fixings" not in tables:
         try:
-            if (fixings := originals.fixings(faults)) is not None:
-                tables["fixings"] = fixings
+            fixings = originals.fixings(faults)
         except InputError as error:
             no_fixings = str(error)  # it matters only if some trade turns out to need a fixing
+    # A catch-all was meant for the run's own files, whose columns the config mapped. These are not mapped.
+    ignored = [pattern for pattern in config.portfolio.ignore_columns if pattern.strip("*")]
+    holdings = Holdings([table], tables, list(model.labels), ignored, model.book.credit, fixings)
+    keys = [file.on for file in config.portfolio.terms if file.on in table]
+    if keys and ("type" not in table or set(keys) != {"id"}):  # holdings, and not trades with all their terms
+        holdings = replace(holdings, ignore_columns=config.portfolio.ignore_columns)
+        holdings = joined(holdings, originals.terms(faults), config.portfolio.id_columns)
+        [table] = holdings.tables
     built_in = {name for name, product in products().items() if is_built_in(product)}
     if config.portfolio.plugins and "type" in table and set(table.texts("type")) - built_in:
         originals.load_plugins()
@@ -149,9 +159,7 @@ def resolve_added(
             taken, "id", "is in the run already; give another id, or also remove this one to amend it"
         )
     labels = [name for name in model.labels if name in table or name == "currency"]
-    # A catch-all was meant for the run's own files, whose columns the config mapped. These are not mapped.
-    ignored = [pattern for pattern in config.portfolio.ignore_columns if pattern.strip("*")]
-    holdings = Holdings([table], tables, labels, ignored, model.book.credit)
+    holdings = replace(holdings, labels=labels)
     horizon = run.horizon_on(model.market.valuation_date)
     portfolio = resolve_portfolio(holdings, model.market, run.facts["currency"], horizon=horizon)
     if faults and no_fixings:

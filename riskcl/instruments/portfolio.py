@@ -45,6 +45,7 @@ class Holdings:
     labels: Sequence[str] = ()
     ignore_columns: Sequence[str] = ()
     credit: Credit | None = None  # with it, `issuer` is a label too
+    fixings: Sequence[Table] = ()  # beside any among the side tables
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,9 @@ def resolve_portfolio(
     ids = _unique_ids(tables, first_rows)
     types = [Choice(tuple(sorted(products())), required=True).read(table, "type")[0] for table in tables]
     owners = _side_owners(holdings.side_tables, ids, np.concatenate(types))
-    date, fixings_table = market.valuation_date, holdings.side_tables.get("fixings")
-    fixings = cache(lambda: read_fixings(fixings_table, date))  # once, so that each fault is reported once
+    date, fixings_tables = market.valuation_date, [replace(at, ignorable=ignored) for at in holdings.fixings]
+    fixings_tables += [sides["fixings"]] if "fixings" in sides else []
+    fixings = cache(lambda: read_fixings(fixings_tables, date))  # once, so that each fault is reported once
     rejected, ties = np.zeros(len(ids), bool), Ties.of(credit, tables, np.concatenate(types))
 
     def resolution_in(market: Market, horizon: Horizon | None = None) -> Resolution:
@@ -167,10 +169,8 @@ def resolve_portfolio(
         has_rows[owner] = True
     solving.warnings.pop(MATURED, None)
     lasting = merged_warnings(solving, merged_warnings(dated, {}))
-    if (
-        not fixings.cache_info().currsize and fixings_table is not None
-    ):  # unused today, so nothing is its fault
-        fixings_table = replace(fixings_table, faults=Faults())
+    if not fixings.cache_info().currsize:  # unused today, so nothing is their fault
+        fixings_tables = [replace(table, faults=Faults()) for table in fixings_tables]
     stripped = [replace(batch, source=None) for batch in batches]
     contracts = Contracts(currency, ids, stripped, fixings(), since, has_rows[:-1], lasting, unsolved[:-1])
     if credit:
@@ -277,7 +277,7 @@ def _check_columns(table: Table, labels: Sequence[str]) -> None:
             hints = (f" ({hint})" for word, hint in _OTHER_WORDS.items() if word in squeezed(column))
             hint = next(hints, suggestion(column, terms))
             table.faults.add(
-                f"{table.name}, column {column!r}: is not a term{hint}; correct it,"
+                f"{table.file_of(column)}, column {column!r}: is not a term{hint}; correct it,"
                 " or name it in group_by, labels or ignore_columns"
             )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings
 from riskcl.io.tables.reading import read_table
 from riskcl.job.plugins import load_plugins
+from riskcl.job.securities import Masters, joined, require_keys
 from riskcl.market.factors import name_of
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
@@ -19,21 +20,39 @@ from riskcl.tabular.table import Table
 
 def read_holdings(config: Config, faults: Faults) -> Holdings:
     """Tries every file before it raises, so that one error names all that cannot be read."""
+    portfolio, labels, unreadable = config.portfolio, _labels(config), Faults()
+
+    def read(files: Iterable[TableFile]) -> list[Table]:
+        tables = []
+        for file in files:
+            with unreadable.collecting():
+                tables.append(read_table(file, faults))
+        return tables
+
+    with unreadable.collecting():
+        load_plugins(portfolio.plugins)
+    tables = read(_keeping(labels, file) for file in portfolio.files)
+    sides, fixings = read(portfolio.side_tables.values()), read(portfolio.fixings)
+    with unreadable.collecting():
+        masters = read_terms(config, faults)
+    unreadable.raise_if_any()
+    side_tables = dict(zip(portfolio.side_tables, sides, strict=True))
+    if "fits" in side_tables:
+        _require_compounding(side_tables["fits"], config)
+    require_keys(tables, masters)
+    holdings = Holdings(tables, side_tables, labels, portfolio.ignore_columns, fixings=fixings)
+    return joined(holdings, masters, portfolio.id_columns)
+
+
+def read_terms(config: Config, faults: Faults) -> Masters:
+    return [(file, read_table(_keeping(_labels(config), file), faults)) for file in config.portfolio.terms]
+
+
+def _labels(config: Config) -> list[str]:
     portfolio, cube = config.portfolio, config.output.cube
     labels = [*config.output.group_labels, *portfolio.labels, *(cube if isinstance(cube, dict) else ())]
     labels += ["netting_set"] if config.exposure else []
-    files, side_files = [_keeping(labels, file) for file in portfolio.files], portfolio.side_tables
-    unreadable, tables = Faults(), []
-    with unreadable.collecting():
-        load_plugins(portfolio.plugins)
-    for file in (*files, *side_files.values()):
-        with unreadable.collecting():
-            tables.append(read_table(file, faults))
-    unreadable.raise_if_any()
-    side_tables = dict(zip(side_files, tables[len(files) :], strict=True))
-    if "fits" in side_tables:
-        _require_compounding(side_tables["fits"], config)
-    return Holdings(tables[: len(files)], side_tables, list(dict.fromkeys(labels)), portfolio.ignore_columns)
+    return list(dict.fromkeys([*labels, *portfolio.key_columns]))
 
 
 def _require_compounding(fits: Table, config: Config) -> None:

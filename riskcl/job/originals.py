@@ -17,8 +17,10 @@ from riskcl.config.toml import parse_toml
 from riskcl.errors import Faults, InputError
 from riskcl.io.hashes import file_hash
 from riskcl.io.tables.reading import read_table
+from riskcl.job.holdings import read_terms
 from riskcl.job.plugins import load_plugins
 from riskcl.job.scenario_sources import open_scenarios
+from riskcl.job.securities import Masters
 from riskcl.market.market import Market
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.tabular.table import Table
@@ -87,12 +89,14 @@ class Originals:
 
         return dict(moved(self._keys))
 
-    def fixings(self, faults: Faults) -> Table | None:
-        if (source := self.config.portfolio.fixings) is None:
-            return None
-        found = self._checked([source.file], "the run's fixings would serve").portfolio.fixings
-        assert found is not None
-        return read_table(found, faults)
+    def fixings(self, faults: Faults) -> list[Table]:
+        paths = [source.file for source in self.config.portfolio.fixings]
+        found = self._checked(paths, "the run's fixings would serve").portfolio.fixings
+        return [read_table(source, faults) for source in found]
+
+    def terms(self, faults: Faults) -> Masters:
+        paths = [source.file for source in self.config.portfolio.terms]
+        return read_terms(self._checked(paths, "these trades need the run's terms"), faults)
 
     def load_plugins(self) -> None:
         config = self._checked(self.config.portfolio.plugins, "these trades may need the run's plugins")

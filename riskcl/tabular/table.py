@@ -72,6 +72,12 @@ class Table:
         found = self.find(column) or column
         return self.headers.get(found, found)
 
+    def all_headers(self) -> set[str]:
+        return set(map(self.header, self.columns))
+
+    def file_of(self, column: str) -> str:
+        return self.name
+
     def take(self, positions: Array) -> Table:
         return replace(self, frame=self.frame.iloc[positions], whole=self.evidence)
 

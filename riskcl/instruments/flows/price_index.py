@@ -18,6 +18,7 @@ import pandas as pd
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, members
 from riskcl.book.legs import LegKind
 from riskcl.errors import suggestion
+from riskcl.instruments.flows.daily_index import DAILY_LAG, last_published, monthly_values
 from riskcl.instruments.flows.to_legs import Growth, add_formulas, add_payments, add_projections
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.terms.columns import Choice, Column, Number, Text
@@ -118,13 +119,31 @@ def reference_index(trades: Trades, owner: Array, dates: Dates) -> IndexValues:
     return IndexValues(curves, owner, (value * ~ahead).sum(axis=1), value * ahead, time, lead)
 
 
+def _monthly(trades: Trades, users: Mask, index: str) -> tuple[Ints, Floats]:
+    """The months that have been published, and their values."""
+    fixings = trades.fixings
+    dates, values = fixings.history(index)
+    if fixings.is_daily_level(index):
+        problem = (
+            f"is not the {DAILY_LAG} of the daily index in {fixings.source}; give one value a month there"
+        )
+        trades.reject(users & (trades["lag_months"] != DAILY_LAG), "lag_months", problem)
+        (months, values), last = monthly_values(dates, values), last_published(fixings.last)
+    else:  # a month's index cannot be known before it ends
+        months, last = month_number(dates), int(month_number(fixings.last)) - 1
+    return months[months <= last], values[months <= last]
+
+
 def _published(trades: Trades, users: Mask, index: str, months: Ints) -> tuple[Floats, Floats, Floats]:
     """Each month's value (NaN if missing), or else the latest value; then its `time` and its `lead`."""
     fixings = trades.fixings
     today = month_number(fixings.last)
-    dates, values = fixings.history(index)
-    ended = month_number(dates) < today  # a month's index cannot be known before it ends
-    known, values = month_number(dates[ended]), values[ended]
+    try:
+        known, values = _monthly(trades, users, index)
+    except ValueError as error:
+        problem = f"has daily values in {fixings.source}, but they are no reference index: {error}"
+        trades.reject(users, "index", f"{problem}; correct it, or give one value a month")
+        return np.ones(months.shape), np.zeros(months.shape), np.zeros(months.shape)
     if len(known) == 0:
         if fixings.source:
             hint = "" if index in fixings.histories else suggestion(index, fixings.histories)

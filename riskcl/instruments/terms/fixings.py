@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,18 @@ import pandas as pd
 
 from riskcl.arrays import Array, Dates, Floats, Texts, members
 from riskcl.errors import suggestion
+from riskcl.market.dates import month_number
 from riskcl.tabular.table import Table
+
+_NO_HISTORY = np.zeros(0, "datetime64[D]"), np.zeros(0)
 
 
 @dataclass(frozen=True)
 class Fixings:
-    """Rows dated after `last` are not seen, so one history serves any valuation date."""
+    """Rows dated after `last` are not seen, so one history serves any valuation date.
+
+    A daily reference index is published ahead, so it is seen whole, and its reader decides what was known.
+    """
 
     source: str  # the table's name; empty if there is none
     histories: dict[str, tuple[Dates, Floats]]  # by index, in date order
@@ -24,9 +31,14 @@ class Fixings:
         return replace(self, last=date)
 
     def history(self, index: str) -> tuple[Dates, Floats]:
-        dates, values = self.histories.get(index, (np.zeros(0, "datetime64[D]"), np.zeros(0)))
-        count = np.searchsorted(dates, self.last, "right")
+        dates, values = self.histories.get(index, _NO_HISTORY)
+        count = len(dates) if self.is_daily_level(index) else np.searchsorted(dates, self.last, "right")
         return dates[:count], values[:count]
+
+    def is_daily_level(self, index: str) -> bool:
+        """Whether it has many values a month, and is too large for a rate."""
+        dates, values = self.histories.get(index, _NO_HISTORY)
+        return len(dates) > 2 and values[0] > 1 and len(dates) > 2 * len(np.unique(month_number(dates)))
 
     def on(self, index: str, dates: Dates) -> Floats:
         """One index's value on each date; NaN where there is none."""
@@ -59,13 +71,21 @@ def first_dates(count: int, owner: Array, dates: Dates) -> Dates:
     return first
 
 
-def read_fixings(table: Table | None, valuation_date: np.datetime64) -> Fixings:
-    if table is None:
-        return Fixings("", {}, valuation_date)
+def read_fixings(tables: Sequence[Table], valuation_date: np.datetime64) -> Fixings:
+    histories, homes = {}, dict[str, Table]()
+    for table in tables:
+        for index, history in _histories(table, valuation_date).items():
+            if homes.setdefault(index, table) is not table:
+                table.faults.add(f"{table.name}: {index} is in {homes[index].name} too; keep it in one table")
+            histories[index] = history
+    return Fixings(" or ".join(table.name for table in tables), histories, valuation_date)
+
+
+def _histories(table: Table, valuation_date: np.datetime64) -> dict[str, tuple[Dates, Floats]]:
     columns = ("index", "date", "value")
     table.allow_columns(*columns)
     if not table.require_columns(*columns):
-        return Fixings(table.name, {}, valuation_date)
+        return {}
     # An empty value is no fixing: published histories have such rows on holidays.
     table.require_filled("index")
     table.require_filled("date")
@@ -84,5 +104,4 @@ def read_fixings(table: Table | None, valuation_date: np.datetime64) -> Fixings:
         lambda at: f"differs from another fixing of {names[codes[at]]} on {dates[at]}; keep one",
     )
     rows = np.delete(rows, np.flatnonzero(repeats) + 1)
-    histories = {names[code]: (dates[rows[own]], values[rows[own]]) for code, own in members(codes[rows])}
-    return Fixings(table.name, histories, valuation_date)
+    return {names[code]: (dates[rows[own]], values[rows[own]]) for code, own in members(codes[rows])}

@@ -30,7 +30,7 @@ def tidy_portfolio(
     used |= {*COMMON_COLUMNS}
     lacking = [term for term in used - _LIKE_OTHER_WORDS if term not in table]
     # An entry that is exactly one column's header does not also name a term of similar spelling.
-    headers = set(map(table.header, table.columns))
+    headers = table.all_headers()
     ignored = []
     for column in (each for each in table.columns if not find_name(each, labels)):
         header = table.header(column)
@@ -40,7 +40,7 @@ def tidy_portfolio(
         elif any(fits(column, pattern) for pattern in ignore_columns):
             ignored.append(column)
             if problem := ignoring_problem(column, ignore_columns, lacking):
-                table.faults.add(f"{table.name}, column {header!r}: {problem}")
+                table.faults.add(f"{table.file_of(column)}, column {header!r}: {problem}")
     return table.without(ignored)
 
 
