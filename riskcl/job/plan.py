@@ -34,7 +34,7 @@ _PREPARING = 1e9  # for one instrument, as the work that a GPU does meanwhile
 _SIGNAL_PREPARING, _SIGNAL_COST = 2e10, 2e3  # for each shard that reads a signal: once, and in each scenario
 _PASSING = 1.6e5  # one partial sum from worker to worker, at 1 GB/s
 _PROCESS_BYTES = 300e6  # Python with its libraries
-_TYPE_BYTES = 30e3  # that say where the stored terms of one type of product lie
+_TYPE_BYTES = 30_000  # that say where the stored terms of one type of product lie
 _MANY_SUMS = 2e9  # bytes
 
 

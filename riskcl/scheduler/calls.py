@@ -9,6 +9,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from distributed import Client, Future
@@ -28,7 +29,7 @@ class Call(NamedTuple):
 
 def _invoker(expected: tuple[str, str] | None) -> Callable[..., object]:
     # Nested, so that it is pickled by value: a scheduler then needs no riskcl, and a worker may have any.
-    def invoke(call: bytes, inputs: list[object]) -> object:
+    def invoke(call: bytes, *inputs: object) -> object:
         from distributed import get_worker
 
         is_refusal = True
@@ -45,8 +46,8 @@ def _invoker(expected: tuple[str, str] | None) -> Callable[..., object]:
                 if code_digest() != expected[1]:
                     raise RuntimeError(f"it has riskcl {expected[0]} with other code than this run's")
             is_refusal = False
-            function, arguments = pickle.loads(call)
-            return function(*arguments, *inputs)
+            function, arguments, count = pickle.loads(call)
+            return function(*arguments, *inputs[:count])
         except Exception as error:
             # An OpenCL error behind it cannot be pickled, and Dask would then lose this one's type.
             error.__context__ = error.__cause__ = None
@@ -66,9 +67,10 @@ class Caller:
 
     def submit(self, calls: Sequence[Call], **options: Any) -> list[Future]:
         """Dask starts them in order."""
-        pickled = [pickle.dumps((call.function, call.arguments), 5) for call in calls]
-        inputs = [list(call.inputs) for call in calls]
-        return self.map(self._invoke, [call.name for call in calls], pickled, inputs, **options)
+        pickled = [pickle.dumps((call.function, call.arguments, len(call.inputs)), 5) for call in calls]
+        # Padded, and each an argument of its own: Dask 2025.4 does not look for futures inside a list.
+        inputs = map(list, zip_longest(*(call.inputs for call in calls)))
+        return self.map(self._invoke, [call.name for call in calls], pickled, *inputs, **options)
 
     def map(
         self, function: Callable[..., Any], names: Sequence[Key], *arguments: list, **options: Any

@@ -125,7 +125,8 @@ class Runtime:
     def launch(self, kernel: Kernel, size: Sequence[int], group: Sequence[int], *arguments: object) -> None:
         """Python integers are passed as `int`. A high grid is cut, so its kernel must use global ids."""
         for position, argument in enumerate(arguments):
-            kernel.set_arg(position, np.int32(argument) if isinstance(argument, int) else argument)
+            given = np.uintp(0) if argument is None else argument  # a null buffer, in any PyOpenCL
+            kernel.set_arg(position, np.int32(given) if isinstance(given, int) else given)
         if not all(size):
             return
         if (shape := (kernel, *group)) not in self._launched:
