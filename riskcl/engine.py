@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
@@ -21,17 +21,18 @@ from riskcl.book.groups import TOTAL, Groups
 from riskcl.book.horizon import Horizon
 from riskcl.config.horizon import HorizonConfig
 from riskcl.config.portfolio import SIDE_TABLES
-from riskcl.config.root import load_config
-from riskcl.errors import Faults, InputError, suggestion
+from riskcl.config.root import Config, load_config
+from riskcl.errors import Faults, InputError, counted, suggestion
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.instruments.terms.issuers import given_ratings, read_credit
 from riskcl.io.tables.reading import frame_table, read_table
-from riskcl.job.loading import load_portfolio
+from riskcl.job.loading import Job, load_job, load_portfolio
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.draws import Numbered
 from riskcl.market.coverage import layout_of
 from riskcl.market.extrapolation.warnings import unused_warnings
+from riskcl.market.factors import CURVE_KINDS, Factor, kind_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.limits import ShockSizes
 from riskcl.market.plausible.shocks import shock_warnings
@@ -51,6 +52,8 @@ _LAYOUTS_KEPT = 8  # sets of factors for which the book stays on the device
 
 class Engine:
     """A book on a device. What a call does not name is not shocked, and bad input raises `InputError`."""
+
+    _config: Config | None = None
 
     def __init__(
         self,
@@ -105,7 +108,7 @@ class Engine:
         device: str | None = None,
         horizon: Period | None = None,
     ) -> Engine:
-        """A run without its scenarios: its book, market, horizon, issuers, lent shocks and [compute]."""
+        """A job's book, market, horizon, issuers, lent shocks and [compute]. Scenarios are read later."""
         overrides: dict[str, Mapping[str, object]] = {"compute": {"precision": precision, "device": device}}
         loaded = load_config(
             Path(config), overrides | ({} if horizon is None else {"horizon": _keys(horizon)})
@@ -119,6 +122,7 @@ class Engine:
             loaded.scenarios.shocks_from,
             faults.warnings,
         )
+        engine._config = loaded
         return engine
 
     def _start(
@@ -137,6 +141,7 @@ class Engine:
         settings = Settings(precision or chosen.widest, use_nodes)
         self._portfolio, self._ids = portfolio, pd.Index(book.ids, name="instrument")
         self._market, self._warnings = market, warnings
+        self._device, self._settings = chosen, settings
         borrowers = list(book.dependents()) if shocks_from or market.follows else []
 
         @lru_cache(_LAYOUTS_KEPT)
@@ -200,6 +205,61 @@ class Engine:
         return self._warned(
             pd.DataFrame(priced.sums.T, rows, [*self._groups_of(labels).names, TOTAL]), warnings
         )
+
+    def summary(self) -> pd.DataFrame:
+        """Base value, VaR and expected shortfall under the config's scenarios, as a run's `summary`."""
+        from riskcl.analysis.unstored import job_summary
+
+        job = self._job()
+        with closing(job.scenarios):
+            table = job_summary(job, self._device, self._settings)
+        return self._warned(table, table.attrs["warnings"])
+
+    def sensitivities(self, by: str | Sequence[str] = "group", *, quotes: bool = False) -> pd.DataFrame:
+        """Factor x part, as a run's `sensitivities`. With no scenarios, the market gives the key rates."""
+        from riskcl.analysis.selection import Parts
+        from riskcl.analysis.sensitivities import sensitivities_of
+        from riskcl.io.results.model import Model
+
+        portfolio, output = self._portfolio, self._config and self._config.output
+        hierarchies = (output.group_by, output.also_by) if output else ((), ())
+        parts = Parts(self._ids.to_numpy(object), portfolio.labels, hierarchies, by)
+        columns, layout = self._key_rates
+        model = Model(portfolio.book, portfolio.labels, self._market, columns, layout, None)
+        settings = replace(self._settings, precision=self._device.widest)
+        pricer_of = partial(Pricer, self._device, settings=settings)
+        table = sensitivities_of(model, portfolio.horizon, parts, pricer_of, quotes)
+        return self._warned(table, portfolio.warning_lines({}))
+
+    @cached_property
+    def _key_rates(self) -> tuple[Sequence[str], ShockLayout]:
+        from riskcl.exposure.sources import is_on_paths
+
+        if self._config and not is_on_paths(self._config):
+            with closing((job := self._job()).scenarios):
+                return job.scenarios.columns, job.coverage.layout
+        market = self._market
+        curves = (name for name in market.levels if kind_of(name) in CURVE_KINDS)
+        factors = [Factor(name, time) for name in curves for time in market.shocked_pillars(name).tolist()]
+        factors = [at if len(market.levels[at.name].times) > 1 else Factor(at.name) for at in factors]
+        return list(map(market.factor_text, factors)), ShockLayout.of(market, factors, {})
+
+    def _job(self) -> Job:
+        if self._config is None:
+            raise InputError("this Engine has no scenarios; make it with Engine.from_config, or use revalue")
+        return load_job(self._config, loaded=(self._market, self._portfolio))
+
+    def __repr__(self) -> str:
+        held, currency = counted(len(self._ids), "instrument"), self._portfolio.contracts.currency
+        return f"<Engine of {held} on {self._market.valuation_date}, in {currency}>"
+
+    def _repr_html_(self) -> str:
+        from riskcl.io.report.notebook import notebook_table
+
+        values = self.base_values
+        table = pd.concat([pd.DataFrame(dict(self._portfolio.labels), self._ids), values], axis=1)
+        title = f"{repr(self).strip('<>')}, worth {values.sum():,.2f}"
+        return notebook_table(title, table, [*self._portfolio.warning_lines({}), *self._warnings])
 
     def _warned(self, pnl: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
         pnl.attrs["warnings"] = [*warnings, *self._warnings]

@@ -68,6 +68,15 @@ class Results:
         )
         return f"<Results of {instruments} x {scenarios}>"
 
+    def _repr_html_(self) -> str | None:
+        """None, for a notebook to show the plain text, once the file is closed."""
+        from riskcl.io.report.notebook import notebook_table
+
+        if not self._file.is_open:
+            return None
+        title = f"{repr(self).strip('<>')} on {self.facts['valuation_date']}, in {self.facts['currency']}"
+        return notebook_table(title, self.summary(), self.facts["warnings"])
+
     def __enter__(self) -> Self:
         return self
 
@@ -162,11 +171,14 @@ class Results:
         """The issuers that move or default in these scenarios, each with the P&L of that on its own."""
         return drill.issuer_moves(self._run, scenarios, instruments)
 
-    def sensitivities(self, by: By = "group") -> pd.DataFrame:
-        """Factor x part: the P&L of a rise of 1bp in a rate, or of 1% of a price or a volatility."""
+    def sensitivities(self, by: By = "group", *, quotes: bool = False) -> pd.DataFrame:
+        """Factor x part: the P&L of a rise of 1bp in a rate, or of 1% of a price or a volatility.
+
+        With `quotes` the rates are those that the curves were built from, and the curves are built again.
+        """
         from riskcl.analysis.sensitivities import sensitivities
 
-        return sensitivities(self._run, by)
+        return sensitivities(self._run, by, quotes)
 
     def what_if(
         self, add: Source | None = None, remove: Names = (), **side_tables: Source | None

@@ -110,6 +110,7 @@ TABLES: dict[str, Callable[[Run, int | None], Rows]] = {
     "biting_scenario": lambda run, window: Rows.of(biting_scenario(run, None, TOTAL, window)),
     "convergence": lambda run, _: Rows.of(measures.convergence(run, None, TOTAL, STORED_LEVEL)),
     "sensitivities": lambda run, _: Rows.of(listed(sensitivities(run, "instrument"))),
+    "quote_sensitivities": lambda run, _: Rows.of(listed(sensitivities(run, "instrument", quotes=True))),
     "outside_fits": lambda run, _: Rows.of(measures.outside_fits(run)),
     "provenance": lambda run, _: provenance_rows(run),
 }

@@ -46,21 +46,22 @@ def outside_fits(run: Run) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index([*file["proxy"], "(any)"], name=index.name))
 
 
+def measure_table(
+    groups: pd.Index, levels: Sequence[float], value_at_risk: Floats, shortfall: Floats
+) -> pd.DataFrame:
+    figures = np.stack([value_at_risk, shortfall], axis=2).reshape(len(groups), -1)
+    return pd.DataFrame(figures, groups, measure_names(levels))
+
+
 def summary(run: Run) -> pd.DataFrame:
-    file = run.file
+    file, groups = run.file, pd.Index(group_names(run), name="group")
     if run.is_stress:
-        names, figures = file["scenario"].tolist(), sums_in(run, np.arange(run.count))
+        table = pd.DataFrame(sums_in(run, np.arange(run.count)), groups, file["scenario"].tolist())
     else:
-        pair = [stored(run, name) for name in ("value_at_risk", "expected_shortfall")]
-        names, figures = (
-            measure_names(file["confidence"].tolist()),
-            np.stack(pair, axis=2).reshape(len(pair[0]), -1),
-        )
-    return pd.DataFrame(
-        np.column_stack([stored(run, "base_value"), figures]),
-        pd.Index(group_names(run), name="group"),
-        ["base_value", *names],
-    )
+        pair = (stored(run, name) for name in ("value_at_risk", "expected_shortfall"))
+        table = measure_table(groups, file["confidence"].tolist(), *pair)
+    table.insert(0, "base_value", stored(run, "base_value"), allow_duplicates=True)
+    return table
 
 
 def intervals(run: Run, level: float, group: str | None = None) -> pd.DataFrame:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from riskcl.analysis.run import Run
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, Texts
 from riskcl.book.groups import TOTAL, Groups, shown_group
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.risk.measures import tail_length
 
 Names: TypeAlias = str | int | Iterable[str | int]
 By: TypeAlias = str | Sequence[str]
+Hierarchies: TypeAlias = tuple[Sequence[str], Sequence[Sequence[str]]]  # group_by and also_by
 _HINTS = 5  # each compares a name with every known one
 
 
@@ -107,23 +108,22 @@ def check_count(name: str, value: int, least: int) -> None:
         raise InputError(f"{name} is {value!r}; give a whole number, at least {least}")
 
 
-class Grouping:
-    """`by` is "instrument", "group" for the run's own hierarchies, or a label or hierarchy of labels."""
+class Parts:
+    """`by` is "instrument", "group" for the job's own hierarchies, or a label or hierarchy of labels."""
 
-    def __init__(self, run: Run, by: By, instruments: Ints | None = None) -> None:
-        chosen = slice(None) if instruments is None else instruments
-        ids, self._groups = run.file["instrument"][chosen], None
+    def __init__(self, ids: Texts, labels: Mapping[str, Texts], hierarchies: Hierarchies, by: By) -> None:
+        self._groups = None
         if by == "instrument":
             self.index = pd.Index(ids, name="instrument")
             return
-        labels = {name: texts[chosen] for name, texts in run.model.labels.items()}
-        if by == "group":
-            self._groups = run.groups_of(labels, len(ids))
-        elif unknown := [name for name in as_texts(by) if name not in labels]:
-            known = ", ".join(["instrument", "group", *labels])
-            raise InputError(f"the run kept no label {listing(map(repr, unknown))}; sum by one of {known}")
-        else:
-            self._groups = Groups.by(labels, len(ids), as_texts(by))
+        if by != "group":
+            hierarchies = as_texts(by), ()
+            if unknown := [name for name in as_texts(by) if name not in labels]:
+                known = ", ".join(["instrument", "group", *labels])
+                raise InputError(
+                    f"the run kept no label {listing(map(repr, unknown))}; sum by one of {known}"
+                )
+        self._groups = Groups.by(labels, len(ids), *hierarchies)
         self.index = pd.Index([*self._groups.names, TOTAL], name="group")
 
     def sums(self, figures: Floats) -> Floats:
@@ -131,3 +131,14 @@ class Grouping:
         if self._groups is None:
             return figures
         return np.array([self._groups.sums(row) for row in figures]).reshape(len(figures), len(self.index))
+
+
+class Grouping(Parts):
+    """Of a run's instruments, or some of them."""
+
+    def __init__(self, run: Run, by: By, instruments: Ints | None = None) -> None:
+        chosen = slice(None) if instruments is None else instruments
+        labels = {} if by == "instrument" else {name: at[chosen] for name, at in run.model.labels.items()}
+        super().__init__(
+            run.file["instrument"][chosen], labels, (run.facts["group_by"], run.facts["also_by"]), by
+        )

@@ -1,22 +1,31 @@
-"""The P&L of a small rise in each factor, by central differences."""
+"""The P&L of a small rise in each factor or quote, by central differences."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from riskcl.analysis.run import BLOCK_CELLS, Run
-from riskcl.analysis.selection import By, Grouping
-from riskcl.arrays import Floats, Ints, owners
+from riskcl.analysis.selection import By, Grouping, Parts
+from riskcl.arrays import Ints, owners
+from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book, Formulas, Legs, Payments
+from riskcl.errors import InputError
 from riskcl.io.results.model import Model
 from riskcl.market.dates import years_between
-from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of
+from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, spellings
+from riskcl.market.moved_quotes import Bump, Quoted, merged
 from riskcl.market.shock_rules import ShockRules
+from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
+
+if TYPE_CHECKING:
+    from riskcl.pricing.pricer import Pricer
 
 OWN_SPREAD = "spread/(own)"  # stands for the constant spreads of holdings that have no spread curve
 _MEASURES = {
@@ -102,33 +111,53 @@ def _on_own_spread(book: Book, carried: float) -> Book:
     return replace(book, signals=[*book.signals, *added], legs=[*map(with_spread, book.legs)])
 
 
-def _one_at_a_time(shifts: Floats, rows: int) -> Iterator[Floats]:
-    """Blocks of scenarios, each of which shocks one column. `rows` is how many P&Ls each will give."""
-    length = max(BLOCK_CELLS // max(len(shifts), rows), 1)
-    for start in range(0, len(shifts), length):
-        yield np.eye(min(length, len(shifts) - start), len(shifts), start) * shifts
+def _bumps(model: Model, quotes: bool) -> list[Bump]:
+    bumps = [
+        Bump(factor.name, text, {factor: shift_of(text)}, {factor: -shift_of(text)})
+        for text, factor in _factors(model).items()
+    ]
+    if not quotes:
+        return bumps
+    quoted = Quoted(model.market)
+    others = [bump for bump in bumps if quoted.names.isdisjoint(spellings(bump.name))]
+    names = [name for bump in bumps for name in spellings(bump.name)]
+    return sorted([*others, *quoted.bumps(names)], key=lambda bump: bump.name)
 
 
-def sensitivities(run: Run, by: By) -> pd.DataFrame:
-    today = run.model.market.valuation_date
-    horizon = run.horizon_on(today)
-    carried = float(years_between(today, horizon.date)) if horizon and horizon.is_forward else 0.0
-    grouping, book = (
-        Grouping(run, by),
-        _on_own_spread(replace(run.model.book.without_credit(), today=None), carried),
+def sensitivities(run: Run, by: By, quotes: bool = False) -> pd.DataFrame:
+    if quotes and run.model.market.quotes is None:
+        raise InputError(f"{run.file.path}: is from a release that stored no quotes; run the job again")
+    horizon, pricer_of = (
+        run.horizon_on(run.model.market.valuation_date),
+        partial(run.pricer_of, precision=run.device.widest),
     )
-    factors = _factors(replace(run.model, book=book))
-    found = [np.zeros((0, len(grouping.index)))]
-    if factors:
-        market = replace(run.model.market, shock_rules=ShockRules())
-        layout = replace(run.model.layout, factors=list(factors.values()), lent={}, market=market)
-        pricer, everything = run.pricer_of(book, layout, precision=run.device.widest), np.arange(len(book))
-        shifts = np.array([shift_of(factor) for factor in factors])
-        for shocks in _one_at_a_time(shifts, 2 * len(book)):
-            pnl = pricer.price(np.concatenate([shocks, -shocks]), everything).cube.T.astype(np.float64)
-            found.append(grouping.sums((pnl[: len(shocks)] - pnl[len(shocks) :]) / 2))
-    frame = pd.DataFrame(np.concatenate(found), pd.Index(list(factors), name="factor"), grouping.index)
-    return frame + 0.0  # no negative zeros
+    return sensitivities_of(run.model, horizon, Grouping(run, by), pricer_of, quotes)
+
+
+def sensitivities_of(
+    model: Model,
+    horizon: Horizon | None,
+    parts: Parts,
+    pricer_of: Callable[[Book, ShockLayout], Pricer],
+    quotes: bool,
+) -> pd.DataFrame:
+    today = model.market.valuation_date
+    carried = float(years_between(today, horizon.date)) if horizon and horizon.is_forward else 0.0
+    book = _on_own_spread(replace(model.book.without_credit(), today=None), carried)
+    bumps, found = _bumps(replace(model, book=book), quotes), [np.zeros((0, len(parts.index)))]
+    column_of = {factor: at for at, factor in enumerate(merged(bump.up for bump in bumps))}
+    if bumps:
+        market = replace(model.market, shock_rules=ShockRules())
+        pricer = pricer_of(book, replace(model.layout, factors=list(column_of), lent={}, market=market))
+        length = max(BLOCK_CELLS // max(len(column_of), 2 * len(book)), 1)
+        for block in (bumps[start : start + length] for start in range(0, len(bumps), length)):
+            shocks = np.zeros((2 * len(block), len(column_of)))
+            for row, own in enumerate([*(bump.up for bump in block), *(bump.down for bump in block)]):
+                shocks[row, [column_of[factor] for factor in own]] = list(own.values())
+            pnl = pricer.price(shocks, np.arange(len(book))).cube.T.astype(np.float64)
+            found.append(parts.sums((pnl[: len(block)] - pnl[len(block) :]) / 2))
+    index = pd.Index([bump.text for bump in bumps], name="factor")
+    return pd.DataFrame(np.concatenate(found), index, parts.index) + 0.0  # no negative zeros
 
 
 def listed(table: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,8 @@ from riskcl.cli.output import device_option, results_argument
     multiple=True,
     metavar="NAME",
     help="summary (the default), instruments, scenarios, cube, contributions, intervals, risk_classes,"
-    " capital, capital_by_group, biting_scenario, convergence, sensitivities or provenance."
+    " capital, capital_by_group, biting_scenario, convergence, sensitivities, quote_sensitivities or"
+    " provenance."
     " A run on paths has profiles, among others. A workbook takes several.",
 )
 @click.option(

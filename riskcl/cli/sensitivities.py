@@ -15,25 +15,32 @@ from riskcl.cli.output import (
 )
 
 _TITLE = "The P&L of a rise of 1bp in a rate or a spread, 1% of a price or a volatility, or 0.01 in a driver"
+_QUOTES_TITLE = (
+    "The P&L of a rise of 1bp in a quoted rate or spread, a pip of points, or 1% of a price or a volatility"
+)
 
 
 @click.command("sensitivities")
 @results_argument
 @click.option("--by", multiple=True, metavar="NAME", help="group (the default), instrument, or labels.")
+@click.option("--quotes", is_flag=True, help="To the quotes that the curves were built from, not zero rates.")
 @top_option
 @device_option
 @json_option
-def command(path: Path, by: tuple[str, ...], top: int, device: str | None, as_json: bool) -> None:
+def command(
+    path: Path, by: tuple[str, ...], quotes: bool, top: int, device: str | None, as_json: bool
+) -> None:
     """Print key-rate DV01, delta and vega by factor."""
     from riskcl.analysis.sensitivities import listed
     from riskcl.results import Results
 
     with Results(path, device) as results:
-        table = results.sensitivities(by[0] if len(by) == 1 else by or "group")
+        table = results.sensitivities(by[0] if len(by) == 1 else by or "group", quotes=quotes)
+    title = _QUOTES_TITLE if quotes else _TITLE
     if as_json:
         print_json(listed(table))
     elif table.columns.name == "group":
-        print_table(table, _TITLE)
+        print_table(table, title)
     else:
         lines = listed(table)
-        print_largest(lines, lines["sensitivity"], top, _TITLE)
+        print_largest(lines, lines["sensitivity"], top, title)

@@ -274,7 +274,21 @@ class HistoricalStress(Section):
         return self
 
 
+class QuoteStress(Section):
+    """Moves of the market's quotes. Any other key is a shock, as in other stresses."""
+
+    quotes: Stress
+    shocks: dict[str, Annotated[Shock, WrapValidator(_as_written)]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gathered(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        return {"quotes": keys["quotes"], "shocks": {key: at for key, at in keys.items() if key != "quotes"}}
+
+
 def _kind_of_stress(keys: Any) -> str:
+    if isinstance(keys, dict) and "quotes" in keys:
+        return "<quotes>"
     is_dated = isinstance(keys, dict) and (
         keys.keys() & {"start", "end"} or any(isinstance(each, datetime.date) for each in keys.values())
     )
@@ -282,7 +296,9 @@ def _kind_of_stress(keys: Any) -> str:
 
 
 AnyStress = Annotated[
-    Annotated[Stress, Tag("<shocks>")] | Annotated[HistoricalStress, Tag("<dates>")],
+    Annotated[Stress, Tag("<shocks>")]
+    | Annotated[HistoricalStress, Tag("<dates>")]
+    | Annotated[QuoteStress, Tag("<quotes>")],
     Discriminator(_kind_of_stress),
 ]
 

@@ -65,18 +65,22 @@ def load_job(
     read_all: bool = False,
     since: np.datetime64 | None = None,
     doubts: Faults | None = None,
+    loaded: tuple[Market, Portfolio] | None = None,
 ) -> Job:
     """Raises one InputError that lists all the faults found.
 
     With `read_all`, every scenario of a file is judged, even where a run would only sample them. `since` is
     the earliest date on which the portfolio's `contracts` may be valued. `doubts` is given the job's own.
+    `loaded` is what `load_portfolio` gave, so that only the scenarios are read.
     """
     if config.exposure or isinstance(config.scenarios, PathScenarios):
         raise InputError(
             f"{config.path}: is a job on paths, which has no P&L and no VaR, so this has no meaning for it"
         )
     faults, timings = Faults(), timings or Timings()
-    market, _, portfolio = read_book(config, faults, timings, since)
+    market, _, portfolio = (
+        (loaded[0], None, loaded[1]) if loaded else read_book(config, faults, timings, since)
+    )
     scenarios = None
     if is_there(config.scenarios, config, faults) and market is not None:
         with faults.collecting(), timings.stage("read"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from riskcl.config.root import Config
 from riskcl.config.scenarios import (
     BaselStresses,
     HistoricalStress,
+    QuoteStress,
     SolvencyStresses,
     StressScenarios,
     WrittenShock,
@@ -23,8 +25,10 @@ from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.stresses import bare_stress_advice, is_bare_stress_refused, stress_doubt
+from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.historical_stress import historical_stress
+from riskcl.scenarios.quote_stress import quote_moves, with_quote_moves
 from riskcl.scenarios.solvency import CHANGE_OF_CALIBRATION, solvency_stresses, stresses_of_2027
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.scenarios.stresses import Stress, as_final, in_rules_terms, named_stress, stress_scenarios
@@ -41,8 +45,13 @@ def open_stresses(config: Config, section: StressScenarios, market: Market, faul
                 place, history(), dates, market, section.rules, section.trusted, faults
             )
             continue
-        stresses[label] = named_stress(place, shocks, market, faults)
-        _judge(place, shocks, stresses[label], section.trusted, market, faults)
+        own = shocks.shocks if isinstance(shocks, QuoteStress) else shocks
+        stresses[label] = named_stress(place, own, market, faults)
+        _judge(place, own, stresses[label], section.trusted, market, faults)
+        if isinstance(shocks, QuoteStress):
+            moves = quote_moves(f"{place}, quotes", shocks.quotes, market, faults)
+            _judge_quotes(f"{place}, quotes", shocks.quotes, section.trusted, market, faults)
+            stresses[label] = with_quote_moves(place, stresses[label], moves, market, faults)
     standard: dict[str, Stress] = {}
     if section.basel is not None:
         standard |= _basel(section.basel, market, faults)
@@ -83,6 +92,20 @@ def _judge(
     if refused:
         entries, written = map(", ".join, zip(*refused, strict=True))
         faults.add(f"{place}: {entries}: likely in percent or basis points; give the unit, as in {written}")
+
+
+def _judge_quotes(
+    place: str, moves: Mapping[str, float], trusted: Sequence[str], market: Market, faults: Faults
+) -> None:
+    """As ordinary shocks, but for forward points, which are in pips."""
+    rates, quotes = {}, market.quotes or {}
+    for text, move in moves.items():
+        assert isinstance(move, WrittenShock)
+        if name_of(text) not in quotes or not quotes[name_of(text)].convention.pair:
+            rates[text] = move
+        elif move.unit:
+            faults.add(f"{place}, {text!r}: is forward points; give its move in pips, as a bare number")
+    _judge(place, rates, {}, trusted, replace(market, shock_rules=ShockRules()), faults)
 
 
 def _rate_curves(market: Market) -> list[str]:

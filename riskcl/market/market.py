@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from riskcl.arrays import Floats
+from riskcl.market.conventions import Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
@@ -26,6 +27,9 @@ class Market:
     in_years: frozenset[str] = frozenset()  # the names whose tenor 10Y is exactly 10.0
     follows: Mapping[str, str] = field(default_factory=dict)  # whose shocks a name takes, if it has none
     shock_rules: ShockRules = field(default_factory=ShockRules)
+    # Of the FX rates, and of the curves that are not given as their own zero rates or discount factors. None
+    # if a results file does not hold them.
+    quotes: Mapping[str, Quotes] | None = field(default_factory=dict, repr=False)
 
     def factor(self, text: str) -> Factor:
         """Raises ValueError with words that can follow the text."""

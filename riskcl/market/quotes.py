@@ -13,7 +13,7 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
 from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import CDS_QUOTES, Convention, Conventions, Quotes
+from riskcl.market.conventions import BOOTSTRAPPED, CDS_QUOTES, Convention, Conventions, Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
@@ -158,7 +158,14 @@ def market_of(quotes: Mapping[str, Quotes], valuation_date: np.datetime64, fault
             carry = today_over_spot(name, own.convention.spot_time(valuation_date), levels)
             levels[name] = Curve(own.times, own.values[0] * carry)
     in_years = frozenset(name for name, own in quotes.items() if own.convention.tenors == "years")
-    return Market(valuation_date, levels, in_years)
+    stated = {
+        name: own
+        for name, own in quotes.items()
+        if kind_of(name) == "fx"
+        or own.convention.quotes in BOOTSTRAPPED
+        or own.convention.compounding != "continuous"
+    }
+    return Market(valuation_date, levels, in_years, quotes=stated)
 
 
 def _curve_problem(quotes: Quotes, times: Floats, rates: Floats, valuation_date: np.datetime64) -> str | None:

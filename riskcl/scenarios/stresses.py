@@ -168,13 +168,14 @@ def as_final(stress: Stress) -> Stress:
 
 
 def in_rules_terms(stress: Stress, market: Market) -> Stress:
-    """Of changes of rates by tenor, which a regulator states whatever the job's rules are."""
+    """Of ordinary shocks, such as those that a regulator states whatever the job's rules are."""
     rules = market.shock_rules
     # A follower would scale a relative shock by its own level, so it gets the changes themselves.
     followers = [name for name, leader in market.follows.items() if not rules.is_ordinary(leader)]
     whole = _with_followers(stress, followers, replace(market, shock_rules=ShockRules()))
     return {
-        at: shock / _dividing_scales(at.name, np.array([at.time]), market)[0] for at, shock in whole.items()
+        at: shock / _dividing_scales(at.name, np.array([at.time or 0.0]), market)[0]
+        for at, shock in whole.items()
     }
 
 

@@ -17,10 +17,12 @@ from riskcl.book.legs import Book, Claims, Formulas, LegKind, Legs, Payments, Pr
 from riskcl.io.results.credit import read_credit, write_credit
 from riskcl.io.results.datasets import get, get_json, put, put_json
 from riskcl.kernels.draws import FurtherFactors, Generator, Margins
+from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
-from riskcl.market.factors import Factor
+from riskcl.market.factors import Factor, parse_factor
 from riskcl.market.market import Market
+from riskcl.market.pillars import factor_text
 from riskcl.market.shock_rules import RuleEntry, ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
@@ -77,6 +79,7 @@ def write_model(file: h5py.File, model: Model) -> None:
         "labels": list(model.labels),
         "valuation_date": str(model.market.valuation_date),
         "market": {name: _described(level) for name, level in model.market.levels.items()},
+        "quotes": [_described_quotes(own, model.market) for own in (model.market.quotes or {}).values()],
         "columns": list(model.columns),
         "factors": [
             factor and tuple(vars(factor).values())[: 3 + factor.is_final] for factor in layout.factors
@@ -141,12 +144,15 @@ def read_model(file: h5py.File) -> Model:
     factors = [factor and Factor(*factor) for factor in described["factors"]]
     generator = None if described["seed"] is None else _read_generator(group, described["seed"])
     rules = ShockRules({key: RuleEntry(*entry) for key, entry in described.get("shock_rules", ())})
+    today = np.datetime64(described["valuation_date"])
+    quotes = [_quotes(today, **own) for own in described.get("quotes", ())]
     market = Market(
-        np.datetime64(described["valuation_date"]),
+        today,
         levels,
         frozenset(described.get("in_years", ())),
         described.get("follows", {}),
         rules,
+        {own.name: own for own in quotes} if "quotes" in described else None,
     )
     log_linear = frozenset(described["log_linear"])
     return Model(
@@ -169,6 +175,22 @@ def read_model(file: h5py.File) -> Model:
             market if rules or market.long_ends else None,
         ),
         generator,
+    )
+
+
+def _described_quotes(quotes: Quotes, market: Market) -> dict[str, Any]:
+    own, usual = quotes.convention, vars(Convention())
+    texts = [factor_text(factor, market.valuation_date, own.quotes_in_years) for factor in quotes.factors]
+    settings = {key: value for key, value in vars(own).items() if value != usual[key]}
+    return {"factors": texts, "values": quotes.values[0].tolist(), "settings": settings}
+
+
+def _quotes(
+    today: np.datetime64, factors: list[str], values: list[float], settings: dict[str, Any]
+) -> Quotes:
+    own = Convention(**settings)
+    return Quotes(
+        [parse_factor(text, today, own.quotes_in_years) for text in factors], np.array([values]), own
     )
 
 

@@ -72,6 +72,10 @@ class ResultsFile:
             self._is_checked = True
         return self._file
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open_file)
+
     def close(self) -> None:
         self._open_file.close()
 

@@ -53,8 +53,7 @@ def extrapolated(
     name, quoted = quotes.name, market.levels[quotes.name]
     assert isinstance(quoted, Curve)
     last_liquid = market.factor(f"{name}/{settings.last_liquid_point}").time or 0.0
-    if settings.method == "solvency2_2027" and _are_swaps_in_years(quotes):
-        quoted = _bootstrapped_in_years(quotes, quoted)
+    quoted = as_method_reads(settings.method, quotes, quoted)
     if quotes.factors[0].time is None:  # a flat curve has every year for a pillar
         tenors = [f"{year}Y" for year in range(1, int(last_liquid) + 1)]
         tenors += [settings.last_liquid_point, *settings.weights]
@@ -91,6 +90,12 @@ def extrapolated(
         quoted=quoted,
         volatility_adjustment=math.log1p(settings.volatility_adjustment),
     )
+
+
+def as_method_reads(method: Method, quotes: Quotes, dated: Curve) -> Curve:
+    """The curve that is extrapolated, from that of the quotes' dated trades."""
+    is_in_years = method == "solvency2_2027" and _are_swaps_in_years(quotes)
+    return _bootstrapped_in_years(quotes, dated) if is_in_years else dated
 
 
 def _years(period: str) -> float:
