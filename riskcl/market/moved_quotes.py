@@ -80,7 +80,7 @@ class Quoted:
             values[1:] += moves.get(name, 0.0) * (values[0] if kind_of(name) == "fx" else 1)
             quotes[name] = replace(self[name], values=values)
         levels, found = to_levels(quotes, Market(today), Faults()), {}
-        for name in sorted(moved):
+        for name in sorted(moved, key=lambda name: (name not in moves, name)):  # the likelier cause first
             level, own = levels[name], quotes[name]
             if not np.isfinite(level.values).all():
                 raise ValueError(f"no curve fits the moved quotes of {name}")

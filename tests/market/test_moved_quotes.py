@@ -67,7 +67,7 @@ def values(folder, moves):
 
 
 def assert_close(found, expected, scale):
-    """A long end is fitted again to within 0.1bp in a large move, and all else is exact."""
+    """A long end is fitted again in pieces, to a small share of its change, and all else is exact."""
     is_long = (BOOK["id"] == "long").to_numpy()
     np.testing.assert_allclose(found[~is_long], expected[~is_long], rtol=0, atol=1e-4)
     np.testing.assert_allclose(found[is_long], expected[is_long], rtol=0, atol=scale)
@@ -85,7 +85,7 @@ def test_each_sensitivity_is_that_of_a_full_rebuild(results, tmp_path):
     rises = {"rate/OIS/Z25": -0.01, "rate/EUR/1Y": 1, "rate/EUR/5Y": 1, "fx/EURUSD": 0.0117, "spot/X": 0.5}
     for text, row in table.iterrows():
         up, down = (values(tmp_path, {text: sign * rises.get(text, 1e-4)}) for sign in (1, -1))
-        assert_close(row.to_numpy(), (up - down) / 2, 0.5)
+        assert_close(row.to_numpy(), (up - down) / 2, 0.1)
     assert abs(table["eur"]["rate/OIS/2Y"]) > 10 and abs(table["A"]["rate/GOV/7Y"]) > 0.01
     assert not table.loc["rate/LONG/30Y"].any()
 
@@ -126,7 +126,7 @@ def test_a_stress_is_a_full_rebuild(tmp_path, rules):
     moves |= {"hazard/A/1Y": 0.02, "hazard/A/5Y": 0.02, "hazard/B/3Y": 0.001}
     moves |= {text: 0.005 for text in QUOTES if "LONG" in text or "GOV" in text}
     [found] = pnl_of(job(tmp_path, stress, more=rules))
-    assert_close(found, values(tmp_path, moves) - values(tmp_path, {}), 25)
+    assert_close(found, values(tmp_path, moves) - values(tmp_path, {}), 2)
 
 
 def test_a_follower_takes_its_leaders_shocks_in_place_of_a_rebuild(tmp_path):
