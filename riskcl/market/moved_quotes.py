@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Array, Floats
 from riskcl.errors import Faults, InputError
 from riskcl.market.bootstrap import to_levels
 from riskcl.market.conventions import Convention, Quotes
@@ -106,7 +106,7 @@ class Quoted:
         shared = {name for name in needed if not self._serves[name].isdisjoint(needed)}
         # Names that no other is built on, such as thousands of issuers', are all moved at once.
         for batch in filter(None, [needed - shared, *([name] for name in shared)]):
-            count, moves = max(len(self[name].factors) for name in batch), {}
+            count, moves = max(len(self[name].factors) for name in batch), dict[str, Array]()
             for name in batch:
                 own = self[name]
                 size = 1.0 if own.convention.pair else 0.01 if kind_of(name) == "fx" else 1e-4

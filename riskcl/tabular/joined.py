@@ -31,7 +31,7 @@ class Joined(Table):
     def of(cls, table: Table, others: Sequence[Part]) -> Joined:
         parts = [Part(table, np.arange(len(table))), *others]
         texts: dict[str, Array] = {}
-        headers, powers, repeats = {}, {}, {}
+        headers, powers, repeats = dict[str, str](), dict[str, int](), dict[str, str]()
         for own, positions in parts:
             repeats |= own.repeats
             for column in own.columns:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Dates, Floats, Ints
+from riskcl.arrays import Array, Dates, Floats, Ints
 from riskcl.market.dates import days_between, first_of_month, month_number
 
 DAILY_LAG = 3  # months
@@ -29,7 +29,7 @@ def monthly_values(dates: Dates, values: Floats) -> tuple[Ints, Floats]:
     share = days_between(first, dates) / days_between(first, first_of_month(month + 1))
     at = month - month[0]
 
-    def summed(weights: Floats) -> Floats:
+    def summed(weights: Floats) -> Array:
         return np.bincount(at, weights)
 
     # A table may lack a first, as on a weekend or at its end. The line through its neighbours then gives it.
