@@ -75,6 +75,12 @@ def test_notches_are_ratings_of_their_own(tmp_path):
             {"transitions": "rating,BBB,B\nBBB,90,10\nB,10,90\n"},
             "'B' is the last column, which must be default",
         ),
+        (
+            {"transitions": "rating,A,B,BBB,D\nB,1,80,9,10\nBBB,6,10,80,4\n"},
+            "the column B stands before BBB; put the columns in order",
+        ),
+        ({"transitions": "rating,Ba1,Baa3,D\nBa1,90,9,1\n"}, "the column Ba1 stands before Baa3"),
+        ({"transitions": "to,BBB,B\nBBB,90,5\nB,9,85\nD,1,10\n"}, "its rows are not; transpose it"),
     ],
 )
 def test_bad_input_names_its_cause(tmp_path, files, words):
@@ -102,3 +108,16 @@ def test_what_credit_leaves_out_gets_a_warning(tmp_path):
     stresses = '[scenarios]\nsource = "stress"\nstresses.up = { "rate/USD" = 0.01 }\n'
     job = jobs.job_of(tmp_path, stresses)
     assert job.portfolio.book.credit is None and "no effect on named stresses" in job.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"), [("weak,80,10,10\nstrong,9,90,1", 1), ("weak,90,0,10\nstrong,0,99,1", 0)]
+)
+def test_own_ratings_from_worst_to_best_get_a_warning_if_any_migrates(tmp_path, rows, count):
+    job = jobs.job_of(
+        tmp_path,
+        transitions=f"rating,weak,strong,D\n{rows}\n",
+        issuers="issuer,rating,recovery\nACME,strong,0.4\nBOLT,weak,0.4\n",
+        market=jobs.FILES["market.csv"] + "spread/weak,0.04\nspread/strong,0.01\n",
+    )
+    assert sum("weak counts as better than strong" in each for each in job.warnings) == count

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,6 +21,9 @@ _NOT_RATED = re.compile(
 )
 _DEFAULT = re.compile(r"d|def\.?|defaults?|defaulted", re.IGNORECASE)
 _TOTAL = re.compile(r"totals?|sum", re.IGNORECASE)
+# The agencies' letter grades, from best to worst, each also in Moody's spelling.
+_GRADES = ("aaa", "aa", "a", "bbb baa", "bb ba", "b", "ccc caa", "cc ca", "c")
+_GRADE_RANKS = {letters: rank for rank, grade in enumerate(_GRADES) for letters in grade.split()}
 # By which a row may miss one: quietly, and at all. Twenty columns with one decimal may miss by 0.3%.
 _ROUNDING, _MOST_ROUNDING = 0.00101, 0.00501
 
@@ -95,12 +99,18 @@ def _read_transitions(table: Table) -> tuple[list[str], Floats]:
         return ratings, np.zeros((0, 0))
     table = table.take(np.array([not _NOT_RATED.fullmatch(text) for text in table.texts(labels)], bool))
     texts = table.texts(labels)
-    row = _places(texts, ratings)
-    table.reject(row < 0, labels, lambda at: f"has no column{suggestion(texts[at], ratings)}; correct one")
-    table.reject(_is_repeated(row) & (row >= 0), labels, "is repeated; keep one row")
     cells = np.array([_probabilities(table, column) for column in columns]).T.reshape(
         len(table), len(columns)
     )
+    if _are_distributions(cells.T) and not _are_distributions(cells):
+        faults.add(
+            f"{table.name}: its columns are distributions, and its rows are not; transpose it, so that each"
+            " row is a rating of today"
+        )
+        return ratings, np.zeros((0, 0))
+    row = _places(texts, ratings)
+    table.reject(row < 0, labels, lambda at: f"has no column{suggestion(texts[at], ratings)}; correct one")
+    table.reject(_is_repeated(row) & (row >= 0), labels, "is repeated; keep one row")
     if faults:
         return ratings, np.zeros((0, 0))
 
@@ -127,7 +137,29 @@ def _read_transitions(table: Table) -> tuple[list[str], Floats]:
     matrix[-1] = np.eye(len(ratings))[-1]
     if not faults:
         matrix[row] = rated / rated.sum(axis=1, keepdims=True)
+        _check_order(table, ratings, matrix)
     return ratings, matrix
+
+
+def _are_distributions(rows: Floats) -> bool:
+    return any((np.abs(rows.sum(axis=1) / whole - 1) <= _MOST_ROUNDING).all() for whole in (1, 100))
+
+
+def _check_order(table: Table, ratings: Sequence[str], matrix: Floats) -> None:
+    """Any order keeps each issuer's chances, but a wrong one brings upgrades in a crash."""
+    if not (matrix[:-1, :-1] > 0)[~np.eye(len(ratings) - 1, dtype=bool)].any():
+        return
+    letters = {rating: re.split("[^a-z]", rating.lower())[0] for rating in ratings[:-1]}
+    ranks = {rating: _GRADE_RANKS[own] for rating, own in letters.items() if own in _GRADE_RANKS}
+    remedy = "put the columns in order from best to worst, with default last"
+    known = np.flatnonzero(~np.isnan(matrix[:-1, -1]))
+    if swapped := [(first, then) for first, then in pairwise(ranks) if ranks[first] > ranks[then]]:
+        table.faults.add(f"{table.name}: the column {swapped[0][0]} stands before {swapped[0][1]}; {remedy}")
+    elif len(ranks) < len(letters) and matrix[known[0], -1] > matrix[known[-1], -1]:
+        table.faults.warn(
+            f"{table.name}: {ratings[known[0]]} counts as better than {ratings[known[-1]]}, but defaults more"
+            f" often; {remedy}"
+        )
 
 
 def _probabilities(table: Table, column: str) -> Floats:
