@@ -46,6 +46,12 @@ def checked_period(text: str) -> str:
     return text
 
 
+def _adjustment(value: float) -> float:
+    if abs(value) >= 0.05:
+        raise ValueError('is likely in percent or basis points; give the unit, as in "10bp"')
+    return value
+
+
 CalendarName = Annotated[str, AfterValidator(_calendar)]
 DayCount = Annotated[str, AfterValidator(_day_count)]
 Frequency = Literal[1, 2, 4, 12]
@@ -73,8 +79,8 @@ _KEYS_NEEDED = {
 }
 # They say nothing of the quotes, so an entry with no other key adds to the entry that does.
 _ADDED_KEYS = {"tenors", "follows", "extrapolation"}
-Period = Annotated[str, AfterValidator(checked_period)]
-Adjustment = Annotated[WithUnit, Field(gt=-0.05, lt=0.05)]
+Period = Annotated[str, BeforeValidator(str), AfterValidator(checked_period)]
+Adjustment = Annotated[WithUnit, AfterValidator(_adjustment)]
 
 
 class ExtrapolationSettings(Section):

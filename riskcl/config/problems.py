@@ -59,6 +59,8 @@ def problems(
     if source := _forgotten_source(keys, scenarios):
         found = [(["scenarios"], f'[scenarios] source: is missing; these keys need source = "{source}"')]
         details = [detail for detail in details if detail["loc"][:1] != ("scenarios",)]
+    # A list whose only entry is refused is not also too short.
+    details = [each for each in details if not (each["type"] == "too_short" and each["input"])]
     return found + [
         (each["loc"], _described(each, keys, scenarios.get("source", "file"))) for each in details
     ]
@@ -86,6 +88,8 @@ def _described(detail: Mapping[str, Any], keys: Sequence[_Key], source: object) 
     value = "" if isinstance(detail["input"], dict) else f" = {detail['input']!r}"
     if detail["type"] == "tuple_type":
         return f"{place}{value}: must be a list; put it in square brackets"
+    if detail["type"] == "date_type":
+        return f"{place}{value}: write the date like 2024-09-05, with no quotes"
     return f"{place}{value}: {detail['msg'].removeprefix('Value error, ')}"
 
 

@@ -52,7 +52,7 @@ class ShockSettings(Section):
     """An entry of [scenarios.factors], as any source takes it."""
 
     shocks: Literal["relative", "absolute"] | None = None
-    shift: Shock = Field(default=0.0, gt=-1, lt=1)
+    shift: Annotated[Shock, Field(gt=-1, le=1), WrapValidator(_as_written)] = WrittenShock(0)
 
     @property
     def is_added(self) -> bool:

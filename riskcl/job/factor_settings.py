@@ -15,6 +15,7 @@ from riskcl.config.scenarios import (
     MonteCarloScenarios,
     ShockSettings,
     StressScenarios,
+    WrittenShock,
 )
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.scenarios.quantiles import read_quantiles
@@ -26,6 +27,7 @@ from riskcl.scenarios.source import price_columns
 
 Settings = TypeVar("Settings", bound=ShockSettings)
 _PLACE = "[scenarios.factors]"
+_USUAL_SHIFT = 0.2
 
 
 def without_added(entries: Mapping[str, Settings]) -> dict[str, Settings]:
@@ -79,6 +81,12 @@ def check_factor_settings(
         elif point not in points and not any(fnmatchcase(each, point) for each in points):
             faults.add(
                 f"{_PLACE}, {key!r}: matches no factor{suggestion(key, columns)}; correct or remove it"
+            )
+    for key, entry in section.factors.items():
+        if abs(entry.shift) > _USUAL_SHIFT and isinstance(entry.shift, WrittenShock) and not entry.shift.unit:
+            faults.warn(
+                f"{_PLACE}, {key!r}: shift = {entry.shift:g} is {entry.shift:.0%}, since a bare number is a"
+                f' decimal; write "{entry.shift:g}%" or "{entry.shift:.0%}", whichever is meant'
             )
     # Stresses come and go, so an entry may be for a name that none of them shocks.
     known = names | set(market.levels) if isinstance(section, StressScenarios) else names

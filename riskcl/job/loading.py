@@ -99,7 +99,9 @@ def load_job(
         assert market is not None and portfolio is not None and scenarios is not None
         warnings = [*faults.warnings, *scenario_warnings(config, market, scenarios, coverage, read_all)]
         names = {*market.levels, *coverage.needed, *(at.name for at in coverage.layout.factors if at)}
-        warnings += Modules(config.output.modules).doubts(names)
+        modules, lent = Modules(config.output.modules), coverage.layout.lent
+        warnings += modules.doubts(names)
+        warnings += modules.strays({name: lent[name] for name in coverage.needed if name in lent})
     if doubts is not None:
         for warning in warnings:
             doubts.warn(warning)

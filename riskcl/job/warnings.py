@@ -22,7 +22,7 @@ from riskcl.market.market import Market
 from riskcl.market.plausible.draws import deviation_warnings, mean_warnings
 from riskcl.market.plausible.limits import IN_WORDS, ShockSizes, units_entries
 from riskcl.market.plausible.shocks import floor_warnings, shift_warnings, shock_warnings
-from riskcl.risk.measures import tail_mass
+from riskcl.risk.measures import percent, tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.scenarios.stresses import Stresses
@@ -49,6 +49,7 @@ def scenario_warnings(
     elif isinstance(section, MonteCarloScenarios) and isinstance(scenarios, DrawnScenarios):
         warnings = _of_draws(scenarios, factors, market, section)
         scenarios.notes += _idle_drivers(scenarios, coverage)
+        scenarios.notes += _short_quantiles(scenarios, max(config.output.confidence))
         is_moved = np.any(scenarios.moments(), axis=0)
     elif isinstance(scenarios, Stresses):
         notes, warnings = _left_still(scenarios, coverage, section.unshocked)
@@ -133,6 +134,19 @@ def _idle_drivers(scenarios: DrawnScenarios, coverage: Coverage) -> list[str]:
         if factor and kind_of(factor.name) == "driver" and factor.name not in used and at not in loaded
     ]
     return [f"Common factors that nothing loads on or holds: {listing(idle)}"] if idle else []
+
+
+def _short_quantiles(scenarios: DrawnScenarios, confidence: float) -> list[str]:
+    """Only a note, since a shock may really have a bound."""
+    tables = (margin.quantiles for margin in scenarios.margins if margin.quantiles)
+    ends = {table.name: (table.probabilities[0], table.probabilities[-1]) for table in tables}
+    short = [
+        f"{name} ({percent(low)} to {percent(high)})"
+        for name, (low, high) in ends.items()
+        if max(low, 1 - high) > 1 - confidence + 1e-12
+    ]
+    words = f"Quantiles that end short of the {percent(confidence)} tail, and are flat beyond"
+    return [f"{words}: {listing(short)}"] if short else []
 
 
 def _of_file(

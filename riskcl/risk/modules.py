@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from riskcl.errors import suggestion
-from riskcl.market.factors import CREDIT, KINDS, spellings
+from riskcl.market.factors import CREDIT, KINDS, kind_of, spellings
 
 OTHER, TIME, INTERACTION = "other", "time", "interaction"
 LEFT_OVER = "(left over)"  # of a scenario's P&L, after the effects that are listed
@@ -54,3 +54,13 @@ class Modules:
                     )
                 elif not owners and pattern not in (CREDIT, "*", *(f"{kind}/*" for kind in KINDS)):
                     yield f"{place}: matches no name{suggestion(pattern, names)}"
+
+    def strays(self, lent: Mapping[str, str]) -> Iterator[str]:
+        """Names that no entry takes, though one takes their lender: a hedge would count as two risks."""
+        for name, lender in lent.items():
+            is_left = not any(_matches(name, at) for patterns in self.patterns.values() for at in patterns)
+            if is_left and kind_of(name) == kind_of(lender) and (module := self.of(lender)) != OTHER:
+                yield (
+                    f"[output.modules]: {name} moves with {lender}, but counts in {OTHER}, apart from it; add"
+                    f" it to {module}, or to a module of its own"
+                )

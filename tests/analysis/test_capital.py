@@ -14,6 +14,7 @@ from riskcl.config.toml import toml_text
 from riskcl.job.check import check_job
 from riskcl.pricing.shards import ShardedPricer
 from tests import analysis_jobs as jobs
+from tests import credit_jobs
 from tests.analysis_jobs import LEVELS, SHOCKS, TRADES
 from tests.jobs import write_job
 from tests.oracle import engine_of
@@ -283,3 +284,10 @@ def test_an_entry_that_takes_no_name_gets_a_warning(tmp_path):
         each for each in check_job(jobs.write(tmp_path, rest), None)["warnings"] if "modules" in each
     )
     assert "belong to Equity" in hidden and "did you mean 'spread/BBB'" in typo
+
+
+@pytest.mark.parametrize(("more", "count"), [("", 1), ('Rest = "spread/*"\n', 0)])
+def test_a_borrower_that_no_module_takes_gets_a_warning(tmp_path, more, count):
+    rest = 'shocks_from = { "spread/BBB" = "spread/B" }\n[output.modules]\nSpread = "spread/B"\n'
+    warnings = credit_jobs.job_of(tmp_path, credit_jobs.DRAWN + rest + more).warnings
+    assert sum("spread/BBB moves with spread/B, but counts in other" in each for each in warnings) == count

@@ -150,3 +150,9 @@ def test_the_biting_stress_loses_the_var_with_no_default(run, tmp_path, threads)
     assert "no default or migration" in biting["warnings"][0]
     with riskcl.run(tmp_path / "biting.toml", client=threads) as stressed:
         assert stressed.summary().loc["Shares"].iloc[1] == pytest.approx(-biting["value_at_risk"], rel=1e-5)
+
+
+def test_the_biting_scenario_of_a_group_with_no_issuer_says_nothing_of_default(tmp_path, threads):
+    config = jobs.write(tmp_path, jobs.DRAWN + '[output]\ngroup_by = ["id"]\n')
+    with riskcl.run(config, client=threads) as results:
+        assert results.biting_scenario(0.9, "state").attrs["warnings"] == []

@@ -92,6 +92,8 @@ def test_an_empty_row_among_scenarios_is_reported(tmp_path):
         ('["book"]', '["book"]\nalso_by = ["type", "id"]', 'write also_by = [["type"], ["id"]]'),
         ('["book"]', '["book"]\nalso_by = "type"', 'write also_by = [["type"]]'),
         ('["book"]', '[["book"], ["type"]]', 'write group_by = ["book"] and also_by = [["type"]]'),
+        ("[0.5]", "[99.5]", "confidence = 99.5"),
+        ('file = "scenarios.csv"', 'source = "historical"\nend = "2025-01-31"', "with no quotes"),
         ('["book"]', '"book"', "put it in square brackets"),
         ("[output]", "[output]\nworkers = 2", "workers: is not a key here; it belongs in [compute]"),
         ("[output]", '[output]\ncurrency = "EUR"', "it belongs at the top"),

@@ -211,3 +211,11 @@ class TestOverrides:
     )
     def test_bad_rows_are_refused(self, tmp_path, rows, words):
         assert words in refusal(tmp_path, self.KEYS, **self.tables(rows))
+
+
+@pytest.mark.parametrize(("low", "count"), [(0.05, 1), (0.005, 0)])
+def test_quantiles_that_end_short_of_the_tail_are_named(tmp_path, low, count):
+    lapse = f"probability,shock\n{low},-1\n0.995,1\n"
+    sections = LOADED + 'unshocked = ["*"]\n' + MARGINS
+    notes = job_of(write_config(tmp_path, sections, **TABLES | {"lapse": lapse})).scenarios.notes
+    assert sum("end short of the 99.5% tail" in each and "(5% to 99.5%)" in each for each in notes) == count

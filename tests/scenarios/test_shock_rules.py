@@ -186,3 +186,10 @@ def test_a_run_is_stored_replayed_and_analysed(tmp_path):
     assert explain(config, "b", "3")["legs"]["pnl"].sum() == pytest.approx(each[1], abs=5)
     replayed = pnl(tmp_path, FILE + LENT + RULES, "single")
     assert np.array_equal(replayed[3], each)
+
+
+@pytest.mark.parametrize(("shift", "count"), [("0.5", 1), ('"100%"', 0), ("0.005", 0)])
+def test_a_large_shift_with_no_unit_gets_a_warning(tmp_path, shift, count):
+    sections = FILE + LENT + RULES.replace('"50bp"', shift)
+    job = job_of(write_config(tmp_path, sections, **TABLES, scenarios=SHOCKS))
+    assert sum('write "0.5%" or "50%"' in each for each in job.warnings) == count

@@ -57,12 +57,13 @@ def biting_scenario(
             " VaR, so there is no biting scenario. They may lose through defaults, or through opposite moves;"
             " see `riskcl tail`"
         )
-    (effects,) = column_effects(run, scaled(scale), run.groups.instruments_in(row))
+    instruments = run.groups.instruments_in(row)
+    (effects,) = column_effects(run, scaled(scale), instruments)
     columns = {"mean": mean, "shock": scaled(scale)[0], "effect": effects}
     table = pd.DataFrame(columns, pd.Index(model.columns, name="factor"))[is_factor]
     table = table.sort_values("effect", key=lambda effect: -effect.abs(), kind="stable")
     warnings = []
-    if CREDIT in run.dependents:
+    if np.isin(run.dependents.get(CREDIT, []), instruments).any():
         warnings.append("a stress holds no default or migration, so market moves alone make up the whole VaR")
     if not _USUAL_SCALES[0] <= scale <= _USUAL_SCALES[1]:
         warnings.append(
@@ -108,7 +109,9 @@ def _write_job(run: Run, biting: pd.DataFrame, path: Path) -> None:
         "trusted": ["*"],
         **{key: keys["scenarios"][key] for key in ("ignore", "shocks_from") if key in keys["scenarios"]},
         "factors": {
-            name: {"shocks": "relative", "shift": rule.shift} if rule.is_relative else {"shocks": "absolute"}
+            name: {"shocks": "relative", "shift": f"{1e4 * rule.shift:.12g}bp"}
+            if rule.is_relative
+            else {"shocks": "absolute"}
             for name, rule in rules.items()
             if not market.shock_rules.is_ordinary(name)
         },

@@ -24,6 +24,7 @@ _PARTLY_ANCHORED = (
     "fitted at stated levels of only some market factors, and taken as fitted today in the rest"
 )
 _FAR_FROM_FIT = "fitted at a level so far from the market's that its units may be wrong"
+_WIDE_RANGE = "fitted with a `low` or `high` past 100%, which may be in percent; give decimals, or no end"
 _FAR_RATE, _FAR_RATIO = 0.1, 10
 _ROUNDING = 1e-14  # of a shock, so that a market that stands on an end of the range is inside it
 
@@ -71,6 +72,10 @@ def read_fits(trades: Trades) -> Rows:
     rows.reject(
         ~is_curve & (compounding != "continuous"), "compounding", "is only for a curve; empty the cell"
     )
+    is_wide = np.isin(kinds, RELATIVE_KINDS) & (low < -1)
+    for end, values in (("low", low), ("high", high)):
+        is_wide |= is_curve & (np.abs(values) > 1) & rows.bare(end)
+    trades.warn(np.bincount(owner, is_wide, len(trades)) > 0, _WIDE_RANGE)
     figures = {"factor": factor, "level": level, "compounding": compounding, "low": low, "high": high}
     return Rows(len(trades), owner, {**figures, "place": side_places(trades, "fits", rows)})
 

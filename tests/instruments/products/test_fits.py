@@ -116,6 +116,7 @@ def test_a_market_outside_the_range_counts_and_is_attributed(tmp_path, threads):
     [
         ("P,spot/SPX,4000,,,", "only some market factors"),
         ("Q,spot/SPX,40,,,", "its units may be wrong"),
+        ("Q,spot/SPX,,,-30,50", "may be in percent"),
     ],
 )
 def test_doubtful_levels_get_a_warning(tmp_path, row, words):
