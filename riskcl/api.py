@@ -87,7 +87,7 @@ def backtest(
     start: Day,
     end: Day,
     output: PathName | Sequence[PathName] | None = None,
-    pnl: PathName | pd.DataFrame | None = None,
+    pnl: PathName | pd.DataFrame | pd.Series | None = None,
     move: int | str | None = None,
     workers: int | None = None,
     device: str | None = None,

@@ -42,7 +42,7 @@ def load_study(
     config: Config,
     start: datetime.date,
     end: datetime.date,
-    pnl: Path | pd.DataFrame | None,
+    pnl: Path | pd.DataFrame | pd.Series | None,
     move: int | str | None,
 ) -> Study:
     if isinstance(config.scenarios, StressScenarios):

@@ -15,8 +15,12 @@ from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.tables.reading import frame_table, read_table
 
 
-def read_own_pnl(source: Path | pd.DataFrame, dates: Dates, groups: Sequence[str], faults: Faults) -> Floats:
+def read_own_pnl(
+    source: Path | pd.DataFrame | pd.Series, dates: Dates, groups: Sequence[str], faults: Faults
+) -> Floats:
     """Date x group, with the total last, and NaN where it gives none. Warnings go to `faults`."""
+    if isinstance(source, pd.Series):
+        source = source.rename_axis(["date", *source.index.names[1:]]).to_frame("pnl")
     table = (
         frame_table(source, "pnl", faults) if isinstance(source, pd.DataFrame) else read_table(source, faults)
     )

@@ -14,6 +14,7 @@ from riskcl.book.legs import Book, Formulas
 from riskcl.instruments.observables import Curves, SignalTable
 from riskcl.instruments.trades import Paid
 from riskcl.market.curves import Curve, segment_of
+from riskcl.market.extrapolation.long_end import SAME_TENOR, ExtrapolatedCurve
 from riskcl.market.factors import CREDIT, CURVE_KINDS, kind_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import Compounded, ShockLayout
@@ -177,6 +178,10 @@ class _Tables:
         market, points = self._market.levels.get(name), self._points.get(name, set())
         if kind_of(name) in CURVE_KINDS:
             pillars = market.times if market is not None and len(market.times) > 1 else np.zeros(0)
+            if isinstance(market, ExtrapolatedCurve):  # whose own pillars trace the long end in hundreds
+                decades = self._market.month_times(name, list(range(120, 1801, 120)))
+                last = market.long_end.start + SAME_TENOR
+                pillars = np.append(pillars[pillars <= last], decades[decades > last])
             points = points | {(time, 0.0) for time in (*pillars, *self._scenario.pillars(name))}
         time, second = np.array(sorted(points) or [(0.0, 0.0)]).T
         has_seconds = not isinstance(market, Curve) and kind_of(name) == "vol"

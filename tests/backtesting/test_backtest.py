@@ -187,6 +187,8 @@ def test_own_pnl(backtest, tmp_path):
     assert days(rows_of(found.exceptions, "total")["date"]) == [DATES[40]]
     assert days(found.missing["date"]) == [DATES[40], DATES[42]]
     assert "has no P&L of Equity" in found.warnings[-1]
+    by_date = pd.Series([2.5], pd.to_datetime([str(DATES[41])]))
+    assert rows_of(backtest(41, 41, pnl=by_date), "total")["pnl"].tolist() == [2.5]
     path.write_text(
         "date;group;pnl\n" + rows + f"{DATES[41]};total;3\n{DATES[42]};Rate;1\n{DATES[43]};total;x\n"
     )

@@ -245,6 +245,8 @@ def test_a_calibration_of_another_date_gets_a_warning(tmp_path, today, calibrati
     ("extrapolation", "scenarios", "words"),
     [
         (SMITH_WILSON.replace('"3.3%"', "3.3"), "", "ultimate_forward_rate is likely in percent"),
+        (SMITH_WILSON + ", credit_risk_adjustment = 10", "", 'give the unit, as in "10bp"'),
+        (SMITH_WILSON.replace('"20Y"', "20"), "", 'write it like "6M" or "10Y"'),
         (SMITH_WILSON + ", weights = { 20Y = 1 }", "", "takes no weights"),
         (weighted({20: 0.5, 30: 0.4}), "", "weights sum to 0.9"),
         (weighted({20: 0.5, 40: 0.5}), "", "has no quote at 40Y"),
@@ -286,6 +288,7 @@ def test_a_finished_run_keeps_its_long_end(tmp_path, threads):
     told = explain(config, "p12", "3")
     assert told["pnl"] == pytest.approx(expected[3, 12], abs=allowed[12])
     assert told["payments"]["pnl"].sum() == pytest.approx(told["pnl"], rel=1e-9)
+    assert len(told["factors"]) == 9 + 13  # the liquid pillars, and each decade from 30 to 150 years
 
 
 @pytest.mark.parametrize("curves", ["constant", "forward"])
