@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import cuts, scale
+from benchmarks.analytics import analytics
 from benchmarks.backtest import backtest
 from benchmarks.bench import Bench
 from benchmarks.credit import credit_cost
@@ -34,6 +35,7 @@ _ONCE = (
     "file",
     "interactive",
     "report",
+    "analytics",
     "cube",
     "scale",
     "workers",
@@ -99,6 +101,7 @@ def main(
             "file": from_file,
             "interactive": interactive,
             "report": report,
+            "analytics": analytics,
             "cube": partial(scale.cube, gigabytes=cube_gb),
             "scale": scale.ten_times,
             "workers": scale.workers,

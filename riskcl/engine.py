@@ -23,9 +23,11 @@ from riskcl.config.horizon import HorizonConfig
 from riskcl.config.portfolio import SIDE_TABLES
 from riskcl.config.root import Config, load_config
 from riskcl.errors import Faults, InputError, counted, suggestion
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.instruments.terms.issuers import given_ratings, read_credit
 from riskcl.io.tables.reading import frame_table, read_table
+from riskcl.job.analytics import analytics_table
 from riskcl.job.loading import Job, load_job, load_portfolio
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import DTYPES, Precision
@@ -169,6 +171,10 @@ class Engine:
     def base_values(self) -> pd.Series:
         """Each instrument's dirty present value, in the reporting currency."""
         return pd.Series(self._portfolio.book.base_values(), self._ids, name="base_value")
+
+    def analytics(self, *, yields: YieldRule = "compound") -> pd.DataFrame:
+        """By instrument: today's prices, yields and durations of bonds, and greeks of options."""
+        return analytics_table(self._market, self._portfolio, yields, self._warnings)
 
     def revalue(self, shocks: pd.DataFrame, *, credit_seed: int | None = None) -> pd.DataFrame:
         """P&L, scenario x instrument, for shocks given as scenario x factor.

@@ -51,7 +51,7 @@ def _terms(run: Run) -> pd.DataFrame:
 
 def _maturities(batch: Batch, today: np.datetime64) -> Dates:
     """An option's is its expiry, and that of listed payments is the last one's."""
-    for term in ("expiry", "maturity"):
+    for term in ("expiry", "maturity", "delivery_date"):
         if term in batch.terms and batch.terms[term].dtype.kind == "M":
             return batch.terms[term].astype("datetime64[D]")
     last = np.full(len(batch.instrument), _NO_DATE)

@@ -150,7 +150,9 @@ def resolve_added(
         holdings = replace(holdings, ignore_columns=config.portfolio.ignore_columns)
         holdings = joined(holdings, originals.terms(faults), config.portfolio.id_columns)
         [table] = holdings.tables
-    built_in = {name for name, product in products().items() if is_built_in(product)}
+    built_in = {
+        name for name, product in products().items() if is_built_in(product) and not product.is_replaceable
+    }
     if config.portfolio.plugins and "type" in table and set(table.texts("type")) - built_in:
         originals.load_plugins()
     if "id" in table:

@@ -10,7 +10,7 @@ from riskcl.config.file_list import FileList, Files
 from riskcl.config.section import InputPath
 from riskcl.config.table_file import TableFile, as_list
 
-SIDE_TABLES = ("cashflows", "tables", "schedules", "polynomials", "fits", "calls", "fixings")
+SIDE_TABLES = ("cashflows", "tables", "schedules", "polynomials", "fits", "calls", "baskets", "fixings")
 
 
 class TermsFile(TableFile):
@@ -31,6 +31,7 @@ class PortfolioConfig(FileList):
     polynomials: TableFile | None = None
     fits: TableFile | None = None
     calls: TableFile | None = None
+    baskets: TableFile | None = None
     fixings: Files = ()
     labels: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()

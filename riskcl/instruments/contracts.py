@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.errors import InputError
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import DatedProduct, Flows, Product, is_built_in, products
 from riskcl.instruments.stages import FOR_EVER, Stage
@@ -85,6 +86,23 @@ class Batch:
         if len(trades):
             product.add_path_legs(trades, dates, *flows)
 
+    def analytics(
+        self, resolution: Resolution, rule: YieldRule
+    ) -> Iterator[tuple[Ints, Mapping[str, Array]]]:
+        """The instruments that have figures, with those."""
+        if (product := self._dated()) and type(product).analytics is not DatedProduct.analytics:
+            trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
+            if len(trades):
+                yield trades.instrument, product.analytics(trades, rule, *flows)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether its type is loaded. Every built-in type that a user's may replace has flows."""
+        product = products().get(self.product)
+        return product is not None and not (
+            is_built_in(product) and product.is_replaceable and not self.flows
+        )
+
     def take(self, position: Ints) -> Batch:
         """With its instruments renumbered, and without those whose new `position` is negative."""
         chosen = position[self.instrument] >= 0
@@ -128,7 +146,7 @@ class Batch:
 def _standing_still(trades: Trades) -> Trades:
     """The trades as they are today, whatever the horizon."""
     trades.warn(np.full(len(trades), trades.elapsed > 0), NOT_AGEING)
-    return replace(trades, resolution=replace(trades.resolution, horizon=Horizon(trades.valuation_date)))
+    return trades.without_horizon()
 
 
 @dataclass(frozen=True)
@@ -167,14 +185,12 @@ class Contracts:
     @property
     def user_types(self) -> list[str]:
         """The types whose plugins `legs_at` needs."""
-        known = products()
-        types = {batch.product for batch in self.batches}
-        return sorted(name for name in types if name not in known or not is_built_in(known[name]))
+        return sorted({each.product for each in self.batches if not (each.is_known and each._dated())})
 
     @property
     def unknown_types(self) -> list[str]:
         """Those of them whose plugins are not loaded."""
-        return [name for name in self.user_types if name not in products()]
+        return sorted({batch.product for batch in self.batches if not batch.is_known})
 
     def legs_at(self, market: Market, horizon: Horizon | None = None) -> Valuation:
         """On the market's date, which must not be before `since`. Nothing is parsed, scheduled or solved."""
@@ -194,6 +210,12 @@ class Contracts:
     def aged_legs(self, market: Market, horizon: Horizon) -> Valuation:
         """Without today's values, which `legs_at` spends as long again on."""
         return self._valued(market, horizon)
+
+    def analytics(self, market: Market, rule: YieldRule) -> list[tuple[Ints, Mapping[str, Array]]]:
+        """Some instruments at a time, each with its type's figures on the market's date."""
+        resolution = self._resolution(market, None)
+        with np.errstate(all="ignore"):
+            return [found for batch in self.batches for found in batch.analytics(resolution, rule)]
 
     def take(self, chosen: Ints) -> Contracts:
         """Of some instruments, which ascend. It has no warnings."""
@@ -242,7 +264,7 @@ class Contracts:
         if self.credit and self.issuers is not None:
             resolution.credit, resolution.issuer = self.credit, self.credit.numbers_of(self.issuers)
         for batch in self.batches:
-            if batch.product not in products():
+            if not batch.is_known:
                 problem = f"is {batch.product!r}, whose plugin is not loaded"
                 batch._trades(resolution).reject(np.ones(len(batch.instrument), bool), "type", problem)
                 continue

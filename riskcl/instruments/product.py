@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from riskcl.arrays import Dates, Floats, Ints, Mask
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask
 from riskcl.errors import InputError
 from riskcl.instruments import products as built_in
 from riskcl.instruments.terms.columns import Column, Spread, Text
 
 if TYPE_CHECKING:
+    from riskcl.instruments.models.yields import YieldRule
     from riskcl.instruments.trades import Trades
 
 COMMON_COLUMNS = ("id", "type", "quantity", "currency")
@@ -34,6 +35,7 @@ class Product:
     name: ClassVar[str]
     columns: ClassVar[Mapping[str, Column]] = {}  # beside id, type, quantity and currency
     side_tables: ClassVar[tuple[str, ...]] = ()  # tables whose rows belong to its trades, by id
+    is_replaceable: ClassVar[bool] = False  # a built-in type that is newer than some users' own of its name
 
     def resolve(self, trades: Trades) -> None:
         """Add the trades' legs, and reject any trade whose terms are impossible."""
@@ -87,6 +89,10 @@ class DatedProduct(Product):
         """For paths that are valued on these dates. See `stages`: by default today's legs serve them all."""
         self.add_legs(trades, *flows)
 
+    def analytics(self, trades: Trades, rule: YieldRule, *flows: Any, **_: Any) -> Mapping[str, Array]:
+        """Today's figures for `riskcl analytics`, such as a yield or a delta."""
+        return {}
+
     def resolve(self, trades: Trades) -> None:
         """All the steps at once, for a user's type that extends a built-in one."""
         trades, flows = self.schedule(trades)
@@ -106,12 +112,20 @@ def register_product(product: ProductType) -> ProductType:
     """A class decorator that makes a product's `name` usable as a `type`."""
     if not is_built_in(product):
         _check_declaration(product)
+        for other in _built_in_namesakes(product):
+            del _PRODUCTS[other.name]
     _PRODUCTS[product.name] = product
     return product
 
 
 def is_built_in(product: type[Product]) -> bool:
     return product.__module__.startswith(f"{built_in.__name__}.")
+
+
+def _built_in_namesakes(product: type[Product]) -> list[type[Product]]:
+    """The `type` column is read without regard to underscores."""
+    name = product.name.replace("_", "")
+    return [each for each in products().values() if each.name.replace("_", "") == name and is_built_in(each)]
 
 
 def _check_declaration(product: type[Product]) -> None:
@@ -121,9 +135,8 @@ def _check_declaration(product: type[Product]) -> None:
     name = getattr(product, "name", None)
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise InputError(f"{product.__name__}.name is {name!r}; give it a lower-case name, like 'annuity'")
-    for other in products().values():
-        # The `type` column is read without regard to underscores.
-        if other.name.replace("_", "") == name.replace("_", "") and is_built_in(other):
+    for other in _built_in_namesakes(product):
+        if not other.is_replaceable:
             raise InputError(f"{other.name!r} is a built-in type, and cannot be replaced; use another name")
     for column, kind in product.columns.items():
         if column in COMMON_COLUMNS:

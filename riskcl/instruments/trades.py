@@ -130,6 +130,9 @@ class Trades:
     def is_on_paths(self) -> bool:
         return self.resolution.stages is not None
 
+    def without_horizon(self) -> Trades:
+        return replace(self, resolution=replace(self.resolution, horizon=Horizon(self.valuation_date)))
+
     @property
     def elapsed(self) -> float:
         """Years to the horizon. It is `carried` if forwards come true, and otherwise `rolled`."""

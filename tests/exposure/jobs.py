@@ -68,7 +68,7 @@ def write_job(folder, trades, sections, levels=LEVELS, netting=None, output="", 
     for name, table in tables.items():
         pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)
     sides = "".join(
-        f'{name} = "{name}.csv"\n' for name in ("fixings", "cashflows", "tables") if name in tables
+        f'{name} = "{name}.csv"\n' for name in ("fixings", "cashflows", "tables", "baskets") if name in tables
     )
     (folder / "job.toml").write_text(
         f'valuation_date = {today}\ncurrency = "USD"\n[portfolio]\nfile = "portfolio.csv"\n{sides}'

@@ -94,6 +94,11 @@ class BondFlows:
         amounts += self.principal()
         return amounts
 
+    def bought(self, dates: Dates) -> Floats:
+        """All that is paid to whoever buys each trade on its own date."""
+        date = dates[self.schedule.owner]
+        return (self.coupons(date) + self.principal()) * (self.schedule.payment > date)
+
     def accrued(self, dates: Dates) -> Floats:
         """Each trade's interest up to its own date. It is negative once the bond has gone ex-dividend."""
         schedule, latest = self.schedule, np.append(dates, self.trades.valuation_date).max()
@@ -160,9 +165,7 @@ class BondFlows:
     def _spreads(self, curves: Curves, dirty: Floats) -> Floats:
         """At which what the buyer gets is worth `dirty` on the settlement date."""
         trades, schedule = self.trades, self.schedule
-        settlement = self.settlement[schedule.owner]
-        amount = self.coupons(settlement) + self.principal()
-        bought = (schedule.payment > settlement) & (amount != 0)
+        bought = (amount := self.bought(self.settlement)) != 0
         owner, time = schedule.owner[bought], trades.years_to(schedule.payment[bought])
         settles = trades.years_to(self.settlement)
         value = amount[bought] * curves.discount(time, owner)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from riskcl.arrays import Floats, Mask
+from riskcl.arrays import Array, Floats, Mask
 from riskcl.book.legs import LegKind, Role
 from riskcl.instruments.flows.to_legs import add_formulas
 from riskcl.instruments.models.black import black
+from riskcl.instruments.models.greeks import STEP, greeks
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.observables import Prices, Reads
 from riskcl.instruments.product import DatedProduct
 from riskcl.instruments.terms.columns import Choice, Column, Date, Number, Rate
-from riskcl.instruments.terms.underlyings import Underlyings
+from riskcl.instruments.terms.underlyings import Underlyings, currency_pairs
 from riskcl.instruments.trades import Trades
 
 ZERO_VOLATILITY = "priced at zero volatility, in the base case or in a scenario"
@@ -25,13 +27,41 @@ OPTION_TERMS: Mapping[str, Column] = {
     "volatility": Rate(minimum=0, plausible=5.0),
 }
 EXERCISE = Choice(("european", "american"), default="european")
+_LEAST_STEP = 1e-6  # of the spot
 
 
 class OptionProduct(DatedProduct):
     """An option has no flows but its expiry."""
 
+    underlyings: Callable[[Trades], Underlyings]
+
     def is_alive(self, trades: Trades) -> Mask:
         return np.asarray(trades["expiry"] >= trades.valuation_date)
+
+    def values(self, trades: Trades, options: Lognormal) -> Floats:
+        """For one unit."""
+        raise NotImplementedError
+
+    def room(self, trades: Trades, options: Lognormal) -> Floats | float:
+        """How far the log of the spot may move before it reaches a barrier. Negative once it has."""
+        return np.inf
+
+    def analytics(self, trades: Trades, rule: YieldRule) -> dict[str, Array]:
+        options = Lognormal.of(trades, self.underlyings(trades))
+        options = replace(options, volatility=np.maximum(options.volatility, options.least_volatility))
+        share = np.minimum(
+            np.clip(STEP * options.deviation, _LEAST_STEP, STEP), np.abs(self.room(trades, options)) / 2
+        )
+
+        def value_at(**changes: Floats) -> Floats:
+            return self.values(trades, options.moved(**changes))
+
+        figures: dict[str, Array] = greeks(
+            value_at, share * options.spot, options.volatility, 0.01, options.time
+        )
+        if self.underlyings is currency_pairs:
+            figures["currency"] = np.array([pair[-3:] for pair in trades["underlying"]], object)
+        return figures
 
 
 @dataclass(frozen=True)
@@ -44,6 +74,7 @@ class Lognormal:
     units: Floats
     sign: Floats  # 1 for a call, -1 for a put
     spot: Floats
+    spot_today: Floats
     strike: Floats
     time: Floats
     rate: Floats  # multiplied by the time
@@ -83,6 +114,7 @@ class Lognormal:
             units=trades["quantity"] * trades["multiplier"],
             sign=np.where(trades["put_call"] == "call", 1.0, -1.0),
             spot=underlyings.spots.level * np.exp(carry),
+            spot_today=underlyings.spots.level,
             strike=trades["strike"],
             time=time,
             rate=rate,
@@ -102,6 +134,25 @@ class Lognormal:
 
     def __getitem__(self, chosen: Mask) -> Lognormal:
         return replace(self, **{field.name: getattr(self, field.name)[chosen] for field in fields(self)})
+
+    def moved(
+        self, move: Floats | None = None, more: Floats | float = 0, passed: Floats | float = 0
+    ) -> Lognormal:
+        """With more spot or volatility, or after some years in which its rates and its volatility stay."""
+        left, growth = (
+            1 - passed / np.where(self.time > 0, self.time, 1),
+            0 if move is None else move / self.spot,
+        )
+        return replace(
+            self,
+            spot=self.spot * (1 + growth),
+            carry=self.carry + np.log1p(growth),
+            volatility=self.volatility + more,
+            least_volatility=0 * self.time,
+            time=self.time * left,
+            rate=self.rate * left,
+            dividend=self.dividend * left,
+        )
 
     @property
     def deviation(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from riskcl.book.legs import LegKind, Role
 from riskcl.errors import Faults
 from riskcl.instruments.flows.daily_moves import Daily
 from riskcl.instruments.models.black import black, normal_cdf
+from riskcl.instruments.models.greeks import STEP, greeks
 from riskcl.instruments.models.solve import solve
 from riskcl.instruments.observables import Reads
 from riskcl.instruments.terms.columns import Choice, Column, Interest, Rate, Text
@@ -51,6 +52,7 @@ RATE_OPTION_TERMS: Mapping[str, Column] = {
 # A surface does not say which type it holds, but the two types are of very different sizes.
 _HIGHEST_NORMAL, _LOWEST_LOGNORMAL, _HIGHEST_LOGNORMAL = 0.1, 0.025, 20.0
 _PRICE_ROUNDING = 1e-12  # of the notional
+_LEAST_MOVE = 1e-7  # of a forward, for its greeks
 
 
 def rate_option_kind(name: str, daily: Daily, is_expired: bool = False) -> LegKind:
@@ -136,6 +138,30 @@ class RateOptions:
         volatility = np.maximum(volatility, trades.market.shock_rules.least_volatility)
         reads = surfaces.reads(expiry, second, owner, level=volatility)
         return volatility, replace(reads, role=np.where(quoted[owner], Role.QUOTED, Role.PLAIN))
+
+    def figures(self, volatility: Floats, variance_after: Callable[[Floats], Floats]) -> dict[str, Floats]:
+        """Each trade's greeks, with all its forwards or volatilities moved alike, and its annuities held.
+
+        `variance_after` gives each option's `variance_time` once so many years have passed.
+        """
+        owner, count, is_open = self.owner, len(self.trades), self.variance_time > 0
+        (lowest, first), highest, nothing = np.full((2, count), np.inf), np.zeros(count), np.zeros(count)
+        np.minimum.at(lowest, owner[is_open], volatility[is_open])
+        np.minimum.at(first, owner[is_open], self.variance_time[is_open])
+        np.maximum.at(highest, owner, volatility)
+        lowest, first = np.where(first < np.inf, [lowest, first], [highest, nothing])
+        level = np.where(self._lognormal, self.trades["strike"] + self.trades["shift"], 1)
+
+        def value_at(move: Floats = nothing, more: Floats = nothing, passed: Floats = nothing) -> Floats:
+            time = variance_after(passed[owner]) * is_open
+            moved = replace(self, forward=self.forward + move[owner], variance_time=time)
+            return moved.values(np.maximum(volatility + more[owner], 0))
+
+        move = np.maximum(STEP * level * lowest * np.sqrt(first), _LEAST_MOVE)
+        figures = greeks(value_at, move, lowest, np.where(self._lognormal, 0.01, 1e-4), first)
+        if (is_uneven := highest > lowest).any():
+            figures["implied_volatility"] = np.where(is_uneven, self.implied(figures["price"]), lowest)
+        return figures
 
     def numbers(self, periods: Ints) -> list[Array]:
         """What rate_option.cl reads. `periods` counts each trade's floating ones."""

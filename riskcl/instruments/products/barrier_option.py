@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from riskcl.arrays import Floats
 from riskcl.book.legs import LegKind
 from riskcl.instruments.models import barriers
 from riskcl.instruments.models.lognormal import (
@@ -58,17 +59,30 @@ class BarrierOption(OptionProduct):
     }
     underlyings = staticmethod(assets)
 
+    def room(self, trades: Trades, options: Lognormal) -> Floats:
+        return barriers.distance_to(trades["barrier"], _sides(trades), options.spot_today)
+
+    def values(self, trades: Trades, options: Lognormal) -> Floats:
+        return barriers.barrier_option(options, *self._numbers(trades, options))
+
     def add_legs(self, trades: Trades) -> None:
-        options = Lognormal.of(trades, underlyings := self.underlyings(trades))
-        side = np.where(np.isin(trades["barrier_type"], ("down-and-in", "down-and-out")), 1.0, -1.0)
-        knocks_in = np.isin(trades["barrier_type"], ("down-and-in", "up-and-in")).astype(float)
-        distance = barriers.distance_to(trades["barrier"], side, underlyings.spots.level)
-        trades.warn(distance < 0, TRIGGERED)
+        options = Lognormal.of(trades, self.underlyings(trades))
+        trades.warn(self.room(trades, options) < 0, TRIGGERED)
+        size, numbers = (
+            options.spot + options.strike + trades["rebate"],
+            options.numbers(*self._numbers(trades, options)),
+        )
+        options.add_legs(trades, BARRIER, self.values(trades, options), size, numbers, _sides(trades))
+
+    def _numbers(self, trades: Trades, options: Lognormal) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        side, knocks_in = _sides(trades), np.isin(trades["barrier_type"], ("down-and-in", "up-and-in"))
         floor = np.maximum(-side * barriers.log_ratio(trades["barrier"], options.strike), 0)
-        own = side, distance + side * options.carry, floor, knocks_in, trades["rebate"]
-        size = options.spot + options.strike + trades["rebate"]
-        value = barriers.barrier_option(options, *own)
-        options.add_legs(trades, BARRIER, value, size, options.numbers(*own), side)
+        distance = self.room(trades, options) + side * options.carry
+        return side, distance, floor, knocks_in.astype(float), trades["rebate"]
+
+
+def _sides(trades: Trades) -> Floats:
+    return np.where(np.isin(trades["barrier_type"], ("down-and-in", "down-and-out")), 1.0, -1.0)
 
 
 @register_product
@@ -92,22 +106,37 @@ class DigitalOption(OptionProduct):
         )
         return trades, ()
 
+    def room(self, trades: Trades, options: Lognormal) -> Floats:
+        distance = barriers.distance_to(options.strike, -options.sign, options.spot_today)
+        return np.where(trades["exercise"] == "american", distance, np.inf)
+
+    def values(self, trades: Trades, options: Lognormal) -> Floats:
+        return trades["payout"] * _digitals(options, *self._numbers(trades, options))
+
     def add_legs(self, trades: Trades) -> None:
-        options = Lognormal.of(trades, underlyings := self.underlyings(trades))
+        options = Lognormal.of(trades, self.underlyings(trades))
         options = replace(options, units=options.units * trades["payout"])
-        at_hit, pays_asset = trades["exercise"] == "american", (trades["payoff"] == "asset").astype(float)
-        distance = barriers.distance_to(options.strike, -options.sign, underlyings.spots.level)
-        trades.warn(at_hit & (distance < 0), TRIGGERED)
-        distance = distance - options.sign * options.carry
-        moneyness = barriers.log_ratio(options.spot, options.strike)
-        value = np.where(
-            at_hit,
-            barriers.digital_at_hit(options, distance, pays_asset),
-            barriers.digital_at_expiry(options, moneyness, pays_asset),
+        trades.warn(self.room(trades, options) < 0, TRIGGERED)
+        at_hit, pays_asset, _ = own = self._numbers(trades, options)
+        size, value = np.where(pays_asset, options.spot + options.strike, 1.0), _digitals(options, *own)
+        options.add_legs(trades, DIGITAL, value, size, options.numbers(*own), -options.sign * at_hit)
+
+    def _numbers(self, trades: Trades, options: Lognormal) -> tuple[Floats, Floats, Floats]:
+        """The last is log(spot / strike) or, where it pays at the hit, the distance to that barrier."""
+        at_hit, distance = (
+            trades["exercise"] == "american",
+            self.room(trades, options) - options.sign * options.carry,
         )
-        size = np.where(pays_asset, options.spot + options.strike, 1.0)
-        numbers = options.numbers(at_hit.astype(float), pays_asset, np.where(at_hit, distance, moneyness))
-        options.add_legs(trades, DIGITAL, value, size, numbers, -options.sign * at_hit)
+        place = np.where(at_hit, distance, barriers.log_ratio(options.spot, options.strike))
+        return at_hit.astype(float), (trades["payoff"] == "asset").astype(float), place
+
+
+def _digitals(options: Lognormal, at_hit: Floats, pays_asset: Floats, place: Floats) -> Floats:
+    return np.where(
+        at_hit,
+        barriers.digital_at_hit(options, place, pays_asset),
+        barriers.digital_at_expiry(options, place, pays_asset),
+    )
 
 
 @register_product

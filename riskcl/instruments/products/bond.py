@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Array, Floats
+from riskcl.instruments.flows.bond_figures import BondFigures
 from riskcl.instruments.flows.bond_flows import (
     QUOTE_COLUMNS,
     BondFlows,
@@ -14,6 +15,7 @@ from riskcl.instruments.flows.bond_flows import (
 )
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Interest
 from riskcl.instruments.trades import Trades
@@ -39,6 +41,9 @@ class Bond(DatedProduct):
 
     def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
         return BondFlows(trades, schedule, schedule["rate"]).calibrate()
+
+    def analytics(self, trades: Trades, rule: YieldRule, schedule: Schedule) -> dict[str, Array]:
+        return BondFigures(BondFlows(trades, schedule, schedule["rate"]), rule).figures()
 
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
         flows = BondFlows(trades, schedule, schedule["rate"])

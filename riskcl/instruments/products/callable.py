@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -15,19 +15,22 @@ from riskcl.arrays import (
     Floats,
     Ints,
     owners,
+    ranges,
     search_lists,
     starts_of_owners,
     sum_lists,
     take_lists,
 )
 from riskcl.book.legs import LegKind
+from riskcl.instruments.flows.bond_figures import BondFigures
 from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, with_coupons
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
 from riskcl.instruments.models.calls_on_the_way import add_aged_rights
-from riskcl.instruments.models.hull_white import PAYMENT, Flows, Lattice, tilts
+from riskcl.instruments.models.hull_white import CALL, PAYMENT, Flows, Lattice, tilts
 from riskcl.instruments.models.solve import solve
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.observables import Curves
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.stages import dates_before, seen_on
@@ -39,6 +42,7 @@ from riskcl.kernels.source import kernel_source
 _BATCH = 500  # bonds whose grids the host holds at once
 _SPREADS = (-0.25, 5.0)  # lower, and a called bond's value is lost in the rounding of its straight value
 _HIGHEST_REVERSION = 1.0
+_SHIFT = 1e-3  # for durations: a smaller one would show the lattice's cells in the convexity
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,15 @@ class CallableBond(DatedProduct):
 
     def calibrate(self, trades: Trades, schedule: Schedule, rights: Rows) -> dict[str, Floats]:
         return _Callables(trades, schedule, schedule["rate"], rights).calibrate()
+
+    def analytics(
+        self, trades: Trades, rule: YieldRule, schedule: Schedule, rights: Rows
+    ) -> dict[str, Array]:
+        bonds = _Callables(trades, schedule, schedule["rate"], rights)
+        found = BondFigures(bonds, rule)
+        figures = found.figures(bonds.rights_at_settlement(found.curves, found.settles), _SHIFT)
+        worst = bonds.worst_yields(found, figures["yield"], figures["dirty_price"] / 100)
+        return figures | {"yield_to_worst": worst, "spread_duration": figures["effective_duration"]}
 
     def add_legs(self, trades: Trades, schedule: Schedule, rights: Rows) -> None:
         bonds = _Callables(trades, schedule, schedule["rate"], rights)
@@ -156,10 +169,7 @@ class _Callables(BondFlows):
         """The rights, and the payments that follow each bond's first."""
         trades, schedule, paid = self.trades, self.schedule, self.amounts()
         rights = self.rights
-        forgone = schedule.starts[rights.owner + 1] - rights["forgoes"]
-        gone_ex = schedule.fraction[forgone] * (self.ex_date[forgone] <= trades.valuation_date)
-        interest = self.rate[forgone] * np.nan_to_num(rights["accrued"] - gone_ex)
-        amount = self.outstanding[forgone] * (rights["price"] + interest)
+        forgone, amount = self._exercises(rights, trades.valuation_date)
         starts, owner = starts_of_owners(rights.owner, len(trades)), schedule.owner
         # Each period's first right that leaves it paid.
         later = search_lists(
@@ -199,10 +209,8 @@ class _Callables(BondFlows):
         """At which what the buyer gets, with the rights, is worth `dirty` on the settlement date."""
         trades, schedule = self.trades, self.schedule
         spreads = super()._spreads(curves, dirty)
-        settlement, settles = self.settlement[schedule.owner], trades.years_to(self.settlement)
-        time = trades.years_to(schedule.payment)
-        bought = (self.coupons(settlement) + self.principal()) * (schedule.payment > settlement)
-        bought *= curves.discount(time, schedule.owner)
+        time, settles = trades.years_to(schedule.payment), trades.years_to(self.settlement)
+        bought = self.bought(self.settlement) * curves.discount(time, schedule.owner)
         target = np.log(dirty) - curves.exponent(settles)
 
         def solved(chosen: Ints, flows: Flows, lattice: Lattice) -> Floats:
@@ -216,10 +224,49 @@ class _Callables(BondFlows):
 
             return solve(log_value, target[chosen], *_SPREADS)
 
-        for chosen, flows, grid in self.batches():
-            model = trades["mean_reversion"][chosen], trades["volatility"][chosen]
-            spreads[chosen] = solved(chosen, flows, Lattice.plan(grid.nodes, flows, *model))
+        for chosen, flows, lattice in self._lattices():
+            spreads[chosen] = solved(chosen, flows, lattice)
         return spreads
+
+    def _lattices(self) -> Iterator[tuple[Ints, Flows, Lattice]]:
+        for chosen, flows, grid in self.batches():
+            model = self.trades["mean_reversion"][chosen], self.trades["volatility"][chosen]
+            yield chosen, flows, Lattice.plan(grid.nodes, flows, *model)
+
+    def rights_at_settlement(self, curves: Curves, settles: Floats) -> Callable[[float], Floats]:
+        """What they add to the price, with the curves shifted by zero or by `_SHIFT` either way."""
+        values = {shift: np.zeros(len(self.trades)) for shift in (-_SHIFT, 0.0, _SHIFT)}
+        for chosen, flows, lattice in self._lattices():
+            for shift, own in values.items():
+                shifted = curves.with_spread(curves.spread + shift)[chosen]
+                present = flows.amount * shifted.discount(flows.time, flows.owner)
+                own[chosen] = lattice.option_values(present) / shifted.discount(settles[chosen])
+        return values.__getitem__
+
+    def worst_yields(self, found: BondFigures, to_maturity: Floats, dirty: Floats) -> Floats:
+        """The lowest of the yields to maturity and to each call after settlement."""
+        schedule, rights = self.schedule, self.rights
+        calls = rights.only((rights["role"] == CALL) & (rights["date"] > self.settlement[rights.owner]))
+        bond, (forgone, amount) = calls.owner, self._exercises(calls, self.settlement[calls.owner])
+        counts = forgone - schedule.starts[bond] + 1
+        periods, last = ranges(schedule.starts[bond], counts), np.cumsum(counts) - 1
+        years, amounts = found.years[periods], found.amounts[periods]
+        between = found.years_within(forgone, calls["accrued"])
+        years[last], amounts[last] = np.where(np.isnan(between), found.years[forgone - 1], between), amount
+        call = np.repeat(np.arange(len(bond)), counts)
+        flows, worst = (
+            found.yields_of(self.trades["frequency"][bond], call, years, amounts),
+            to_maturity.copy(),
+        )
+        np.fmin.at(worst, bond, flows.solved((dirty * self.face_at_settlement())[bond]))
+        return worst
+
+    def _exercises(self, rights: Rows, held_on: Dates | np.datetime64) -> tuple[Ints, Floats]:
+        """The first period that each right forgoes, and what it pays."""
+        forgone = self.schedule.starts[rights.owner + 1] - rights["forgoes"]
+        gone_ex = self.schedule.fraction[forgone] * (self.ex_date[forgone] <= held_on)
+        interest = self.rate[forgone] * np.nan_to_num(rights["accrued"] - gone_ex)
+        return forgone, self.outstanding[forgone] * (rights["price"] + interest)
 
 
 def _add_options(trades: Trades, curves: Curves, flows: Flows, nodes: int, kind: LegKind) -> Floats:

@@ -26,6 +26,8 @@ from riskcl.instruments.models.rate_options import (
     fading_expiries,
     rate_option_kind,
 )
+from riskcl.instruments.models.yields import YieldRule
+from riskcl.instruments.observables import Reads
 from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.terms.steps import Steps
 from riskcl.instruments.trades import Trades
@@ -47,8 +49,12 @@ class Cap(DatedProduct):
 
     def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
         caplets = _Caplets(trades, schedule, self.sign)
-        settled = np.bincount(schedule.owner, caplets.annuity * caplets.payoff, len(trades))
-        return {"volatility": caplets.options.implied(trades["price"] - settled)}
+        return {"volatility": caplets.options.implied(trades["price"] - caplets.settled)}
+
+    def analytics(self, trades: Trades, rule: YieldRule, schedule: Schedule) -> dict[str, Floats]:
+        caplets = _Caplets(trades, schedule, self.sign)
+        figures = caplets.options.figures(caplets.volatilities()[0], lambda years: caplets.expiries(years)[1])
+        return figures | {"price": figures["price"] + caplets.settled}
 
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
         for alike, daily in apart_by_daily(trades, schedule):
@@ -74,10 +80,22 @@ class _Caplets:
 
         self.open = open_ = np.flatnonzero(~self.rates.known)
         self.fixing, owner = years_between(trades.horizon.date, schedule["fixing_date"][open_]), owner[open_]
-        overnight = (trades["index_tenor"] == OVERNIGHT)[owner]
-        self.expiry, variance_time = fading_expiries(self.fixing, self.rates.remaining[open_], overnight)
+        self.expiry, variance_time = self.expiries()
         signs, forward = np.full(len(trades), sign), self.rates.rate[open_]
         self.options = RateOptions(trades, signs, owner, self.annuity[open_], forward, variance_time)
+
+    @property
+    def settled(self) -> Floats:
+        """By trade: the value of the periods whose rates are known."""
+        return np.bincount(self.schedule.owner, self.annuity * self.payoff, len(self.trades)).astype(float)
+
+    def expiries(self, passed: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """Of the options, once so many years have passed."""
+        overnight = (self.trades["index_tenor"] == OVERNIGHT)[self.schedule.owner[self.open]]
+        return fading_expiries(self.fixing - passed, self.rates.remaining[self.open] - passed, overnight)
+
+    def volatilities(self) -> tuple[Floats, Reads]:
+        return self.options.volatilities("CAP", self.expiry, self.trades["strike"][self.options.owner])
 
     def add_legs(self, daily: Daily) -> None:
         trades, schedule, options, open_, rates = (
@@ -92,7 +110,7 @@ class _Caplets:
         add_payments(trades, schedule.owner[paid], self.time[paid], amount[paid], self.curves)
 
         owner = options.owner
-        volatility, volatility_reads = options.volatilities("CAP", self.expiry, trades["strike"][owner])
+        volatility, volatility_reads = self.volatilities()
         counts = np.bincount(owner, minlength=len(trades))
         trades.note("mean volatility", np.bincount(owner, volatility, len(trades)) / np.maximum(counts, 1))
 

@@ -8,7 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Array, Floats
+from riskcl.instruments.flows.bond_figures import BondFigures
 from riskcl.instruments.flows.bond_flows import (
     QUOTE_COLUMNS,
     BondFlows,
@@ -23,9 +24,12 @@ from riskcl.instruments.flows.floating_rates import (
 )
 from riskcl.instruments.flows.schedule import FREQUENCIES, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
+from riskcl.instruments.models.yields import YieldRule
+from riskcl.instruments.observables import SignalTable
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Number, Spread
 from riskcl.instruments.trades import Trades
+from riskcl.market.factors import kind_of
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,15 @@ class _Notes(BondFlows):
         until = np.where(self.ex_date <= settlement, schedule.accrual_end, settlement)
         rate = self.index.accruing(self.trades, schedule, until) + schedule["rate"]
         return replace(self, rate=rate).accrued(self.settlement)
+
+
+def _with_rates_shifted(trades: Trades, shift: float) -> Trades:
+    levels = trades.market.levels
+    rates = {
+        name: replace(at, values=at.values + shift) for name, at in levels.items() if kind_of(name) == "rate"
+    }
+    market = replace(trades.market, levels={**levels, **rates})
+    return replace(trades, resolution=replace(trades.resolution, market=market, signals=SignalTable(market)))
 
 
 @register_product
@@ -68,6 +81,17 @@ class FloatingRateNote(DatedProduct):
 
     def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
         return _Notes.of(trades, schedule).calibrate()
+
+    def analytics(self, trades: Trades, rule: YieldRule, schedule: Schedule) -> dict[str, Array]:
+        """Its coupons move with rates, so it has no duration by its yield."""
+        notes = _Notes.of(trades, schedule)
+        found = BondFigures(notes, rule)
+
+        def reset(shift: float) -> Floats:
+            moved = _Notes.of(_with_rates_shifted(trades, shift), schedule) if shift else notes
+            return found.value_of(moved.bought(notes.settlement) - found.amounts, shift)
+
+        return found.figures(reset) | dict.fromkeys(("modified_duration", "convexity"), np.array(np.nan))
 
     def add_legs(self, trades: Trades, schedule: Schedule) -> None:
         flows = _Notes.of(trades, schedule)

@@ -9,7 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Dates, Floats, Ints
+from riskcl.arrays import Array, Dates, Floats, Ints
+from riskcl.instruments.flows.bond_figures import BondFigures
 from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, with_coupons
 from riskcl.instruments.flows.price_index import (
     INDEXATION,
@@ -21,6 +22,7 @@ from riskcl.instruments.flows.price_index import (
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import add_payments
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, Flows, register_product
 from riskcl.instruments.terms.columns import Date, Interest, Number
 from riskcl.instruments.terms.date_columns import YES_NO, Calendar, day_count_column, roll_column
@@ -95,6 +97,11 @@ class InflationBond(DatedProduct):
 
     def calibrate(self, trades: Trades, schedule: Schedule) -> dict[str, Floats]:
         return _NominalFlows.of(trades, schedule).calibrate()
+
+    def analytics(self, trades: Trades, rule: YieldRule, schedule: Schedule) -> dict[str, Array]:
+        """Prices and the yield are real."""
+        flows, real = _NominalFlows.of(trades, schedule), BondFlows(trades, schedule, schedule["rate"])
+        return BondFigures(flows, rule, real).figures() | {"index_ratio": flows.settlement_ratio}
 
     def looked_up(self, trades: Trades) -> dict[str, Floats]:
         start = starting_index(trades)

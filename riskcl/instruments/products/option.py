@@ -67,6 +67,11 @@ class Option(OptionProduct):
                 implied[chosen] = _implied(trades.take(chosen), options[chosen], value)
         return {"volatility": implied}
 
+    def values(self, trades: Trades, options: Lognormal) -> Floats:
+        values, early = options.european(), trades["exercise"] == "american"
+        values[early] = _american(options[early])
+        return values
+
     def add_legs(self, trades: Trades) -> None:
         options = Lognormal.of(trades, self.underlyings(trades))
         for exercise, add in (("european", _add_europeans), ("american", _add_americans)):

@@ -24,6 +24,7 @@ from riskcl.instruments.models.rate_options import (
     check_terms,
     rate_option_kind,
 )
+from riskcl.instruments.models.yields import YieldRule
 from riskcl.instruments.observables import Reads
 from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.stages import during, seen_on
@@ -72,6 +73,12 @@ class Swaption(DatedProduct):
 
     def calibrate(self, trades: Trades, fixed: Schedule, floating: Schedule) -> dict[str, Floats]:
         return {"volatility": _Swaps(trades, fixed, floating).options().implied(trades["price"])}
+
+    def analytics(
+        self, trades: Trades, rule: YieldRule, fixed: Schedule, floating: Schedule
+    ) -> dict[str, Floats]:
+        options = _Swaps(trades, fixed, floating).options()
+        return options.figures(_volatilities(options)[0], lambda passed: options.variance_time - passed)
 
     def add_legs(self, trades: Trades, fixed: Schedule, floating: Schedule) -> None:
         has_expired = (trades["expiry"] <= trades.horizon.date) & (trades.elapsed > 0)
@@ -129,14 +136,15 @@ class _Swaps:
         return [*self._items, *runs]
 
 
+def _volatilities(options: RateOptions) -> tuple[Floats, Reads]:
+    tenor = np.rint(days_between(options.trades["start_date"], options.trades["maturity"]) / _MONTH) / 12
+    return options.volatilities("SWAPTION", options.variance_time, tenor)
+
+
 def _add_options(trades: Trades, fixed: Schedule, floating: Schedule, daily: Daily) -> None:
     swaps, quantity = _Swaps(trades, fixed, floating), trades["quantity"]
     options = swaps.options()
-    time, tenor = (
-        options.variance_time,
-        np.rint(days_between(trades["start_date"], trades["maturity"]) / _MONTH) / 12,
-    )
-    volatility, volatility_reads = options.volatilities("SWAPTION", time, tenor)
+    time, (volatility, volatility_reads) = options.variance_time, _volatilities(options)
     for name, figure in (("forward", swaps.forward), ("annuity", swaps.annuity), ("volatility", volatility)):
         trades.note(name, figure)
     value = options.values(volatility)

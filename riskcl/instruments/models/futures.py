@@ -1,0 +1,50 @@
+"""What futures on rates and on bonds share. Their gains are settled daily, so nothing is discounted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from riskcl.arrays import Dates, Floats
+from riskcl.instruments.flows.bond_flows import reject_price_with_spread
+from riskcl.instruments.models.yields import YieldRule
+from riskcl.instruments.product import DatedProduct
+from riskcl.instruments.stages import during
+from riskcl.instruments.terms.columns import Column, Number, Spread
+from riskcl.instruments.trades import Trades
+
+FUTURES_TERMS: Mapping[str, Column] = {
+    "multiplier": Number(required=True, positive=True),
+    "strike": Number(),
+    "price": Number(),
+    "spread": Spread(),
+}
+_LOWEST_PRICE = 20.0  # less than this is a rate, or a price per 1
+
+
+class QuotedFuture(DatedProduct):
+    """It is worth quantity x multiplier x (its price, less that up to which gains have been settled)."""
+
+    is_replaceable = True
+
+    def prices(self, trades: Trades, *flows: Any, **_: Any) -> Floats:
+        """Per 100, at the trades' horizon."""
+        raise NotImplementedError
+
+    def analytics(self, trades: Trades, rule: YieldRule, *flows: Any, **_: Any) -> dict[str, Floats]:
+        return {"price": self.prices(trades, *flows), "spread": np.nan_to_num(trades["spread"])}
+
+    def add_path_legs(self, trades: Trades, dates: Dates, *flows: Any, **_: Any) -> None:
+        self.add_legs(during(trades, stop=1), *flows)  # on each later day its gain has been settled
+
+    def check(self, trades: Trades) -> None:
+        reject_price_with_spread(trades)
+        for column in ("strike", "price"):
+            trades.reject(trades[column] < _LOWEST_PRICE, column, "is a price per 100; write it like 96.25")
+
+    def settled(self, trades: Trades, prices: Floats, *flows: Any) -> Floats:
+        """`strike`, or else today's price. `prices` are those at the horizon."""
+        today = self.prices(trades.without_horizon(), *flows) if trades.elapsed else prices
+        return np.where(np.isnan(trades["strike"]), today, trades["strike"])
