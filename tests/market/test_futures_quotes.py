@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import QuantLib as ql
 
-from tests.market_jobs import load, quotes_csv, refusal, shocks_of
+import riskcl
+from tests.market_jobs import load, quotes_csv, refusal, shocks_of, write_config
 from tests.oracle import ACT_365, TODAY, ql_date
 
 MARKET = '[market]\nfile = "market.csv"\n[market.factors."rate/USD"]\ninterpolation = "log_linear"\n'
@@ -69,6 +70,22 @@ def test_an_overnight_futures_convexity_is_that_of_ho_and_lees_short_rate(tmp_pa
     interest = np.expm1(mean + variance / 2) if days == 91 else mean
     # A month's days earn simple interest, which adds 0.04 squared over 720 a day, and more at weekends.
     assert interest * 360 / days == pytest.approx(0.04, abs=1e-10 if days == 91 else 5e-6)
+
+
+def test_a_future_and_a_fra_move_with_their_own_quotes_alone(tmp_path):
+    quotes = {f"rate/USD/{name}": value for name, value in {"1M": 0.043, **PRICES, "12x15": 0.034}.items()}
+    future = {"id": "future", "type": "rate_future", "quantity": 10, "multiplier": 2500, "index_tenor": "3M"}
+    future |= {"start_date": STARTS["Z25"], "strike": PRICES["Z25"]}
+    fra = {"id": "fra", "type": "fra", "quantity": 1e6, "start_date": "2026-07-02", "maturity": "2026-10-02"}
+    trades = pd.DataFrame([future, fra | {"fixed_rate": 0.034}]).assign(calendar="TARGET")
+    sections = f'{MARKET}{SWAPS}futures = "term"\n'
+    engine = riskcl.Engine.from_config(
+        write_config(tmp_path, sections, market=quotes_csv(quotes), portfolio=trades), precision="double"
+    )
+    assert engine.base_values.tolist() == pytest.approx([0, 0], abs=1e-6)
+    found = engine.sensitivities("instrument", quotes=True).stack()
+    expected = {("rate/USD/Z25", "future"): -250, ("rate/USD/12x15", "fra"): 100 * 92 / 360 * 0.955}
+    assert found[found.abs() > 1e-4].to_dict() == pytest.approx(expected, rel=3e-3)
 
 
 def test_a_history_of_prices_moves_the_curve_as_its_rates_do(tmp_path):
