@@ -9,10 +9,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -80,10 +81,12 @@ def search_lists(points: Floats, first: Ints, stop: Ints, values: Floats) -> Int
 
 def order_within_lists(owner: Array, key: Array) -> Ints | slice:
     """An index that sorts points by owner and then by key. It is a slice where they already are."""
-    same = owner[1:] == owner[:-1]
-    if ((owner[1:] > owner[:-1]) | (same & (key[1:] >= key[:-1]))).all():
-        return slice(None)
-    return np.lexsort((key, owner))
+
+    def is_sorted(block: slice) -> bool:
+        late, early = owner[1:][block], owner[:-1][block]
+        return bool(((late > early) | ((late == early) & (key[1:][block] >= key[:-1][block]))).all())
+
+    return slice(None) if all(in_threads(is_sorted, blocks_of(len(owner) - 1))) else np.lexsort((key, owner))
 
 
 def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
@@ -93,22 +96,34 @@ def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
     return zip(distinct.tolist(), np.split(order, first[1:]), strict=False)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map over items on several cores; NumPy releases the interpreter while it works."""
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], is_large: bool = True) -> list[Result]:
+    """Map over items on several cores, if the work `is_large`.
+
+    NumPy releases the interpreter while it works. On small arrays, threads only contend for it.
+    """
     items = list(items)
-    if len(items) < 2:
+    if len(items) < 2 or not is_large:
         return [work(item) for item in items]
+    context = copy_context()  # which holds the caller's np.errstate
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(lambda item: context.copy().run(work, item), items))
 
 
-def in_blocks(work: Callable[[slice], Array], count: int) -> Floats:
+def blocks_of(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
+
+
+def in_blocks(work: Callable[[slice], Array], count: int, dtype: DTypeLike = np.float64) -> Array:
     """Fill an array of `count` numbers a cache-sized block at a time."""
-    filled = np.empty(count)
+    filled = np.empty(count, dtype)
 
-    def fill(start: int) -> None:
-        block = slice(start, start + BLOCK)
+    def fill(block: slice) -> None:
         filled[block] = work(block)
 
-    in_threads(fill, range(0, count, BLOCK))
+    in_threads(fill, blocks_of(count))
     return filled
+
+
+def looked_up(values: Array, index: Array) -> Array:
+    """`values[index]`, for an index that may have millions of points."""
+    return in_blocks(lambda block: values.take(index[block]), len(index), values.dtype)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Ints, Texts, starts_of
+from riskcl.arrays import Array, Ints, Texts, looked_up, starts_of
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book
@@ -166,7 +166,7 @@ def resolve_portfolio(
                 batch.instrument, warnings.get(MATURED, [])
             )
     for owner in owners.values():
-        has_rows[owner] = True
+        has_rows[owner[:1]] = has_rows[owner[1:][owner[1:] != owner[:-1]]] = True  # most rows repeat an id
     solving.warnings.pop(MATURED, None)
     lasting = merged_warnings(solving, merged_warnings(dated, {}))
     if not fixings.cache_info().currsize:  # unused today, so nothing is their fault
@@ -245,9 +245,10 @@ def _side_owners(side_tables: Mapping[str, Table], ids: Texts, types: Texts) -> 
         codes, texts = table.distinct("id")
         found = np.array([position.get(text, -1) for text in texts], np.int32)
         may_own = np.append(np.isin(types, [*users, ""]), True)
-        table.reject((found < 0)[codes], "id", "is not in the portfolio; correct it, or remove the row")
-        table.reject(~may_own[found][codes], "id", f"is not of a type that reads {name}: {', '.join(users)}")
-        owners[name] = found[codes]
+        owner = owners[name] = looked_up(found, codes)
+        table.reject(owner < 0, "id", "is not in the portfolio; correct it, or remove the row")
+        if not may_own[found].all():
+            table.reject(~may_own[owner], "id", f"is not of a type that reads {name}: {', '.join(users)}")
     return owners
 
 

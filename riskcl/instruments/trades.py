@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, looked_up
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Legs
@@ -247,7 +247,8 @@ class Trades:
             return None
         position = np.full(len(self.resolution.ids) + 1, -1, np.int32)  # the last is for unknown ids
         position[self.instrument] = np.arange(len(self))
-        table, owner = self.resolution.side_tables[name], position[self.resolution.side_owners[name]]
+        table, owner = self.resolution.side_tables[name], self.resolution.side_owners[name]
+        owner = looked_up(position, owner)
         ours = owner >= 0
         return (table, owner) if ours.all() else (table.take(ours), owner[ours])
 

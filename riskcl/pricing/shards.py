@@ -92,7 +92,7 @@ def cut_book(book: Book, groups: Groups, shard: Ints, use: Callable[[Shard], Ite
         own_book = replace(book, ids=ids, legs=own, today=today)
         return use(Shard(own_book, own_groups, instruments, rows, is_whole))
 
-    return in_threads(cut, members(shard)) if shard.max() < _MOST_THREADED else [*map(cut, members(shard))]
+    return in_threads(cut, members(shard), shard.max() < _MOST_THREADED)
 
 
 def shared_rows(groups: Groups, shard: Ints) -> Ints:

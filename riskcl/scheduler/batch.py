@@ -152,6 +152,7 @@ def _price(
             packed = stack.enter_context(closing(PackedJob(job, plan, output)))
         background = stack.enter_context(ThreadPoolExecutor(1))
         describing = background.submit(write_description, checkpoint, job, plan, hashes)
+        syncing = background.submit(checkpoint.sync)  # a large book reaches the disk while it is priced
         with timings.stage("cluster"):
             roster.wait_for_own_workers(everyone=plan.shards > 1)
         with (
@@ -166,6 +167,7 @@ def _price(
             pool.kill()  # now, so that they release their devices while the file is finished
         with timings.stage("write"):
             describing.result()
+            syncing.result()
             # A task may run twice, and only devices of one kind are sure to write the same bytes.
             if pool and len(checkpoint.devices | roster.kinds_seen) > 1:
                 pool.close()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask
+from riskcl.arrays import Array, Ints, Mask, starts_of_owners
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,10 @@ class Rows:
     def __getitem__(self, name: str) -> Array:
         return self.figures[name]
 
-    @property
+    @cached_property
     def counts(self) -> Ints:
+        if (self.owner[1:] >= self.owner[:-1]).all():  # far quicker, for millions of rows
+            return np.diff(starts_of_owners(self.owner, self.trades))
         return np.bincount(self.owner, minlength=self.trades)
 
     def only(self, rows: Mask) -> Rows:

@@ -13,7 +13,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Floats, Ints, order_within_lists, places, starts_of, starts_of_owners
+from riskcl.arrays import (
+    Array,
+    Floats,
+    Ints,
+    blocks_of,
+    in_threads,
+    order_within_lists,
+    places,
+    starts_of,
+    starts_of_owners,
+)
 from riskcl.book.legs import Formulas, LegKind, PathFormulas, Payments, Projections
 from riskcl.instruments.observables import Curves, Prices, Reads
 from riskcl.instruments.trades import Paid, Trades
@@ -50,9 +60,12 @@ def _add_paid(trades: Trades, paid: Paid) -> None:
     (since, until), curves = paid.span, paid.curves
     # Discounting stops short of today by the same growth for the whole leg, so its scale can carry that.
     scale, starts = paid.scale.grown(curves, since), starts_of_owners(paid.owner, len(trades))
-    value = curves.discount(until, paid.owner)
-    value *= paid.amount
-    value *= np.repeat(scale.level, np.diff(starts))
+    value = curves.exponent(until, paid.owner)
+
+    def discount(block: slice) -> None:
+        value[block] = np.exp(-value[block]) * paid.amount[block] * scale.level.take(paid.owner[block])
+
+    in_threads(discount, blocks_of(len(value)))
     paying, starts = _without_empty(starts)
     signals = trades.instrument[paying], scale.signal[paying], curves.signal[paying]
     trades.resolution.paid.append(paid)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats
+from riskcl.arrays import Array, Floats, in_blocks
 from riskcl.book.legs import Claims
 from riskcl.instruments.flows.issuer_risk import add_claims, migrating
 from riskcl.instruments.flows.price_index import INDEXATION, reference_index
@@ -38,7 +38,7 @@ class Cashflows(DatedProduct):
         rows.allow_columns("id", "date", "time", "amount")
         if not rows.require_columns("amount", "time" if "time" in rows else "date"):
             return trades.take(np.zeros(len(trades), bool)), ()
-        trades.reject(np.bincount(owner, minlength=len(trades)) == 0, "id", f"has no rows in {rows.name}")
+        trades.reject(Rows(len(trades), owner, {}).counts == 0, "id", f"has no rows in {rows.name}")
         rows.require_filled("amount")
         amounts = Rows(len(trades), owner, {**_when(rows), "amount": rows.numbers("amount")})
         indexed, based = trades["index"] != "", trades.given("base_index")
@@ -52,7 +52,8 @@ class Cashflows(DatedProduct):
         if not (future := time > 0).all():
             owner, time, amount = owner[future], time[future], amount[future]
             trades.warn(np.bincount(owner, minlength=len(trades)) == 0, MATURED)
-        amount, curves = amount * trades["quantity"][owner], migrating(trades, trades.discounting())
+        quantity, curves = trades["quantity"], migrating(trades, trades.discounting())
+        amount = in_blocks(lambda block: amount[block] * quantity.take(owner[block]), len(owner))
         add_claims(trades, Claims.ON_VALUE)
         # Amounts in today's money grow from today, which is the same as discounting at the real rate.
         based = trades.given("base_index")
@@ -89,10 +90,10 @@ def _when(rows: Table) -> dict[str, Array]:
 
 
 def _times(trades: Trades, amounts: Rows) -> Floats:
-    dated = trades.years_to(amounts["date"]) if "date" in amounts.figures else np.nan
     if "time" not in amounts.figures:
-        return np.asarray(dated)
+        return trades.years_to(amounts["date"])
     time, origin = amounts["time"], trades.resolution.origin
-    return np.where(
-        np.isnan(time), dated, time if origin is None else time + trades.years_to(np.array(origin))
-    )
+    time = time if origin is None else time + trades.years_to(np.array(origin))
+    if "date" in amounts.figures:
+        return np.where(np.isnan(time), trades.years_to(amounts["date"]), time)
+    return time

@@ -1,6 +1,7 @@
 """A run's terms and dated flows in its results file, so that its book can be valued on another date.
 
 A book has a thousand small arrays, so they lie end to end in one dataset, and a JSON tree says where.
+A large array has a dataset of its own, which spares copying it.
 """
 
 from __future__ import annotations
@@ -23,14 +24,16 @@ from riskcl.market.calendars import Calendars
 
 _CLASSES = {each.__name__: each for each in (Contracts, Batch, Schedule, Cycle, Calendars, Rows, Fixings)}
 _SAMPLE = 4096  # items that decide whether an array is stored as runs of equal values
+_LARGE = 1 << 22  # bytes
 
 
 class _Packed:
-    """`tree` describes the contracts, and `parts` hold their arrays."""
+    """`tree` describes the contracts, and `parts` and `large` hold their arrays."""
 
     def __init__(self, contracts: Contracts) -> None:
         self.parts: list[Array] = []
-        self.size = 0  # bytes
+        self.large: list[Array] = []
+        self.size = 0  # bytes of the parts
         self._arrays: dict[int, tuple[Array, dict[str, Any]]] = {}
         fixings = contracts.fixings
         known = replace(fixings, histories={index: fixings.history(index) for index in fixings.histories})
@@ -57,7 +60,7 @@ class _Packed:
         bits = np.ascontiguousarray(array).view(f"i{array.itemsize}")
         node: dict[str, Any] = {"dtype": array.dtype.str}
         if 4 * np.count_nonzero(np.diff(bits[:_SAMPLE])) < len(bits[:_SAMPLE]):
-            first = np.flatnonzero(np.append(True, bits[1:] != bits[:-1]))
+            first = np.append(0, np.flatnonzero(bits[1:] != bits[:-1]) + 1)
             bits, node["repeats"] = bits[first], self._narrowed(np.diff(first, append=len(bits)))
         return node | {"bits": self._narrowed(bits)}
 
@@ -65,7 +68,11 @@ class _Packed:
         """Their place and their type, which is as short as holds them: a date takes two bytes or four."""
         largest = max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
         dtype = next((each for each in ("<i1", "<i2", "<i4") if largest <= np.iinfo(each).max), "<i8")
-        self.parts.append(numbers.astype(dtype, copy=False).view(np.uint8))
+        numbers = numbers.astype(dtype, copy=False)
+        if numbers.nbytes >= _LARGE:
+            self.large.append(numbers)
+            return [len(self.large) - 1]
+        self.parts.append(numbers.view(np.uint8))
         self.size += len(self.parts[-1])
         return [self.size - len(self.parts[-1]), self.size, dtype]
 
@@ -74,6 +81,8 @@ def write_flows(file: h5py.File, contracts: Contracts) -> None:
     packed = _Packed(contracts)
     put_json(file, "model/flows/description", packed.tree)
     put(file, "model/flows/arrays", np.concatenate(packed.parts))
+    for number, array in enumerate(packed.large):
+        put(file, f"model/flows/large/{number}", array)
 
 
 def read_flows(file: h5py.File) -> Contracts | None:
@@ -82,8 +91,8 @@ def read_flows(file: h5py.File) -> Contracts | None:
         return None
     stored = get(file, "model/flows/arrays")
 
-    def numbers(start: int, stop: int, dtype: str) -> Array:
-        return stored[start:stop].view(dtype)
+    def numbers(start: int, stop: int = 0, dtype: str = "") -> Array:
+        return stored[start:stop].view(dtype) if dtype else get(file, f"model/flows/large/{start}")
 
     def value(node: Any) -> Any:
         if not isinstance(node, dict):

@@ -118,7 +118,7 @@ def _fill(
         *spans.parts(np.flatnonzero(on_nodes[run]), pieces.counts),
         *spans.parts(np.flatnonzero(~on_nodes[run]), np.zeros_like(pieces.counts)),
     ]
-    filled = in_threads(fill, parts) if len(points) > 10_000 else [*map(fill, parts)]
+    filled = in_threads(fill, parts, len(points) > 10_000)
     at, on_node = (np.concatenate(part) for part in zip(*filled, strict=True))
     if len(at):  # several legs of one instrument may share a node
         weights += np.bincount(at, on_node, weights.size).reshape(weights.shape)
