@@ -28,6 +28,7 @@ from riskcl.kernels.passes.summing import Summing
 from riskcl.pricing.settings import Settings
 
 TOP = len(BOUNDS)  # past the ladder. The numbers after it are the rungs again, with formulas in float64
+_LARGE_BOOK = 2_000  # instruments: enough for threads to repay their contention
 
 
 class NodePlan:
@@ -55,9 +56,12 @@ class RungPrograms:
         layout, self.column_count = plan.binding.layout, len(plan.binding.columns)
         gatherer = (DeviceCredit(kernels, layout) if isinstance(layout, CreditLayout) else kernels).gatherer
         self.gather = gatherer(plan.binding.columns)
-        formula_guards = Rows()
+        self._is_large = len(plan.binding.book) >= _LARGE_BOOK
         self._passes: dict[tuple[int, Precision], Pass] = {}
-        self._rest = [self._pass(legs, self._precision, formula_guards) for legs in plan.rest]
+        self._rest, formula_guards = self._passes_of(plan.rest, self._precision), Rows()
+        self._make_ready(self._rest)
+        for exponents in (exponents for each in self._rest for exponents in each.guarded):
+            formula_guards.add_sizes(exponents)
         self._node_passes: dict[int, list[Pass]] = {}
         self._checks: list[DeviceRows] = []
         if any(checks := (plan.checks, plan.guards, formula_guards)):
@@ -83,17 +87,21 @@ class RungPrograms:
     def build(self, numbers: Sequence[int]) -> None:
         plan, widest = self._plan, self._runtime.device.widest
         rungs = sorted({number % (TOP + 1) for number in numbers} - {TOP, *self._node_passes})
-        self._node_passes.update(zip(rungs, in_threads(self._node_pass, rungs), strict=True))
+        self._node_passes.update(zip(rungs, in_threads(self._node_pass, rungs, self._is_large), strict=True))
         for number in numbers:
             if number == TOP:
-                passes = [self._pass(legs, widest) for legs in plan.binding.book.legs]
+                passes = self._passes_of(plan.binding.book.legs, widest)
             else:
-                rest = self._rest if number < TOP else [self._pass(legs, widest) for legs in plan.rest]
+                rest = self._rest if number < TOP else self._passes_of(plan.rest, widest)
                 passes = [*rest, *self._node_passes[number % (TOP + 1)]]
             passes.sort(key=lambda each: isinstance(each, ClaimPass))
-            for each in passes:
-                each.build()
+            self._make_ready(passes)
             self.built[number] = Program(self._kernels, passes, self._summing)
+
+    def _make_ready(self, passes: Sequence[Pass]) -> None:
+        self._runtime.build_ahead(each.recipe for each in passes)
+        for each in passes:
+            each.make_ready()
 
     def _node_pass(self, rung: int) -> list[Pass]:
         """Empty if the book has nothing on shared nodes."""
@@ -101,7 +109,10 @@ class RungPrograms:
         terms = [part for each in self._plan.shared for part in each.terms(rows, rung)]
         return [NodePass(self._runtime, self._precision, self._plan.binding, rows, terms)] if terms else []
 
-    def _pass(self, legs: Legs, precision: Precision, guards: Rows | None = None) -> Pass:
+    def _passes_of(self, legs: Sequence[Legs], precision: Precision) -> list[Pass]:
+        return in_threads(lambda each: self._pass(each, precision), legs, self._is_large)
+
+    def _pass(self, legs: Legs, precision: Precision) -> Pass:
         """Programs share their passes. Only formulas heed `precision`: payments widen where they must."""
         runtime, binding = self._runtime, self._plan.binding
         widens_itself = not isinstance(legs, Formulas) or legs.kind.needs_double
@@ -116,6 +127,6 @@ class RungPrograms:
                 made = ClaimPass(runtime, self._precision, binding, legs)
             else:
                 assert isinstance(legs, Formulas)
-                made = FormulaPass(runtime, precision, self._precision, binding, legs, guards)
+                made = FormulaPass(runtime, precision, self._precision, binding, legs)
             self._passes[key] = made
         return self._passes[key]

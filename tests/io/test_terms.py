@@ -163,7 +163,10 @@ def test_a_daily_index_is_the_monthly_one_as_then_published(tmp_path, treasury, 
         values(portfolio="cusip,quantity,lag_months\n912810TY4,1,8\n")
 
 
-def test_notes_and_linkers_from_two_public_masters_and_their_stored_flows(tmp_path, treasury, threads):
+def test_notes_and_linkers_from_two_public_masters_and_their_stored_flows(
+    tmp_path, treasury, threads, monkeypatch
+):
+    monkeypatch.setattr("riskcl.io.results.flows._LARGE", 16)  # so that some arrays have their own datasets
     soma = f"""[[portfolio.terms]]
     file = '{treasury[0] / "soma-holdings.xlsx"}'
     on = "cusip"

@@ -66,6 +66,15 @@ def test_projected_payments_keep_their_accuracy_under_any_shock(device, precisio
         assert len(pricer._launcher._programs._plan.shared[1].rest.time) < len(book.legs[1].time) / 2
 
 
+def test_a_book_laid_out_in_threads_has_the_same_bits(own_device, monkeypatch):
+    random = np.random.default_rng(3)
+    book, shocks = book_of(*random_swaps(random, 800)), shocks_of_every_size(random, 80, 0.3)
+    in_turn = Pricer(own_device, book, LAYOUT).price(shocks, np.arange(len(book)))
+    monkeypatch.setattr("riskcl.pricing.rungs._LARGE_BOOK", 1)
+    threaded = Pricer(own_device, book, LAYOUT).price(shocks, np.arange(len(book)))
+    assert np.array_equal(threaded.cube, in_turn.cube) and np.array_equal(threaded.sums, in_turn.sums)
+
+
 @pytest.mark.parametrize("use_nodes", [True, False])
 def test_curves_of_1_to_100_000_points(own_device, precision, use_nodes):
     random = np.random.default_rng(4)

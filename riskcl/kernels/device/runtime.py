@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike
 
-from riskcl.arrays import Array, Floats
+from riskcl.arrays import Array, Floats, in_threads
 from riskcl.errors import RunError
 from riskcl.kernels.device import cache
 from riskcl.kernels.device.description import Device, Precision
@@ -23,6 +23,7 @@ from riskcl.kernels.source import kernel_source
 
 Buffer = Any  # an OpenCL buffer, which other packages only pass around
 Kernel = Any
+Recipe = tuple[str, str]  # a program's source and options
 PRELUDE = ("prelude/types.cl", "prelude/polynomials.cl", "prelude/math.cl", "prelude/sums.cl")
 _HIGHEST_GRID = 65_535  # work-groups on the second axis, on NVIDIA
 _BITS = {"single": 32, "double": 64}
@@ -73,8 +74,8 @@ class Runtime:
         units = self._device.max_compute_units
         self.cache_bytes = self.working_memory if device.is_gpu else max(16, 2 * units) << 20
         self.build_seconds = 0.0
-        self._programs: dict[tuple[str, str], cl.Program] = {}
-        self._kernels: dict[tuple[str, str, str], Kernel] = {}
+        self._programs: dict[Recipe, cl.Program] = {}
+        self._kernels: dict[tuple[str, Recipe], Kernel] = {}
         self._launched: set[tuple[object, ...]] = set()  # kernels, each with the shape of a work-group
         self._scratch: dict[str, Buffer] = {}
         self._copies: list[cl.Event] = []  # in flight: dropping one would wait for it
@@ -93,34 +94,57 @@ class Runtime:
     def kernel(
         self, name: str, source: str, precision: Precision, stores: Precision, width: int, **constants: object
     ) -> Kernel:
+        return self.kernel_of(name, self.recipe(source, precision, stores, width, **constants))
+
+    def recipe(
+        self, source: str, precision: Precision, stores: Precision, width: int, **constants: object
+    ) -> Recipe:
         constants |= {"REAL_BITS": _BITS[precision], "STORE_BITS": _BITS[stores], "WIDTH": width}
         constants["HAS_DOUBLE"] = int(self.device.has_double)
         constants[
             "NVIDIA" if "NVIDIA" in self.device.platform else "GPU" if self.device.is_gpu else "CPU"
         ] = 1
-        options = " ".join(f"-D{constant}={value}" for constant, value in constants.items())
-        if (name, source, options) not in self._kernels:
-            if (source, options) not in self._programs:
-                started = time.perf_counter()
-                self._programs[source, options] = self._build(f"{kernel_source(*PRELUDE)}\n{source}", options)
-                self.build_seconds += time.perf_counter() - started
-            self._kernels[name, source, options] = cl.Kernel(self._programs[source, options], name)
-        return self._kernels[name, source, options]
+        return source, " ".join(f"-D{constant}={value}" for constant, value in constants.items())
 
-    def _build(self, source: str, options: str) -> cl.Program:
+    def kernel_of(self, name: str, recipe: Recipe) -> Kernel:
+        if (name, recipe) not in self._kernels:
+            if recipe not in self._programs:
+                with self._building():
+                    self._programs[recipe] = self._build(*recipe)
+            self._kernels[name, recipe] = cl.Kernel(self._programs[recipe], name)
+        return self._kernels[name, recipe]
+
+    def build_ahead(self, recipes: Iterable[Recipe]) -> None:
+        """Several at once. One that fails is left for `kernel_of` to report."""
+
+        def build(recipe: Recipe) -> None:
+            with suppress(cl.Error):
+                self._programs[recipe] = self._build(*recipe)
+
+        with self._building():
+            in_threads(build, set(recipes).difference(self._programs))
+
+    @contextmanager
+    def _building(self) -> Iterator[None]:
+        started = time.perf_counter()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            if self._is_pocl:
-                # PoCL has its own cache, and asking it for a binary would compile everything twice.
-                # Without -w it counts its warnings on the user's stderr.
-                return cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
-            key = f"kernel\n{self.device}\n{options}\n{source}"
-            if binary := cache.load(key):
-                with suppress(cl.Error):  # a driver may refuse what another build of it made
-                    return cl.Program(self._context, [self._device], [binary]).build(options)
-            program = cl.Program(self._context, source).build(options, cache_dir=False)
-            cache.store(key, program.binaries[0])
-            return program
+            yield
+        self.build_seconds += time.perf_counter() - started
+
+    def _build(self, source: str, options: str) -> cl.Program:
+        source = f"{kernel_source(*PRELUDE)}\n{source}"
+        if self._is_pocl:
+            # PoCL has its own cache, and asking it for a binary would compile everything twice.
+            # Without -w it counts its warnings on the user's stderr.
+            return cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
+        key = f"kernel\n{self.device}\n{options}\n{source}"
+        if binary := cache.load(key):
+            with suppress(cl.Error):  # a driver may refuse what another build of it made
+                return cl.Program(self._context, [self._device], [binary]).build(options)
+        program = cl.Program(self._context, source).build(options, cache_dir=False)
+        cache.store(key, program.binaries[0])
+        return program
 
     def launch(self, kernel: Kernel, size: Sequence[int], group: Sequence[int], *arguments: object) -> None:
         """Python integers are passed as `int`. A high grid is cut, so its kernel must use global ids."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, in_threads, members, starts_of
+from riskcl.arrays import BLOCK, Floats, Ints, in_threads, members, starts_of
 from riskcl.book.legs import Payments
 from riskcl.kernels.device.description import Precision
 from riskcl.kernels.nodes import chebyshev
@@ -34,15 +34,15 @@ class _Set:
     pieces: Pieces
     scale: int
     spans: Spans
+    most: Ints  # nodes of each piece, on the top rung
 
 
 @dataclass(frozen=True)
 class _Moments:
     """Sums of value x T_k(x) for some spans, as many as the top rung needs. Lower rungs use the first few."""
 
-    set: int
     instrument: Ints
-    piece: Ints
+    piece: Ints  # numbered through the sets
     sums: Floats  # span x k
 
 
@@ -50,13 +50,13 @@ class PaymentNodes:
     """The legs for which shared nodes are cheapest. `rest` holds the others."""
 
     def __init__(self, binding: Binding, payments: Payments, precision: Precision, checks: Rows) -> None:
-        self._binding, self._payments, self._tolerance = binding, payments, TOLERANCES[precision]
+        self._binding, self._tolerance = binding, TOLERANCES[precision]
         self._sets: list[_Set] = []
         pairs = payments.curve * len(binding.book.signals) + payments.scale
         leg_set = np.unique(pairs, return_inverse=True)[1]
         sizes = np.bincount(leg_set, ~binding.migrates(payments.curve))
         shared = np.flatnonzero(widely_shared(sizes, _LEAST_LEGS)[leg_set])
-        on_nodes, work = np.zeros(len(payments), bool), []
+        on_nodes = np.zeros(len(payments), bool)
         for signal, chosen in members(payments.curve[shared]):
             legs = shared[chosen]
             pieces = Pieces.up_to(binding.curve(signal), payments.time[payments.starts[legs + 1] - 1].max())
@@ -66,31 +66,21 @@ class PaymentNodes:
             sets = []
             for scale, same in members(payments.scale[legs]):
                 first, count = np.zeros_like(same), np.full_like(same, len(most))
-                sets.append(_Set(pieces, scale, Spans.of(payments, legs[same], pieces.begin, first, count)))
+                spans = Spans.of(payments, legs[same], pieces.begin, first, count)
+                sets.append(_Set(pieces, scale, spans, most))
             if sets := [each for each in sets if _nodes_are_cheaper(each.spans, typical, precision)]:
                 add_checks(checks, pieces.curve.columns, np.concatenate(pieces.terms()))
             for each in sets:
                 on_nodes[each.spans.leg] = True
-                work += [
-                    (len(self._sets), *part)
-                    for part in each.spans.parts(np.arange(len(each.spans.leg)), most)
-                ]
-                self._sets.append(each)
-        self._moments = in_threads(lambda item: self._sum_moments(*item), work)
+            self._sets += sets
+        self._moments = _moments(payments, self._sets) if self._sets else []
         self.rest = payments.take(~on_nodes)
-
-    def _sum_moments(self, number: int, chosen: Ints, count: int) -> _Moments:
-        payments, pieces, spans = self._payments, self._sets[number].pieces, self._sets[number].spans
-        points, x = spans.points(payments, chosen, pieces.middle, pieces.half)
-        sums = spans.moments(chosen, x, payments.value.take(points), count)
-        return _Moments(number, payments.instrument[spans.leg[chosen]], spans.piece[chosen], sums)
 
     def terms(self, rows: Rows, rung: int) -> list[NodeTerms]:
         """Add the rows of a rung, and give the instruments' weights on them."""
-        placed = [self._add_rows(rows, each, BOUNDS[rung]) for each in self._sets]
-        terms = []
+        placed = [self._add_rows(rows, each, BOUNDS[rung])[:-1] for each in self._sets]
+        starts, terms = np.concatenate([*placed, [len(rows)]]), []
         for moments in self._moments:
-            starts = placed[moments.set]
             for count, chosen in members(np.diff(starts)[moments.piece]):
                 weights = chebyshev.node_weights(moments.sums[chosen, :count])
                 terms.append(NodeTerms(moments.instrument[chosen], starts[moments.piece[chosen]], weights))
@@ -106,6 +96,23 @@ class PaymentNodes:
         time = pieces.middle[piece] + pieces.half[piece] * x
         exponents = pieces.curve.exponents(pieces.segment[piece], time)
         return rows.add_discounts(self._binding.powers(legs.scale), exponents) + starts_of(counts)
+
+
+def _moments(payments: Payments, sets: list[_Set]) -> list[_Moments]:
+    """Of all the sets at once, since most are small."""
+    firsts = starts_of(np.array([len(each.most) for each in sets]))
+    spans = Spans(*map(np.concatenate, zip(*(vars(each.spans).values() for each in sets), strict=True)))
+    spans = replace(spans, piece=spans.piece + np.repeat(firsts[:-1], [len(each.spans.leg) for each in sets]))
+    pieces = ((each.pieces.middle, each.pieces.half, each.most) for each in sets)
+    middle, half, most = map(np.concatenate, zip(*pieces, strict=True))
+
+    def summed(part: tuple[Ints, int]) -> _Moments:
+        chosen, count = part
+        points, x = spans.points(payments, chosen, middle, half)
+        sums = spans.moments(chosen, x, payments.value.take(points), count)
+        return _Moments(payments.instrument[spans.leg[chosen]], spans.piece[chosen], sums)
+
+    return in_threads(summed, spans.parts(np.arange(len(spans.leg)), most), len(payments.time) > BLOCK)
 
 
 def _nodes_are_cheaper(spans: Spans, counts: Ints, precision: Precision) -> bool:

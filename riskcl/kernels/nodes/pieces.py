@@ -98,8 +98,9 @@ class Spans:
 
     def parts(self, chosen: Ints, counts: Ints) -> Iterator[tuple[Ints, int]]:
         """The chosen spans, by their pieces' counts of nodes, in parts that fit a core's cache."""
+        lengths = self.lengths
         for count, same in members(counts[self.piece[chosen]]):
-            blocks = np.cumsum(self.lengths[chosen[same]]) // BLOCK
+            blocks = np.cumsum(lengths[chosen[same]]) // BLOCK
             yield from ((part, count) for part in np.split(chosen[same], np.flatnonzero(np.diff(blocks)) + 1))
 
     def points(self, payments: Payments, chosen: Ints, middle: Floats, half: Floats) -> tuple[Ints, Floats]:

@@ -8,6 +8,7 @@ period's end less that, and the period's start less its end. The last two span d
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from riskcl.market.curves import segment_of
 from riskcl.market.shocks import Loadings, ShockCurve
 
 _AXES = 3
+_SHAPES = (chebyshev.MOST_NODES + 2,) * _AXES  # a grid's shape is one number: its counts' place in this
 # Each axis's error is magnified by the Lebesgue constants of the axes before it, and the three add. Taking
 # the payment's time last, the constants are those of the two short axes: under 2.2 each, for up to 6 nodes.
 _MOST_SHORT_NODES, _MAGNIFICATION = 6, 1 + 2.2 + 2.2**2
@@ -172,12 +174,14 @@ class ProjectionNodes:
         piece, end_piece = segment_of(pieces.begin, time), segment_of(ends.begin, end)
         start_segment, started = segment_of(growth.knots, start), start == 0
         places = np.stack([time, end - time, np.where(started, 0, start - end)], axis=1)
-        key = piece
+        key = piece.astype(np.int64)
         for part in (end_piece, start_segment, started, *np.rint(12 * places[:, 1:].T).astype(np.int64)):
-            key = np.unique(key * (int(part.max()) - int(part.min()) + 1) + part, return_inverse=True)[1]
+            if key.max() >> 31:  # numbered afresh, so that it cannot overflow
+                key = np.unique(key, return_inverse=True)[1]
+            key = key * (int(part.max()) - int(part.min()) + 1) + (part - int(part.min()))
         order = np.argsort(key, kind="stable")
-        cell, places = key[order], places[order]
-        first = np.flatnonzero(np.diff(cell, prepend=-1))
+        begins, places = np.diff(key[order], prepend=-1) != 0, places[order]
+        cell, first = np.cumsum(begins) - 1, np.flatnonzero(begins)
         low, high = np.minimum.reduceat(places, first), np.maximum.reduceat(places, first)
         middle, half = (high + low) / 2, np.where(high - low > _SAME_TIME, (high - low) / 2, 0)
         segments = np.stack([pieces.segment[piece], ends.segment[end_piece], start_segment], axis=1)[
@@ -190,28 +194,41 @@ class ProjectionNodes:
 
     def terms(self, rows: Rows, rung: int) -> list[NodeTerms]:
         """Add the rows of a rung, and give the instruments' weights on them."""
+        if not self._groups:
+            return []
+        # Most groups are small, so the points of all that have one shape of grid are weighed at once.
+        placed = [(*self._add_rows(rows, group, rung), group.point, group.x) for group in self._groups]
+        shapes, first_rows, all_points, x = map(np.concatenate, zip(*placed, strict=True))
         terms = []
-        for group in self._groups:
-            grids, grid_of_cell = np.unique(group.counts[:, rung], axis=0, return_inverse=True)
-            for number, points in members(grid_of_cell.ravel()[group.cell]):
-                counts = grids[number].tolist()
-                cells, rank = np.unique(group.cell[points], return_inverse=True)
-                grid = np.stack(np.meshgrid(*map(chebyshev.nodes, counts), indexing="ij"), axis=-1).reshape(
-                    -1, _AXES
-                )
-                loadings = group.cells.loadings(np.repeat(cells, len(grid)), np.tile(grid, (len(cells), 1)))
-                first_row = (
-                    rows.add_growths(self._binding.powers(group.cells.scale), *loadings) + len(grid) * rank
-                )
-                weights = self._projections.value[group.point[points], None]
-                for axis, count in enumerate(counts):
-                    along = chebyshev.lagrange_weights(group.x[points, axis], count)
+        for shape, chosen in members(shapes):
+            points, first_row = all_points[chosen], first_rows[chosen]
+            weights = self._projections.value[points, None]
+            for axis, count in enumerate(np.unravel_index(shape, _SHAPES)):
+                if count > 1:  # a single node has all the weight
+                    along = chebyshev.lagrange_weights(x[chosen, axis], int(count))
                     weights = (weights[:, :, None] * along[:, None]).reshape(len(points), -1)
-                leg = self._leg[group.point[points]]
-                runs = np.flatnonzero((np.diff(leg, prepend=-1) != 0) | (np.diff(rank, prepend=-1) != 0))
-                instrument = self._projections.instrument[leg[runs]]
-                terms.append(NodeTerms(instrument, first_row[runs], np.add.reduceat(weights, runs)))
+            leg = self._leg[points]
+            runs = np.flatnonzero((np.diff(leg, prepend=-1) != 0) | (np.diff(first_row, prepend=-1) != 0))
+            instrument = self._projections.instrument[leg[runs]]
+            terms.append(NodeTerms(instrument, first_row[runs], np.add.reduceat(weights, runs)))
         return terms
+
+    def _add_rows(self, rows: Rows, group: _Group, rung: int) -> tuple[Ints, Ints]:
+        """Gives the shape of each point's grid, and its first row."""
+        shapes = np.ravel_multi_index(tuple(group.counts[:, rung].T), _SHAPES)
+        order = np.argsort(shapes, kind="stable")
+        sizes = group.counts[order, rung].prod(axis=1)
+        grids = np.concatenate([_grid(shape) for shape in shapes[order].tolist()])
+        loadings = group.cells.loadings(np.repeat(order, sizes), grids)
+        first_rows = rows.add_growths(self._binding.powers(group.cells.scale), *loadings) + starts_of(sizes)
+        return shapes[group.cell], first_rows[np.argsort(order)][group.cell]
+
+
+@cache
+def _grid(shape: int) -> Floats:
+    """Node x axis."""
+    axes = (chebyshev.nodes(int(count)) for count in np.unravel_index(shape, _SHAPES))
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, _AXES)
 
 
 def _cheaper_part(group: _Group, premium: float) -> _Group:

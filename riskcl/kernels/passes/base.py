@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from riskcl.arrays import Array, Ints
 from riskcl.kernels.device.description import DTYPES, Device, Precision
-from riskcl.kernels.device.runtime import Buffer, Runtime
+from riskcl.kernels.device.runtime import Buffer, Recipe, Runtime
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.passes.rows import ROW_COST, DeviceRows, Rows
 from riskcl.kernels.source import kernel_source
+from riskcl.market.shocks import Loadings
 
 _LEAST_CHUNK_COST = 4_000  # multiply-adds a scenario: enough to make its partial sum negligible
 _CHUNKS = 512  # enough work-groups to fill a GPU with few scenarios
@@ -74,13 +76,14 @@ class Outputs:
 
 
 class Pass:
-    """Subclasses lay out their legs, and set these attributes."""
+    """Subclasses lay out their legs, on any thread and with no launch, and set these attributes."""
 
     kernel_name: str
     source: str
     entries: Ints  # the instrument of each entry; -1 pads
     chunk_starts: Ints
     leg_cost: float  # multiply-adds a scenario
+    guarded: Sequence[Loadings] = ()  # exponents that must stay small for its precision
 
     def __init__(self, runtime: Runtime, shape: Shape, columns: Ints, **constants: float) -> None:
         self.runtime, self.shape, self._columns = runtime, shape, columns
@@ -108,11 +111,17 @@ class Pass:
             self.chunk_starts, np.int32
         )
 
-    def build(self) -> object:
+    @cached_property
+    def recipe(self) -> Recipe:
         shape, source = self.shape, f"{kernel_source('passes/columns.cl', 'passes/pass.cl')}\n{self.source}"
-        return self.runtime.kernel(
-            self.kernel_name, source, shape.precision, shape.stores, shape.width, **self.constants
-        )
+        return self.runtime.recipe(source, shape.precision, shape.stores, shape.width, **self.constants)
+
+    def build(self) -> object:
+        return self.runtime.kernel_of(self.kernel_name, self.recipe)
+
+    def make_ready(self) -> None:
+        """Before its first launch. It may be called again."""
+        self.build()
 
     def arguments(self, chosen: Chosen) -> tuple[object, ...]:
         """The kernel's, after those that all passes take."""

@@ -44,9 +44,7 @@ class FormulaPass(Pass):
         stores: Precision,
         binding: Binding,
         formulas: Formulas,
-        guards: Rows | None = None,
     ) -> None:
-        """Adds to `guards`, if the legs are priced in less than the device's widest precision."""
         kind, device = formulas.kind, runtime.device
         precision = device.widest if kind.needs_double else precision
         width = (
@@ -56,15 +54,15 @@ class FormulaPass(Pass):
         legs, rows = formulas.take(order), Rows()
         reads = BoundReads(binding, legs)
         scale_row, read_rows, read_weights = reads.records(rows)
-        if guards is not None and precision != device.widest:
-            reads.add_guards(guards)
+        self.guarded = reads.guarded() if precision != device.widest else []
         super().__init__(
             runtime, Shape(precision, stores, width), binding.columns, RECORDS=read_rows.shape[1] // RECORD
         )
         self.source = (
             f"{kernel_source('passes/leg.cl')}\n#line 1\n{kind.source}\n{kernel_source('passes/formulas.cl')}"
         )
-        self._kind, self.rows, self._is_calibrating = kind, rows, True
+        self._kind, self.rows, self._ids = kind, rows, binding.book.ids
+        self._uncalibrated: Formulas | None = legs
 
         costs = sum_lists(kind.cost + kind.cost_per_read * np.diff(legs.read_starts), leg_starts)
         costs *= 1 if precision == "single" else 4
@@ -83,14 +81,15 @@ class FormulaPass(Pass):
             self._base_values,
             self._flags,
         )
-        self._calibrate(binding, legs)
 
     def arguments(self, chosen: Chosen) -> tuple[object, ...]:
-        return *self._layout, int(self._is_calibrating)
+        return *self._layout, int(self._uncalibrated is not None)
 
-    def _calibrate(self, binding: Binding, legs: Formulas) -> None:
+    def make_ready(self) -> None:
         """Record the kernel's own value of each leg at zero shock, and check it against the host's."""
-        runtime = self.runtime
+        runtime, legs = self.runtime, self._uncalibrated
+        if legs is None:
+            return
         try:
             with runtime.in_use():  # which turns the driver's error into a DeviceError
                 self.build()
@@ -99,21 +98,21 @@ class FormulaPass(Pass):
                 f"the OpenCL source of the leg kind {self._kind.name!r} does not build: {error}"
             ) from None
         unrouted = runtime.upload(np.tile([-1, -1, 0, -1], len(self.entries)), np.int32)
-        unused, pitch, count = runtime.scratch("slots", 0), runtime.granule, len(binding.columns)
+        unused, pitch, count = runtime.scratch("slots", 0), runtime.granule, len(self._columns)
         no_shocks = runtime.upload(np.zeros((count, pitch), np.float32))
         self.launch(Chosen(unused, pitch, pitch, no_shocks, count, False), Outputs(unrouted, unused, unused))
-        self._is_calibrating = False
         self.take_warnings()
         on_device = runtime.download(self._base_values, (len(legs),), self.shape.dtype)
         on_device = on_device * legs.number[legs.number_starts[:-1]]
         wrong = ~(np.abs(on_device - legs.value) <= _DISAGREEMENT * np.maximum(legs.size, np.abs(legs.value)))
         if wrong.any():
             at = int(np.argmax(wrong))
-            ids = listing(binding.book.ids[instrument] for instrument in legs.instrument[wrong])
+            ids = listing(self._ids[instrument] for instrument in legs.instrument[wrong])
             raise RunError(
                 f"the {self._kind.name!r} kernel disagrees with the base value of {ids}:"
                 f" with no shock it gives {on_device[at]:.9g}, not {legs.value[at]:.9g}"
             )
+        self._uncalibrated = None
 
     def take_warnings(self) -> dict[str, Ints]:
         if not self._kind.warning:

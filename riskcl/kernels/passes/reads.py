@@ -68,13 +68,13 @@ class BoundReads:
                 )
         return divisors
 
-    def add_guards(self, guards: Rows) -> None:
-        """Guard the exponents that float32 must hold, by the reads that weigh each column most."""
+    def guarded(self) -> list[Loadings]:
+        """The exponents that float32 must hold, by the reads that weigh each column most."""
         label, weights = self._label, self._terms.weights / FORMULA_GUARD
         if not len(label):
-            return
+            return []
         chosen = _heaviest(label, np.abs(weights))
-        guards.add_sizes(Loadings(self._terms.columns[chosen], weights[chosen]))
+        return [Loadings(self._terms.columns[chosen], weights[chosen])]
 
 
 def _heaviest(label: Ints, sizes: Floats) -> Mask:
