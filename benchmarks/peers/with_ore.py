@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-INDEX, OVERNIGHT, CURVE = "EUR-FLAT-6M", "EUR-EONIA", "Yield/EUR/FLAT"
+INDEX, OVERNIGHT, CURVE = "EUR-FLAT-6M", "EUR-ESTER", "Yield/EUR/FLAT"
 _NO_HOLIDAYS = "NullCalendar"
 
 
@@ -234,6 +234,7 @@ def main(folder: str) -> None:
     import ORE
 
     os.chdir(folder)
+    Path("out").mkdir(exist_ok=True)
     problem = json.loads(Path("problem.json").read_text())
     for write in (_write_market, _write_simulation, _write_run):
         write(problem)

@@ -71,9 +71,7 @@ def drawn_paths(
         seed=section.seed,
         currencies=currencies,
         models=Models(models, correlation, int(days[-1])),
-        fixed_pairs=sorted(
-            name for name in market.levels if kind_of(name) == "fx" and key_for(name, unshocked)
-        ),
+        fixed_pairs=[name for name in market.pairs if key_for(name, unshocked)],
     )
     fits = []
     for at, name in enumerate(names):

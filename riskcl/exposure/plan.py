@@ -26,7 +26,7 @@ from riskcl.units import byte_size
 
 _FEWEST_TILES, _USUAL_TRADES = 4, 1_250  # the second, in a tile
 _LEAST_WORK = 5e6  # trades x dates x paths in a tile
-_KEPT_BYTES, _MOST_KEPT_BYTES = 400e6, 2e9  # of the tails that a tile holds for its quantiles
+_KEPT_BYTES, _MOST_KEPT_BYTES = 800e6, 2e9  # of the tails that a tile holds for its quantiles
 _CUBE_BYTES, _MOST_CUBE_BYTES = 100e6, 2e9  # of a tile, and of the whole
 _PROCESS_BYTES, _READ_BYTES = 300e6, 120
 

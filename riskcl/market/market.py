@@ -154,14 +154,18 @@ class Market:
             name for name, level in self.levels.items() if isinstance(level, Curve) and level.flat_forward
         )
 
+    @cached_property
+    def pairs(self) -> list[str]:
+        """The names of its FX rates, in order."""
+        return sorted(name for name in self.levels if kind_of(name) == "fx")
+
     def fx_path(self, source: str, target: str) -> list[tuple[str, int]] | None:
         """The fewest quotes, each with its power, whose product turns `source` into `target`."""
-        pairs = sorted(name for name in self.levels if kind_of(name) == "fx")
         paths: dict[str, list[tuple[str, int]]] = {source: []}
         queue = deque([source])
         while queue and target not in paths:
             currency = queue.popleft()
-            for name in pairs:
+            for name in self.pairs:
                 for near, far, power in ((name[3:6], name[6:], 1), (name[6:], name[3:6], -1)):
                     if near == currency and far not in paths:
                         paths[far] = [*paths[currency], (name, power)]

@@ -121,7 +121,9 @@ class LinearLegs:
             first_node = self._rows.made(table)[:: nodes.shape[1]]
         each = np.tile(example, len(days))
         elapsed = self._reader.elapsed(self._curve[each], self._spread[each], np.repeat(days, len(example)))
-        weights = np.add.reduceat(weights * np.exp(elapsed).reshape(len(days), -1, 1), merges, axis=1)
+        weights = weights * np.exp(elapsed).reshape(len(days), -1, 1)
+        if len(merges) < len(example):
+            weights = np.add.reduceat(weights, merges, axis=1)
 
         life, cells = self._life[example[merges]], slots.cells[slots.account[self._life[example[merges]]]].T
         at, which = np.nonzero((cells >= 0) & (days[:, None] >= slots.first[life]) & weights.any(axis=2))

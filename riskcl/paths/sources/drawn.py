@@ -30,8 +30,7 @@ def leaders(market: Market, name: str | None) -> Iterator[str]:
 
 def market_currencies(market: Market, currency: str) -> list[str]:
     """The reporting currency, and then those of the market's FX rates."""
-    pairs = (name for name in market.levels if kind_of(name) == "fx")
-    return [currency, *sorted({each for name in pairs for each in (name[3:6], name[6:])} - {currency})]
+    return [currency, *sorted({each for name in market.pairs for each in (name[3:6], name[6:])} - {currency})]
 
 
 @dataclass(kw_only=True)
@@ -74,9 +73,8 @@ class DrawnPaths(Paths):
     def exchange_loadings(self) -> dict[str, Floats]:
         """Of the log of each currency's price in the reporting one. A cross rate is the ratio of two."""
         modelled = [model.name for model in self.models.models if kind_of(model.name) == "fx"]
-        quoted = sorted(name for name in self.market.levels if kind_of(name) == "fx")
         links = [
-            (pair, own) for pair in (*modelled, *quoted) if (own := self._pair_loading(pair)) is not None
+            (pair, own) for pair in (*modelled, *self.market.pairs) if (own := self._pair_loading(pair)) is not None
         ]
         links += [(pair, np.zeros(self.variables)) for pair in self.fixed_pairs]
         found = {self.currency: np.zeros(self.variables)}
