@@ -7,7 +7,7 @@ import QuantLib as ql
 from scipy.integrate import quad
 
 import riskcl
-from tests.exposure.jobs import LEVELS, MODELS, SWAP, drawn, run_job, years_of
+from tests.exposure.jobs import CORRELATIONS, LEVELS, MODELS, SWAP, drawn, run_job, years_of
 from tests.instruments.products import test_inflation as inflation
 from tests.oracle import ACCURACY, TODAY, Scenario, engine_of, ql_date
 
@@ -388,3 +388,31 @@ def test_unshocked_names_have_their_forwards_come_true(threads, tmp_path):
     results = run_job(threads, tmp_path, [FORWARD], sections)
     assert discounted_values(results)[0][0] == pytest.approx(results.base_value[0], abs=10)
     assert not results.discounted_exposure_error.any() and isinstance(results, riskcl.Results)
+
+
+def test_perfectly_correlated_models_and_a_pair_quoted_the_other_way_reprice(threads, tmp_path):
+    levels = {name: level for name, level in LEVELS.items() if name != "fx/EURUSD"} | {"fx/USDEUR": 0.85}
+    signs = np.array([1, 1, -1, 1])
+    together = CORRELATIONS.copy().astype(object)
+    together.iloc[:, 1:] = np.outer(signs, signs)
+    trades = [FORWARD, *(trade for trade in linear_trades() if trade["id"] in ("term swap", "share forward"))]
+    results = run_job(threads, tmp_path, trades, drawn(20_000), levels, correlations=together)
+    assert (np.abs(results.repricing - 1) <= 4 * results.repricing_error + 1e-6).all()
+    values, errors = discounted_values(results)
+    assert (np.abs(values[:, 1] - results.base_value) <= 4 * errors[:, 1]).all() and len(
+        results.repriced
+    ) == 5
+
+
+def test_inflation_keeps_what_has_accrued(threads, tmp_path):
+    """Nothing is paid before the last date, so each value only earns interest."""
+    linked = {"quantity": 1e6, "index": "CPI", "maturity": "2032-03-15"}
+    trades = [
+        linked | {"id": "swap", "type": "inflation_swap", "start_date": "2026-03-15", "fixed_rate": 0.01},
+        linked | {"id": "floored", "type": "inflation_bond", "base_index": 999, "principal_floor": "yes"},
+        {"id": "real", "type": "cashflows", "quantity": 1, "index": "CPI"},
+    ]
+    sections, levels = drawn(2, models=STILL, unshocked='["*"]'), LEVELS | {"inflation/CPI": 0.03}
+    tables = {"fixings": inflation.FIXINGS, "cashflows": [{"id": "real", "time": 7.3, "amount": 1e6}]}
+    results = run_job(threads, tmp_path, trades, sections, levels, **tables)
+    assert np.abs(discounted_values(results)[0] - results.base_value[:, None]).max() < 5

@@ -160,3 +160,12 @@ def test_paths_that_are_not_risk_neutral_get_a_warning(threads, tmp_path, suffix
     assert (
         riskcl.run(tmp_path / "again.toml", client=threads).high_value.tolist() == found.high_value.tolist()
     )
+
+
+def test_a_book_that_is_laid_out_in_parts_gives_the_same_figures(results, monkeypatch):
+    """Only the first part is held, and the others are laid out again for each block of paths."""
+    monkeypatch.setattr("riskcl.paths.sheet.PART_SIZE", 60)
+    monkeypatch.setattr("riskcl.paths.pricer._HELD_BYTES", 1)
+    [found] = results._paths.priced([Exposures(np.array([2, 4]))])
+    for name in ("potential_exposure", "discounted_exposure", "cva"):
+        assert found[name] == pytest.approx(getattr(results, name)[[2, 4]], rel=1e-4, abs=10)

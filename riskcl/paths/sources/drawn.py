@@ -74,7 +74,9 @@ class DrawnPaths(Paths):
         """Of the log of each currency's price in the reporting one. A cross rate is the ratio of two."""
         modelled = [model.name for model in self.models.models if kind_of(model.name) == "fx"]
         links = [
-            (pair, own) for pair in (*modelled, *self.market.pairs) if (own := self._pair_loading(pair)) is not None
+            (pair, own)
+            for pair in (*modelled, *self.market.pairs)
+            if (own := self._pair_loading(pair)) is not None
         ]
         links += [(pair, np.zeros(self.variables)) for pair in self.fixed_pairs]
         found = {self.currency: np.zeros(self.variables)}
