@@ -149,10 +149,9 @@ class Graph(ABC):
             shards = self._held(self._send("shard", packed.holdings, packed.parcels))
             self._copies = [[[self._common, shard]] for shard in shards]
 
-    def _send(self, what: str, details: Sequence[str], parcels: list[Parcel], **hint: Any) -> list[Future]:
+    def _send(self, what: str, details: Sequence[str], parcels: list[Parcel]) -> list[Future]:
         names = [(f"send {self._packed.subject}", detail) for detail in details]
-        options = {"workers": self.only} | hint
-        return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], **options)
+        return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], workers=self.only)
 
     def _deal(self, workers: list[str], is_queued: bool) -> None:
         packed, count, shards = self._packed, len(self._packed.parcels), list[Future]()
@@ -166,7 +165,13 @@ class Graph(ABC):
             }
             copies, holdings = self._copies[number], packed.holdings[number]
             if seat < count:  # one by one, so that the first is prepared while the others travel
-                shards += self._held(self._send("shard", [holdings], [packed.parcels[number]], **hint))
+                # It waits for the common parcel, and so for a worker. Dask never starts a hinted task that
+                # became ready while there was none.
+                name, pair = (
+                    (f"send {packed.subject}", holdings),
+                    [{"shard": packed.parcels[number]}, self._common],
+                )
+                shards += self._held(self._caller.map(operator.getitem, [name], [pair], [0], **hint))
             if not (copies and is_queued):
                 name = (f"copy {packed.subject}", holdings)
                 copies.append(
