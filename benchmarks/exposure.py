@@ -144,8 +144,10 @@ def against_ore(bench: Bench) -> None:
             for dataset, column in (("discounted_exposure", "EPE"), ("discounted_negative_exposure", "ENE")):
                 found, error = getattr(ours, dataset)[0, 1:], 10 * getattr(ours, f"{dataset}_error")[0, 1:]
                 gaps = np.abs(found - theirs[column][1:])[error > 0] / error[error > 0]
-                remark = f"median {np.median(gaps):.2f}"
-                bench.report(f"50 swaps, {name}: {column} from ORE's, at most", gaps.max(), "errors", remark)
+                remark = f"{(gaps < 4).sum()} of {len(gaps)} dates are within 4"
+                bench.report(
+                    f"50 swaps, {name}: median gap to ORE's {column}", np.median(gaps), "errors", remark
+                )
             remark = f"{ours.cva[0]:,.0f} against {theirs['cva']:,.0f}; error {10 * ours.cva_error[0]:,.0f}"
             bench.report(f"50 swaps, {name}: CVA over ORE's", ours.cva[0] / theirs["cva"], "x", remark)
 

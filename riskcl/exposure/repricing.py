@@ -81,7 +81,7 @@ def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -
     """A note of the worst check, and a warning for those that fail."""
     from scipy.special import stdtrit
 
-    if not len(names):
+    if not len(names) or paths.count == 1:
         return [], []
     with np.errstate(all="ignore"):  # in logs, since a skewed sample with a low mean has a low error too
         gap = np.abs(np.log(ratio))
@@ -96,7 +96,7 @@ def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -
     notes = [
         f"of today's curves and forwards, the paths reprice this least well: {described(*map(int, worst))}"
     ]
-    limit = -stdtrit(paths.count - 1, _FALSE_ALARM / 2) if paths.count > 1 else np.inf
+    limit = -stdtrit(paths.count - 1, _FALSE_ALARM / 2)
     failing = [
         described(row, int(errors[row].argmax()))
         for row in np.flatnonzero(errors.max(axis=1) > limit)[:4].tolist()

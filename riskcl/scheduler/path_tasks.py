@@ -118,8 +118,10 @@ class PackedPaths(Packed):
         job, compute = self.job, self.job.config.compute
         own = self.work[tile.number].instruments(job.problem)
         unshocked = job.portfolio.book.take(own), ShockLayout([None]), np.zeros((1, 1))
-        settings = compute.settings, compute.device, compute.tile_timeout, hangs
-        return _PathCase(*unshocked, *settings, job.problem, own, job.config.portfolio.plugins)
+        today = Case(*unshocked, compute.settings, compute.device, compute.tile_timeout, hangs)
+        return _PathCase(
+            **vars(today), problem=job.problem, instruments=own, plugins=job.config.portfolio.plugins
+        )
 
 
 class _PathGraph(Graph):
