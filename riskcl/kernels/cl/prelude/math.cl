@@ -35,15 +35,35 @@ static vreal fast_log(const vreal x) { return log(x); }
 #define LOG2_E M_LOG2E_F
 #define TINY 1e-18f  // a stand-in for zero, whose square and reciprocal are still normal
 
-// Abramowitz and Stegun 26.2.17. The far tail is not accurate relative to itself: use erfc for that.
-static vreal normal_cdf(const vreal x) {
-    const vreal t = fast_reciprocal(1.0f + 0.2316419f * fabs(x));
+#ifdef CPU
+// Abramowitz and Stegun 26.2.17. A CPU divides while it works on the exponential.
+static vreal normal_tail(const vreal x) {
+    const vreal t = fast_reciprocal(1.0f + 0.2316419f * x);
     const float density = 0.39894228f;
     const vreal series =
         t * (0.319381530f * density +
              t * (-0.356563782f * density +
                   t * (1.781477937f * density + t * (-1.821255978f * density + t * (1.330274429f * density)))));
-    const vreal tail = fast_exp2(x * x * (-0.5f * LOG2_E)) * series;
+    return fast_exp2(x * x * (-0.5f * LOG2_E)) * series;
+}
+#else
+// A GPU's reciprocals and exponentials queue for the same few units. So the tail's base-2 log is a polynomial:
+// a minimax fit that falls throughout, and gives the tail within 6e-8, and within 8% up to 9 deviations.
+static vreal normal_tail(const vreal x) {
+    vreal p = HORNER((vreal)(-6.05386049e-07f), x, 1.20023115e-05f);
+    p = HORNER(p, x, -5.71927158e-05f);
+    p = HORNER(p, x, -4.35954455e-04f);
+    p = HORNER(p, x, 7.42521882e-03f);
+    p = HORNER(p, x, -5.27183749e-02f);
+    p = HORNER(p, x, -4.59146887e-01f);
+    p = HORNER(p, x, -1.15111065e+00f);
+    return fast_exp2(HORNER(p, x, -1.0f));
+}
+#endif
+
+// The far tail is not accurate relative to itself: use erfc for that.
+static vreal normal_cdf(const vreal x) {
+    const vreal tail = normal_tail(fabs(x));
     return x > 0 ? 1 - tail : tail;
 }
 

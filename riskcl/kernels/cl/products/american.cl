@@ -4,6 +4,12 @@
 // no lane needs it, and lanes that do not need it discard its result.
 
 #define EACH_NODE(k) _Pragma("unroll") for (int k = 0; k < NODES; k++)
+// Unrolled, the points' tables become constants in a GPU's instructions. Elsewhere that only lengthens the build.
+#if defined(CPU) || REAL_BITS == 64
+#define EACH_POINT for
+#else
+#define EACH_POINT _Pragma("unroll") for
+#endif
 #define NEGLIGIBLE ((real)1e-18)
 
 typedef struct {
@@ -23,13 +29,22 @@ static vreal log_ratio(const vreal over, const vreal under) {
     return fast_log(GREATER(over, NEGLIGIBLE) * fast_reciprocal(GREATER(under, NEGLIGIBLE)));
 }
 
-// Cash and a unit of spot, paid after the time root^2 if the spot is then above (1) or below (-1) a level.
-static Claims claims(const Put put, const real side, const vreal moneyness, const real root) {
+// The same put with only root^2 of its time to run.
+static Put shortened(Put put, const real root) {
     const real time = root * root;
-    const vreal lower = (moneyness + put.drift * time) * put.per_deviation * (side / root);
+    put.rate *= time, put.dividend *= time, put.drift *= time;
+    put.deviation *= root, put.per_deviation *= 1 / root;
+    return put;
+}
+
+// Cash and a unit of spot, paid after the time root^2 if the spot is then above (1) or below (-1) a level.
+// The products are grouped so that most are the same for every root, or else constants.
+static Claims claims(const Put put, const real side, const vreal moneyness, const real root) {
+    const real decay = -LOG2_E * root * root;
+    const vreal lower = moneyness * put.per_deviation * (side / root) + put.drift * put.per_deviation * (side * root);
     Claims value;
-    value.cash = fast_exp2(put.rate * (-LOG2_E * time)) * normal_cdf(lower);
-    value.asset = fast_exp2(put.dividend * (-LOG2_E * time)) * normal_cdf(lower + put.deviation * (side * root));
+    value.cash = fast_exp2(put.rate * decay) * normal_cdf(lower);
+    value.asset = fast_exp2(put.dividend * decay) * normal_cdf(lower + put.deviation * (side * root));
     return value;
 }
 
@@ -49,18 +64,19 @@ static Boundary settle(const Put put, const real side, Boundary boundary, const 
 #pragma unroll 1
         for (int node = 0; node < NODES; node++) {
             const vreal depth = boundary.depth[0], level = boundary.start - side * depth, spot = fast_exp(level);
+            const Put left = shortened(put, NODE[node]);
             vreal interest = 0, dividends = 0;
-            for (int point = 0; point < BOUNDARY_POINTS; point++) {
+            EACH_POINT(int point = 0; point < BOUNDARY_POINTS; point++) {
                 const vreal later = depth_at(BOUNDARY_BASIS + (node * BOUNDARY_POINTS + point) * NODES, last);
-                const Claims flow = claims(put, side, side * (later - depth), NODE[node] * BOUNDARY_ROOT[point]);
+                const Claims flow = claims(left, side, side * (later - depth), BOUNDARY_ROOT[point]);
                 interest += BOUNDARY_WEIGHT[point] * flow.cash;
                 dividends += BOUNDARY_WEIGHT[point] * flow.asset;
             }
-            interest *= put.rate * (NODE[node] * NODE[node]);
-            dividends *= put.dividend * spot * (NODE[node] * NODE[node]);
+            interest *= left.rate;
+            dividends *= left.dividend * spot;
             vreal received = -interest, given = -dividends;
             if (side > 0) {
-                const Claims final = claims(put, side, level, NODE[node]);
+                const Claims final = claims(left, side, level, 1);
                 received = final.cash + GREATER(interest, 0) - LESSER(dividends, 0);
                 given = spot * final.asset + GREATER(dividends, 0) - LESSER(interest, 0);
             }
