@@ -133,10 +133,11 @@ class Launcher:
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
         (on_rung, whole), gather = self._by_rung(shocks), self._programs.gather
+        column_bytes = self._programs.column_count * (8 if shocks.is_double else self.kernels.cell)
         for rung, scenarios in on_rung.items():
             program = self._programs.built[rung]
             program.keep(kept)
-            width = program.launch_width(self._memory, self._programs.column_count)
+            width = program.launch_width(self._memory, column_bytes)
             if len(scenarios) == shocks.count <= width:
                 program.launch(whole or gather(shocks, None), block)
                 return

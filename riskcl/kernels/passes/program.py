@@ -103,11 +103,11 @@ class Program:
         """Multiply-adds a scenario."""
         return sum(each.cost for each in self.passes)
 
-    def launch_width(self, memory: int, columns: int) -> int:
-        """The most scenarios in one launch, given bytes of working memory and the columns gathered."""
+    def launch_width(self, memory: int, column_bytes: int) -> int:
+        """The most scenarios in one launch, given bytes of working memory and of one scenario's columns."""
         runtime, cell = self._runtime, self._kernels.cell
-        rows = max((len(each.rows) for each in self.passes), default=0)
-        by_memory = memory / (8 * (columns + rows + self._partial_rows) + cell * self._slot_count)
+        rows = max((len(each.rows) * np.dtype(each.shape.dtype).itemsize for each in self.passes), default=0)
+        by_memory = memory / (column_bytes + rows + 8 * self._partial_rows + cell * self._slot_count)
         by_cache = runtime.cache_bytes / (8 * self._partial_rows + cell * len(self._alone))
         by_time = _LAUNCH_SECONDS * runtime.speed / max((each.cost for each in self.passes), default=1)
         most = min(by_memory, by_cache, by_time, _MOST_WORK_GROUPS * runtime.group)
