@@ -27,7 +27,7 @@ from riskcl.kernels.passes.rows import DeviceRows, Rows
 from riskcl.kernels.passes.summing import Summing
 from riskcl.pricing.settings import Settings
 
-TOP = len(BOUNDS)  # past the ladder. The numbers after it are the rungs again, with formulas in float64
+TOP = len(BOUNDS)  # past the ladder. The rungs then repeat, for each tier of formulas in float64
 _LARGE_BOOK = 2_000  # instruments: enough for threads to repay their contention
 
 
@@ -58,13 +58,13 @@ class RungPrograms:
         self.gather = gatherer(plan.binding.columns)
         self._is_large = len(plan.binding.book) >= _LARGE_BOOK
         self._passes: dict[tuple[int, Precision], Pass] = {}
-        self._rest, formula_guards = self._passes_of(plan.rest, self._precision), Rows()
-        self._make_ready(self._rest)
-        for exponents in (exponents for each in self._rest for exponents in each.guarded):
-            formula_guards.add_sizes(exponents)
+        rest, formula_guards = self._passes_of(plan.rest, 0), (Rows(), Rows())
+        self._make_ready(rest)
+        for tier, exponents in (guarded for each in rest for guarded in each.guarded):
+            formula_guards[tier].add_sizes(exponents)
         self._node_passes: dict[int, list[Pass]] = {}
         self._checks: list[DeviceRows] = []
-        if any(checks := (plan.checks, plan.guards, formula_guards)):
+        if any(checks := (plan.checks, plan.guards, *formula_guards)):
             checked = np.unique(np.concatenate([rows.columns() for rows in checks]))
             if 2 * len(checked) < len(plan.binding.columns):
                 self._gather_checked = gatherer(checked)
@@ -85,15 +85,13 @@ class RungPrograms:
         return numbers, chosen if self._gather_checked is self.gather else None
 
     def build(self, numbers: Sequence[int]) -> None:
-        plan, widest = self._plan, self._runtime.device.widest
+        plan = self._plan
         rungs = sorted({number % (TOP + 1) for number in numbers} - {TOP, *self._node_passes})
         self._node_passes.update(zip(rungs, in_threads(self._node_pass, rungs, self._is_large), strict=True))
         for number in numbers:
-            if number == TOP:
-                passes = self._passes_of(plan.binding.book.legs, widest)
-            else:
-                rest = self._rest if number < TOP else self._passes_of(plan.rest, widest)
-                passes = [*rest, *self._node_passes[number % (TOP + 1)]]
+            tiers, rung = divmod(number, TOP + 1)
+            others = plan.binding.book.legs if rung == TOP else plan.rest
+            passes = [*self._passes_of(others, tiers), *self._node_passes.get(rung, [])]
             passes.sort(key=lambda each: isinstance(each, ClaimPass))
             self._make_ready(passes)
             self.built[number] = Program(self._kernels, passes, self._summing)
@@ -109,8 +107,15 @@ class RungPrograms:
         terms = [part for each in self._plan.shared for part in each.terms(rows, rung)]
         return [NodePass(self._runtime, self._precision, self._plan.binding, rows, terms)] if terms else []
 
-    def _passes_of(self, legs: Sequence[Legs], precision: Precision) -> list[Pass]:
-        return in_threads(lambda each: self._pass(each, precision), legs, self._is_large)
+    def _passes_of(self, legs: Sequence[Legs], tiers: int) -> list[Pass]:
+        """Formulas of the first few `tiers` are in the device's widest precision."""
+
+        def pass_of(own: Legs) -> Pass:
+            usual = self._pass(own, self._precision)
+            widens = any(tier < tiers for tier, _ in usual.guarded)
+            return self._pass(own, self._runtime.device.widest) if widens else usual
+
+        return in_threads(pass_of, legs, self._is_large)
 
     def _pass(self, legs: Legs, precision: Precision) -> Pass:
         """Programs share their passes. Only formulas heed `precision`: payments widen where they must."""

@@ -9,6 +9,7 @@ from riskcl.book.credit import Credit
 from riskcl.book.credit_layout import RatingSpreads
 from riskcl.market.curves import Curve
 from riskcl.market.shocks import ShockLayout
+from riskcl.pricing.rungs import RungPrograms
 from tests.oracle import market_frame
 
 ACCURACY = {"single": 5e-6, "double": 1e-10}
@@ -114,6 +115,20 @@ def test_each_product_migrates_and_settles_by_its_rule(precision, curves):
     ].abs().clip(1)
     assert errors.max() < ACCURACY[precision], errors
     assert (found.loc[ratings == "D", "cheap"] > -0.1).all()  # it is worth less than its recovery
+
+
+def test_a_long_callable_stays_in_float32_and_accurate_when_its_issuer_moves_far(monkeypatch):
+    built, build = [], RungPrograms.build
+    monkeypatch.setattr(RungPrograms, "build", lambda own, rungs: (built.extend(rungs), build(own, rungs)))
+    long = TRADES.assign(maturity=TRADES["maturity"].mask(TRADES["id"] == "callable", "2055-06-30"))
+    moves = np.linspace(-0.25, 0.25, 9)  # of the bond's spread at its maturity
+    shocks = pd.DataFrame(
+        {"credit/ACME": "CCC", "spread/CCC": moves - SPREADS["CCC"][-1] + SPREADS["BBB"][-1]}
+    )
+    single, double = (engine(long, each, issuers=ISSUERS, transitions=MATRIX) for each in ACCURACY)
+    errors = (single.revalue(shocks) - double.revalue(shocks))["callable"].abs()
+    assert (errors < ACCURACY["single"] * double.base_values["callable"] * np.exp(-30 * moves).clip(1)).all()
+    assert set(built) == {0}
 
 
 def test_rating_curves_keep_their_own_pillars_and_interpolation(tmp_path):

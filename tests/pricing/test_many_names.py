@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 from riskcl.book.groups import Groups
+from riskcl.book.legs import LegKind
 from riskcl.kernels.nodes import projection_nodes
 from riskcl.kernels.passes import payment_pass
 from riskcl.pricing.pricer import Pricer
@@ -85,6 +87,31 @@ def test_formulas_on_many_names_keep_their_accuracy_under_any_shock(device, prec
     built = assert_accurate(names, names.shares(3), names.shocks(100, 0.6), device, precision)
     assert len(built) == (2 if precision == "single" else 1)
     assert len(built[0].passes[0].rows) <= len(names.factors) + 2 * names.count
+
+
+def test_a_large_exponent_at_long_times_leaves_short_formulas_in_float32(own_device):
+    names = Names(np.random.default_rng(2), 70)
+    legs, shocks = names.shares(1), np.outer([0, 0.01, 0.05, 0.6], np.ones(len(names.factors)))
+    long = replace(legs, kind=replace(legs.kind, name="long"), read_time=8 * legs.read_time)
+    pricer = Pricer(own_device, names.book(legs, long), names.layout)
+    (pnl, size), (long_pnl, long_size) = (names.brute_force(each, shocks) for each in (legs, long))
+    error = pricer.price(shocks, np.arange(len(legs))).cube - pnl - long_pnl
+    assert (np.abs(error) <= ACCURACY["single"] * (size + long_size)).all()
+    programs = pricer._launcher._programs.built.values()
+    found = [[each.shape.precision for each in program.passes] for program in programs]
+    assert found == [["single", "single"], ["single", "double"], ["double", "double"]]
+
+
+def test_the_normal_distribution_is_accurate_and_its_tail_falls(device):
+    names = Names(np.random.default_rng(2), 1)
+    source = "static vreal leg_value(const Leg leg) { return normal_cdf(scalar_shock(leg, 0) - 64); }"
+    legs = replace(names.shares(1), kind=LegKind("normal", source), value=np.zeros(1), number=np.ones(1))
+    x = np.append(np.arange(-40, 40, 1 / 64), 2.0**100)
+    shocks = np.outer(x + 64, names.columns("spot/"))
+    (found,) = Pricer(device, names.book(legs), names.layout).price(shocks, np.arange(1)).cube
+    assert np.abs(found - ndtr(x)).max() < 3e-7
+    assert found[x >= -9] == pytest.approx(ndtr(x[x >= -9]), rel=0.08, abs=0)
+    assert (np.diff(found[x < 0]) >= 0).all()
 
 
 def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(

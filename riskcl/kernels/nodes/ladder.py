@@ -2,8 +2,9 @@
 
 A scenario's *severity* is the largest of its check rows. It is priced with the nodes of the first rung whose
 bound it does not exceed. Past the top, or past a *guard* of the nodes, it uses no shared nodes. Past a guard
-of the formulas, they are priced in double precision where the device has that. So a scenario's bits depend on
-it alone, never on those priced beside it.
+of the formulas, those of its *tier* and any before it are priced in double precision where the device has
+that. The first tier has the kinds that read curves at long times, and the second the rest. So a scenario's
+bits depend on it alone, never on those priced beside it.
 """
 
 from __future__ import annotations

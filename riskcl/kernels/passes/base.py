@@ -83,7 +83,7 @@ class Pass:
     entries: Ints  # the instrument of each entry; -1 pads
     chunk_starts: Ints
     leg_cost: float  # multiply-adds a scenario
-    guarded: Sequence[Loadings] = ()  # exponents that must stay small for its precision
+    guarded: Sequence[tuple[int, Loadings]] = ()  # exponents that float32 must hold, with their tier
 
     def __init__(self, runtime: Runtime, shape: Shape, columns: Ints, **constants: float) -> None:
         self.runtime, self.shape, self._columns = runtime, shape, columns

@@ -118,7 +118,7 @@ class BlockKernels:
         runtime.launch(kernel, (pitch // width, count), (runtime.group, 1), *arguments)
 
     def choose_rungs(self, chosen: Chosen, largest: list[tuple[Buffer, int]], bounds: Floats) -> Array:
-        """From the largest severities, guards of nodes and guards of formulas."""
+        """From the largest severities, guards of nodes and guards of each tier of formulas."""
         runtime, rows = self.runtime, [argument for each in largest for argument in each]
         rungs, limits = runtime.scratch("rungs", chosen.pitch), runtime.stage("bounds", bounds, self._wide)
         self.launch("choose_rungs", (chosen.pitch,), *rows, limits, len(bounds), rungs)

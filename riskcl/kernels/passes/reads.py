@@ -7,7 +7,7 @@ import numpy as np
 from riskcl.arrays import Floats, Ints, Mask, members, owners
 from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, listing
-from riskcl.kernels.nodes.ladder import FORMULA_GUARD
+from riskcl.kernels.nodes.ladder import BOUNDS, FORMULA_GUARD, PAYMENT_GUARD
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.rows import NO_COLUMN, Rows
 from riskcl.market.shocks import Loadings
@@ -68,13 +68,19 @@ class BoundReads:
                 )
         return divisors
 
-    def guarded(self) -> list[Loadings]:
-        """The exponents that float32 must hold, by the reads that weigh each column most."""
-        label, weights = self._label, self._terms.weights / FORMULA_GUARD
-        if not len(label):
+    def guarded(self) -> list[tuple[int, Loadings]]:
+        """The exponents that float32 must hold, by the reads that weigh each column most.
+
+        With them comes their tier, which is the first if shocks on the ladder can pass the guard.
+        """
+        if not len(self._label):
             return []
-        chosen = _heaviest(label, np.abs(weights))
-        return [Loadings(self._terms.columns[chosen], weights[chosen])]
+        # A curve that migrates only discounts payments, whose gross size grows with its exponent.
+        migrates = self._binding.migrates(self._legs.read_signal[self._curves])
+        weights = self._terms.weights / np.where(migrates, PAYMENT_GUARD, FORMULA_GUARD)[:, None]
+        chosen = _heaviest(self._label, np.abs(weights))
+        tier = int(BOUNDS[-1] * np.abs(weights[chosen]).sum(axis=1).max(initial=0) <= 1)
+        return [(tier, Loadings(self._terms.columns[chosen], weights[chosen]))]
 
 
 def _heaviest(label: Ints, sizes: Floats) -> Mask:

@@ -28,16 +28,17 @@ static real most(global const real *restrict rows, const int count) {
 }
 
 // The rung of each scenario is how many bounds its severity exceeds, or past the top if a node guard exceeds one.
-// Below the top, a formula guard above one adds `rung_count + 1`.
+// Each tier of formulas that it widens adds `rung_count + 1`. Such scenarios are few, so they skip the lower rungs.
 kernel void choose_rungs(global const real *restrict severities, const int severity_rows,
                          global const real *restrict node_guards, const int node_rows,
-                         global const real *restrict formula_guards, const int formula_rows,
+                         global const real *restrict long_guards, const int long_rows,
+                         global const real *restrict short_guards, const int short_rows,
                          global const real *restrict bounds, const int rung_count, global uchar *restrict rungs) {
     const real severity = most(severities, severity_rows);
     int rung = most(node_guards, node_rows) > 1 ? rung_count : 0;
     while (rung < rung_count && severity > bounds[rung]) rung++;
-    if (rung < rung_count && most(formula_guards, formula_rows) > 1) rung += rung_count + 1;
-    rungs[get_global_id(0)] = rung;
+    const int tiers = most(short_guards, short_rows) > 1 ? 2 : most(long_guards, long_rows) > 1;
+    rungs[get_global_id(0)] = tiers ? max(rung, rung_count - 1) + tiers * (rung_count + 1) : rung;
 }
 
 // `finished` gives the instrument that each entry of a pass finishes, or -1.
