@@ -5,9 +5,10 @@ import pytest
 from scipy.special import ndtr
 
 from riskcl.book.groups import Groups
-from riskcl.book.legs import LegKind
+from riskcl.book.legs import LegKind, Payments
 from riskcl.kernels.nodes import projection_nodes
 from riskcl.kernels.passes import payment_pass
+from riskcl.market.signals import Signal
 from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 from tests.oracle import ACCURACY
@@ -112,6 +113,18 @@ def test_the_normal_distribution_is_accurate_and_its_tail_falls(device):
     assert np.abs(found - ndtr(x)).max() < 3e-7
     assert found[x >= -9] == pytest.approx(ndtr(x[x >= -9]), rel=0.08, abs=0)
     assert (np.diff(found[x < 0]) >= 0).all()
+
+
+def test_neighbouring_rows_take_their_own_powers_of_the_same_prices(device):
+    names = Names(np.random.default_rng(2), 2)
+    powers = [(1, 0), (2, -1), (-2, 3), (0, 1), (2, 2), (-1, -1)]
+    scale = len(names.signals) + np.arange(len(powers))
+    names.signals += [Signal.of("ratio", zip(["spot/0", "spot/1"], own, strict=True)) for own in powers]
+    at, shocks = np.arange(len(powers) + 1), names.shocks(20, 0.5)
+    cash = Payments(at[:-1], scale, np.ones_like(scale), at, 0.0 * scale, np.ones(len(powers)))
+    found = Pricer(device, names.book(cash), names.layout).price(shocks, at[:-1]).cube
+    prices = 1 + np.hstack([shocks[:, names.columns(name)] for name in ("spot/0", "spot/1")])
+    assert 1 + found == pytest.approx((prices ** np.array(powers)[:, None]).prod(axis=2), rel=5e-6)
 
 
 def test_a_distressed_issuer_and_fat_tails_leave_scenarios_on_the_fast_path(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, starts_of_owners
+from riskcl.arrays import Array, Ints, owners, places, starts_of_owners
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.source import kernel_source
 from riskcl.market.shocks import Compounded, Loadings
@@ -20,8 +20,8 @@ LINEAR, EXPONENT, TIMES, OVER, SIZE = range(5)  # as in rows.cl
 NO_COLUMN = -1  # reads as zero
 PLAIN, CHANGE, GROWTH = range(3)
 ROW_COST = 80  # multiply-adds, for one row in one scenario
-_ROWS_PER_ITEM = 8
-_MOST_SHARES, _LEAST_SHARE = 32, 16
+_BUNDLE, _ROWS_PER_ITEM = 4, 8  # rows; the first as in rows.cl
+_MOST_SHARES, _LEAST_SHARE = 32, 4  # the last is bundles
 
 Powers = Sequence[tuple[int, float]]  # scenario columns, each with its power, as `ShockLayout` gives them
 
@@ -50,7 +50,9 @@ class Rows:
 
     def add_sizes(self, loadings: Loadings) -> int:
         """Sums of the sizes of the terms. Only `largest` reads them."""
-        return self._add(PLAIN, len(loadings.weights), (), {SIZE: loadings})
+        return self._add(
+            PLAIN, len(loadings.weights), (), {SIZE: Loadings(loadings.columns, np.abs(loadings.weights))}
+        )
 
     def add_ratios(self, products: Sequence[Powers]) -> int:
         """The relative changes in products of prices."""
@@ -98,6 +100,24 @@ class Rows:
         return starts_of_owners(row[order], len(self)), np.stack([column, role], axis=1)[order], weight[order]
 
 
+def _bundled(rows: Rows, columns: Ints) -> tuple[Array, Array, Array]:
+    """As `term_arrays`, for each bundle of rows: with places among `columns`, and a weight for each row."""
+    starts, terms, weights = rows.term_arrays()
+    terms[:, 0] = np.searchsorted(columns, terms[:, 0])
+    bundle, lane = np.divmod(owners(starts), _BUNDLE)
+    key = (bundle * (SIZE + 1) + terms[:, 1]) * len(columns) + terms[:, 0]
+    # A row may hold a term twice, as in a square. The second is then another term of the bundle.
+    _, alike, counts = np.unique(key * _BUNDLE + lane, return_inverse=True, return_counts=True)
+    repeated = key * counts.max(initial=1)
+    repeated[np.argsort(alike, kind="stable")] += places(counts)
+    _, first, term = np.unique(repeated, return_index=True, return_inverse=True)
+    by_row = np.zeros((len(first), _BUNDLE))
+    by_row[term, lane] = weights
+    order = np.argsort(first)  # as the terms came, so that the order of the columns changes no bit
+    first = first[order]
+    return starts_of_owners(bundle[first], -(-len(rows) // _BUNDLE)), terms[first], by_row[order]
+
+
 class DeviceRows:
     """Row definitions on a device. `columns` are those that launches will gather, in ascending order."""
 
@@ -106,8 +126,8 @@ class DeviceRows:
         self.count = len(rows)
         self._wide = runtime.device.widest
         self._width = runtime.device.width_in(self._wide)
-        starts, terms, weights = rows.term_arrays()
-        terms[:, 0] = np.searchsorted(columns, terms[:, 0])
+        starts, terms, weights = _bundled(rows, columns)
+        self._bundles = len(starts) - 1
         self._definitions = (
             *(runtime.upload(np.asarray(array), np.int32) for array in (rows.modes, starts, terms)),
             runtime.upload(weights, DTYPES[self._wide]),
@@ -137,8 +157,8 @@ class DeviceRows:
 
     def largest(self, name: str, chosen: Chosen, stores: Precision) -> tuple[Buffer, int]:
         """A few rows, and how many, whose maximum is each scenario's largest absolute row."""
-        share = max(-(-self.count // _MOST_SHARES), _LEAST_SHARE)
-        height = -(-self.count // share)
+        share = max(-(-self._bundles // _MOST_SHARES), _LEAST_SHARE)
+        height = -(-self._bundles // share)
         largest = self._runtime.scratch(name, height * chosen.pitch * 8)
         self._launch(
             "largest_rows",
@@ -147,7 +167,7 @@ class DeviceRows:
             height,
             *chosen.arguments,
             *self._definitions,
-            self.count,
+            self._bundles,
             share,
             largest,
         )

@@ -2,6 +2,9 @@
 //
 // A row's terms each name a column (x) and a role (y), with a weight. The row is the sum of its LINEAR terms,
 // or else it applies its mode to M = the product of its TIMES and OVER terms, and X = its EXPONENT terms.
+//
+// Neighbouring rows mostly read the same columns, and a load costs more than its arithmetic. So four rows form a
+// bundle, whose terms have a weight for each row. That is zero where a row lacks the term.
 
 enum { LINEAR, EXPONENT, TIMES, OVER, SIZE };
 enum { PLAIN, CHANGE, GROWTH };  // L;  M exp(-X) - 1;  M exp(-X) (exp(L) - 1)
@@ -9,46 +12,63 @@ enum { PLAIN, CHANGE, GROWTH };  // L;  M exp(-X) - 1;  M exp(-X) (exp(L) - 1)
 #define ROW_ARGUMENTS                                                                                   \
     global const void *restrict columns, const int column_count, const int is_double,                    \
     global const int *restrict modes, global const int *restrict starts,                                 \
-    global const int2 *restrict terms, global const real *restrict weights
+    global const int2 *restrict terms, global const real4 *restrict weights
 #define COLUMN(column)                     \
     READ_COLUMN(REAL, columns, is_double, \
                 FIRST_COLUMN(get_global_id(0), column_count) + (size_t)(column) * (GRANULE / WIDTH))
+#define EACH_ROW(i) _Pragma("unroll") for (int i = 0; i < 4; i++)
 
 // `span` is the vectors in a pricing work-group's block of scenarios.
 kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global vstored *restrict rows) {
-    const int first = get_global_id(1) * ROWS_PER_ITEM, vector = get_global_id(0);
+    const int begin = get_global_id(1) * ROWS_PER_ITEM, vector = get_global_id(0);
     rows += (size_t)(vector / span) * row_count * span + vector % span;
-    for (int row = first; row < min(first + ROWS_PER_ITEM, row_count); row++) {
-        vreal linear = 0, exponent = 0, scale = 1;
-        for (int i = starts[row]; i < starts[row + 1]; i++) {
-            const int2 term = terms[i];
+#pragma unroll 1
+    for (int first = begin; first < min(begin + ROWS_PER_ITEM, row_count); first += 4) {
+        vreal linear[4], exponent[4], scale[4];
+        EACH_ROW(i) linear[i] = 0, exponent[i] = 0, scale[i] = 1;
+        for (int at = starts[first / 4]; at < starts[first / 4 + 1]; at++) {
+            const int2 term = terms[at];
+            const real4 own = weights[at];
+            const real weight[4] = {own.x, own.y, own.z, own.w};
             const vreal shock = COLUMN(term.x);
-            if (term.y == LINEAR) linear += weights[i] * shock;
-            else if (term.y == EXPONENT) exponent += weights[i] * shock;
-            else if (term.y == TIMES) scale *= 1 + shock;
-            else scale /= 1 + shock;
+            if (term.y == LINEAR) EACH_ROW(i) linear[i] += weight[i] * shock;
+            else if (term.y == EXPONENT) EACH_ROW(i) exponent[i] += weight[i] * shock;
+            else if (term.y == TIMES) EACH_ROW(i) scale[i] *= 1 + weight[i] * shock;
+            else EACH_ROW(i) if (weight[i] != 0) scale[i] /= 1 + shock;
         }
-        const int mode = modes[row];
-        if (mode != PLAIN) {
-            scale *= exp(-exponent);
-            linear = mode == CHANGE ? scale - 1 : scale * expm1(linear);
+#ifdef CPU  // a GPU's arrays stay in registers only if unrolled. Elsewhere that only lengthens the build
+#pragma unroll 1
+        for (int i = 0; i < 4; i++) {
+#else
+        EACH_ROW(i) {
+#endif
+            if (first + i >= row_count) continue;
+            const int mode = modes[first + i];
+            vreal value = linear[i];
+            if (mode != PLAIN) {
+                const vreal factor = scale[i] * exp(-exponent[i]);
+                value = mode == CHANGE ? factor - 1 : factor * expm1(value);
+            }
+            rows[(size_t)(first + i) * span] = CONVERT(STORE, value);
         }
-        rows[(size_t)row * span] = CONVERT(STORE, linear);
     }
 }
 
-// Each scenario's largest absolute row, for each run of `share` rows. The rows must be PLAIN.
+// Each scenario's largest absolute row, for each run of `share` bundles. The rows must be PLAIN.
 // A SIZE term counts whatever its sign.
-kernel void largest_rows(ROW_ARGUMENTS, const int row_count, const int share, global vreal *restrict largest) {
+kernel void largest_rows(ROW_ARGUMENTS, const int bundle_count, const int share, global vreal *restrict largest) {
     const int first = get_global_id(1) * share;
     vreal most = 0;
-    for (int row = first; row < min(first + share, row_count); row++) {
-        vreal linear = 0;
-        for (int i = starts[row]; i < starts[row + 1]; i++) {
-            const vreal term = weights[i] * COLUMN(terms[i].x);
-            linear += terms[i].y == SIZE ? fabs(term) : term;
+    for (int bundle = first; bundle < min(first + share, bundle_count); bundle++) {
+        vreal linear[4];
+        EACH_ROW(i) linear[i] = 0;
+        for (int at = starts[bundle]; at < starts[bundle + 1]; at++) {
+            const real4 own = weights[at];
+            const real weight[4] = {own.x, own.y, own.z, own.w};
+            const vreal shock = COLUMN(terms[at].x), term = terms[at].y == SIZE ? fabs(shock) : shock;
+            EACH_ROW(i) linear[i] += weight[i] * term;
         }
-        most = fmax(most, fabs(linear));
+        EACH_ROW(i) most = fmax(most, fabs(linear[i]));
     }
     largest[get_global_id(1) * get_global_size(0) + get_global_id(0)] = most;
 }
