@@ -153,6 +153,11 @@ def at_places(weights: Floats, place: Ints) -> Floats:
     return np.take_along_axis(weights, place[:, None], axis=2)
 
 
+def terms_used(columns: Ints) -> int:
+    """How many of each row's first terms a kernel must read: at least a record, so that builds are few."""
+    return int(np.flatnonzero((columns != NO_COLUMN).any(axis=0)).max(initial=RECORD - 1)) + 1
+
+
 def in_records(parts: Sequence[tuple[Ints, Loadings]], count: int) -> Loadings:
     """Put parts' rows at their positions, padded to a whole number of records. Weights may have more axes."""
     terms = RECORD * max([1, *(-(-part.columns.shape[1] // RECORD) for _, part in parts)])

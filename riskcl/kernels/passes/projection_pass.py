@@ -12,7 +12,7 @@ from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import FORMULA_GUARD, POINT_PREMIUMS
 from riskcl.kernels.passes.base import MINIMA, Pass, Shape, cut_chunks
-from riskcl.kernels.passes.binding import RECORD, Binding
+from riskcl.kernels.passes.binding import RECORD, Binding, terms_used
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
 
@@ -64,7 +64,13 @@ class ProjectionPass(Pass):
 
         shape = Shape(precision, precision, device.width_in(precision), batch)
         stage, records = shape.stage(runtime, 2 * width), width // RECORD
-        super().__init__(runtime, shape, binding.columns, STAGE=stage, RECORDS=records, GUARD=FORMULA_GUARD)
+        used = {
+            "DISCOUNTING": terms_used(terms.columns[:count]),
+            "GROWING": terms_used(terms.columns[count:]),
+        }
+        super().__init__(
+            runtime, shape, binding.columns, STAGE=stage, RECORDS=records, GUARD=FORMULA_GUARD, **used
+        )
         numbers = [discount / -math.log(2), growth, values.reshape(count, batch)]
         points = np.hstack(numbers, dtype=DTYPES[device.widest])[by_run]
         shares = np.abs(growth) * (np.sqrt(periods) / FORMULA_GUARD)[:, None]

@@ -18,8 +18,8 @@ static vreal curve_shock(const Leg leg, const int read) {
     for (int i = 0; i < RECORDS; i++) {
         const int4 row = leg.read_rows_[read * RECORDS + i];
         const real4 weight = leg.read_weights_[read * RECORDS + i];
-        shock += weight.x * ROW(leg.rows_, row.x) + weight.y * ROW(leg.rows_, row.y);
-        if (row.z >= 0) shock += weight.z * ROW(leg.rows_, row.z) + weight.w * ROW(leg.rows_, row.w);
+        shock = shock + weight.x * ROW(leg.rows_, row.x) + weight.y * ROW(leg.rows_, row.y);
+        if (row.z >= 0) shock = shock + weight.z * ROW(leg.rows_, row.z) + weight.w * ROW(leg.rows_, row.w);
     }
     return shock;
 }

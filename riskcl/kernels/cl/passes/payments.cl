@@ -7,7 +7,7 @@
 //
 // runs[i]     its first node (x) and its scale row (y)
 // limits[i]   the reciprocals of the largest |b| (x) and |c| (y) for which its nodes are accurate
-// records     for each run, RECORDS x 4 columns
+// records     for each run, RECORDS x 4 columns, of which only the first USED count
 // loadings    for each of those, its weights in a, b and c, and the share of float32's guard that it uses (w)
 //
 // A scenario past a block's limits prices that block's payments one by one instead, and past its guard in float64.
@@ -113,7 +113,8 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
                     const vreal scale = 1 + ROW(exact.rows, runs[run].y);
                     vreal a = 0, b = 0, c = 0, own_size = 0;
 #pragma unroll
-                    for (int record = run * RECORDS; record < run * RECORDS + RECORDS; record++) {
+                    for (int term = 0; term < USED; term += 4) {
+                        const int record = run * RECORDS + term / 4;
                         const int4 column = ((global const int4 *)records)[record];
                         vreal shock[4];
 #define READ_ALL(type)                                                                   \
@@ -125,6 +126,7 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
                         else READ_ALL(float);
 #pragma unroll
                         for (int i = 0; i < 4; i++) {
+                            if (term + i >= USED) continue;
                             const real4 loading = loadings[4 * record + i];
                             a += loading.x * shock[i], b += loading.y * shock[i], c += loading.z * shock[i];
                             own_size += loading.w * fabs(shock[i]);

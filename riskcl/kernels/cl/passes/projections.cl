@@ -5,7 +5,8 @@
 // and those stay in registers.
 //
 // runs[i]   its first point (x) and its scale row (y)
-// records   for each run, TERMS columns of the discount curve, then as many of the projection curve
+// records   for each run, TERMS columns of the discount curve, then as many of the projection curve.
+//           Only the first DISCOUNTING and the first GROWING of them count
 // shares    for each run, the share of float32's guard that each of the latter uses
 // points    for each point, its columns' weights, then its value to each instrument of the block
 //
@@ -97,7 +98,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
                         READ_RUN(float)
                     }
 #pragma unroll
-                    for (int i = 0; i < TERMS; i++) own_size += shares[TERMS * run + i] * fabs(shock[TERMS + i]);
+                    for (int i = 0; i < GROWING; i++) own_size += shares[TERMS * run + i] * fabs(shock[TERMS + i]);
                     size = GREATER(size, own_size);
 
                     for (const int end = min(run_stop, length); n < end; n++) {
@@ -105,8 +106,8 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
                         vreal discount = staged[at] * shock[0], growth = staged[at + TERMS] * shock[TERMS];
 #pragma unroll
                         for (int i = 1; i < TERMS; i++) {
-                            discount = fma((vreal)(staged[at + i]), shock[i], discount);
-                            growth = fma((vreal)(staged[at + TERMS + i]), shock[TERMS + i], growth);
+                            if (i < DISCOUNTING) discount = fma((vreal)(staged[at + i]), shock[i], discount);
+                            if (i < GROWING) growth = fma((vreal)(staged[at + TERMS + i]), shock[TERMS + i], growth);
                         }
                         highest = GREATER(highest, discount);
                         const vreal change = fast_exp2(discount) * mostly_small_expm1(growth);
