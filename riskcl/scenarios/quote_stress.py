@@ -9,7 +9,7 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.errors import Faults, listing, suggestion
-from riskcl.market.factors import inverse_pair, kind_of, name_of, parse_factor, spellings
+from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor, spellings
 from riskcl.market.market import Market
 from riskcl.market.moved_quotes import Quoted, merged
 from riskcl.scenarios.stresses import Stress, in_rules_terms, is_pattern
@@ -35,18 +35,23 @@ def _quoted_names(text: str, quoted: Quoted) -> list[str]:
 def quote_moves(
     place: str, entries: Mapping[str, float], market: Market, faults: Faults
 ) -> dict[str, Floats]:
-    """By name, one row. As in any stress, a name's own entries come before all patterns."""
+    """By name, one row. A pattern passes over a whole curve, or one quote, that another entry has moved."""
     quoted, moves, entry_of, seen = Quoted(market), dict[str, Floats](), dict[str, str](), set()
+    entry_of_point: dict[Factor, str] = {}
     for text, move in sorted(entries.items(), key=lambda entry: is_pattern(entry[0])):
         entry = "/".join(text.split("/")[:2])
         try:
             for name in _quoted_names(text, quoted):
-                if entry_of.setdefault(name, entry) != entry and is_pattern(entry):
+                if entry_of.get(name, entry) != entry and is_pattern(entry):
                     continue
+                if text == entry:
+                    entry_of.setdefault(name, entry)
                 own = quoted[name]
                 point = parse_factor(
                     name + text[len(entry) :], market.valuation_date, own.convention.quotes_in_years
                 )
+                if entry_of_point.setdefault(point, entry) != entry and is_pattern(entry):
+                    continue
                 if point.time is not None and point not in own.factors:
                     tenors = listing((each.split("/")[-1] for each in quoted.texts(name)), 30)
                     raise ValueError(f"is not a quote of {name}; name one of {tenors}")

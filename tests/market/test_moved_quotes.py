@@ -123,10 +123,22 @@ def test_a_stress_is_a_full_rebuild(tmp_path, rules):
     """
     moves = {text: 0.01 for text in QUOTES if "OIS" in text} | {"rate/OIS/Z25": -1.25, "rate/USD/10Y": -0.004}
     moves |= {"rate/EUR/5Y": 150, "fx/EURUSD": -0.234, "spot/X": -5}
-    moves |= {"hazard/A/1Y": 0.02, "hazard/A/5Y": 0.02, "hazard/B/3Y": 0.001}
+    moves |= {text: 0.02 for text in QUOTES if "hazard" in text} | {"hazard/B/3Y": 0.021}
     moves |= {text: 0.005 for text in QUOTES if "LONG" in text or "GOV" in text}
     [found] = pnl_of(job(tmp_path, stress, more=rules))
     assert_close(found, values(tmp_path, moves) - values(tmp_path, {}), 2)
+
+
+def test_a_pattern_still_moves_a_curve_of_which_one_quote_is_named(tmp_path):
+    def shocks(quotes):
+        scenarios = job_of(job(tmp_path, f"quotes = {{ {quotes} }}")).scenarios
+        return dict(zip(scenarios.columns, np.asarray(scenarios.block(0, 1))[0], strict=True))
+
+    ten = '"rate/USD/10Y" = "50bp"'
+    expected = shocks(f'"rate/USD" = "25bp", {ten}')
+    assert shocks(f'"rate/US?" = "25bp", {ten}') == expected != shocks(ten)
+    assert shocks(f'"rate/US?" = "1%", "rate/USD" = "25bp", {ten}') == expected
+    assert shocks(f'"rate/US?/10Y" = "1%", {ten}') == shocks(ten)
 
 
 def test_a_follower_takes_its_leaders_shocks_in_place_of_a_rebuild(tmp_path):
