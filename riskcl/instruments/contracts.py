@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,6 +59,13 @@ class Batch:
             return self
         trades, _ = self._alive(product, resolution, np.ones(len(self.instrument), bool))
         return self._with_terms(trades, product.looked_up(trades))
+
+    def struck(self, resolution: Resolution) -> Batch:
+        """With a `strike` for each future that has none, so that it gains from today's price on."""
+        if (product := self._dated()) is None or type(product).strikes is DatedProduct.strikes:
+            return self
+        trades, flows = self._alive(product, resolution, np.isnan(self.terms["strike"]))
+        return self._with_terms(trades, {"strike": product.strikes(trades, *flows)}) if len(trades) else self
 
     def _with_terms(self, trades: Trades, found: Mapping[str, Array]) -> Batch:
         terms, place = dict(self.terms), np.searchsorted(self.instrument, trades.instrument)
@@ -216,6 +224,13 @@ class Contracts:
         resolution = self._resolution(market, None)
         with np.errstate(all="ignore"):
             return [found for batch in self.batches for found in batch.analytics(resolution, rule)]
+
+    def struck(self, market: Market) -> Contracts:
+        """Its futures that have no `strike` take this market's prices. Itself, if there are none."""
+        resolution = self._resolution(market, None)
+        with np.errstate(all="ignore"):
+            batches = [batch.struck(resolution) if batch.is_known else batch for batch in self.batches]
+        return self if all(map(operator.is_, batches, self.batches)) else replace(self, batches=batches)
 
     def take(self, chosen: Ints) -> Contracts:
         """Of some instruments, which ascend. It has no warnings."""

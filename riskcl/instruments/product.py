@@ -81,6 +81,10 @@ class DatedProduct(Product):
         """Empty terms that the valuation date's fixings fill in, where an earlier date's may not."""
         return {}
 
+    def strikes(self, trades: Trades, *flows: Any, **_: Any) -> Floats:
+        """Of futures: the price up to which gains have been settled. With no `strike` it is today's."""
+        raise NotImplementedError
+
     def add_legs(self, trades: Trades, *flows: Any, **_: Any) -> None:
         """As they are at the trades' horizon, which is usually the valuation date."""
         raise NotImplementedError

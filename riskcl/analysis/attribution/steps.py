@@ -67,12 +67,14 @@ def steps_of(earlier: Run, later: Run, modules: Modules) -> Steps:
     for module, chosen in _fixing_modules(valued, modules):
         changes[module] += np.where(chosen, actual - expected, 0)
 
-    aged = known, market
+    # A future with no strike is worth zero in any market. Its gains count as moves, and are then paid out.
+    aged, struck = (known, market), known.struck(market)
+    pays_margin = struck is not known
     for module in modules.names:
         quotes = [term for term, name in QUOTES.items() if modules.of(name) == module]
         levels = {name: level for name, level in last.levels.items() if modules.of(name) == module}
         if later.contracts is not None and quotes:
-            known = _requoted(known, later.contracts, quotes)
+            known, struck = (_requoted(each, later.contracts, quotes) for each in (known, struck))
         if levels or quotes:
             kept = {
                 name: level
@@ -80,8 +82,10 @@ def steps_of(earlier: Run, later: Run, modules: Modules) -> Steps:
                 if not _is_replaced(name, module, modules, last)
             }
             market, before = replace(last, levels={**kept, **levels}), value
-            value = values(known.legs_at(market), before)
+            value = values(struck.legs_at(market), before)
             changes[module] += value - before
+    if pays_margin:
+        changes["cash"] += values(known.legs_at(market), value) - value
 
     warnings = []
     if later.contracts is None:

@@ -44,7 +44,6 @@ class QuotedFuture(DatedProduct):
         for column in ("strike", "price"):
             trades.reject(trades[column] < _LOWEST_PRICE, column, "is a price per 100; write it like 96.25")
 
-    def settled(self, trades: Trades, prices: Floats, *flows: Any) -> Floats:
-        """`strike`, or else today's price. `prices` are those at the horizon."""
-        today = self.prices(trades.without_horizon(), *flows) if trades.elapsed else prices
+    def strikes(self, trades: Trades, *flows: Any, **_: Any) -> Floats:
+        today = self.prices(trades.without_horizon(), *flows)
         return np.where(np.isnan(trades["strike"]), today, trades["strike"])

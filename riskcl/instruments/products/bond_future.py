@@ -51,7 +51,7 @@ class BondFuture(QuotedFuture):
     def add_legs(self, trades: Trades, bonds: Rows, payments: Rows) -> None:
         basket, units = _Basket(trades, bonds, payments), trades["quantity"] * trades["multiplier"]
         price = basket.least(prices := basket.prices())
-        gains = prices - self.settled(trades, price, bonds, payments)[bonds.owner]
+        gains = prices - self.strikes(trades, bonds, payments)[bonds.owner]
         cheapest = np.lexsort((prices, bonds.owner))[basket.first]
         trades.note("futures price", price)
         trades.note("cheapest to deliver", bonds["name"][cheapest])

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Dates, Mask
+from riskcl.arrays import Dates, Floats, Mask
 from riskcl.instruments.flows.to_legs import add_grown_cash, add_payments
 from riskcl.instruments.product import DatedProduct, register_product
 from riskcl.instruments.stages import during
@@ -68,14 +68,20 @@ class Future(DatedProduct):
     def add_path_legs(self, trades: Trades, dates: Dates) -> None:
         self.add_legs(during(trades, stop=1))  # on each later day its gain has been settled
 
+    def strikes(self, trades: Trades) -> Floats:
+        return np.where(np.isnan(trades["strike"]), _futures_prices(trades), trades["strike"])
+
     def add_legs(self, trades: Trades) -> None:
         bought, time = assets(trades), trades.years_to(trades["expiry"])
         each, units = np.arange(len(trades)), trades["quantity"] * trades["multiplier"]
-        carry = bought.yields - bought.rates
-        forward = bought.spots.level * carry.discount(time)
-        trades.note("forward price", forward)
-        settled = np.where(trades.given("strike"), trades["strike"], forward)
+        carry, settled = bought.yields - bought.rates, self.strikes(trades)
+        trades.note("forward price", _futures_prices(trades))
         # Where forwards come true, its price never changes.
         add, price = add_grown_cash if trades.carried else add_payments, replace(bought.spots, is_aged=True)
         add(trades, each, time, units, carry, price * trades.at_horizon(bought.scale))
         add_payments(trades, each, np.zeros(len(trades)), -units * settled, bought.rates, bought.scale)
+
+
+def _futures_prices(trades: Trades) -> Floats:
+    bought = assets(trades)
+    return bought.spots.level * (bought.yields - bought.rates).discount(trades.years_to(trades["expiry"]))

@@ -123,9 +123,7 @@ class RateFuture(QuotedFuture):
         trades.note("forward rate", rates.rate)
         trades.note("spread", np.nan_to_num(trades["spread"]))
         nothing = trades.curves("rate", np.full(len(trades), "", object), "currency")
-        add_payments(
-            trades, period.owner, now, units * (price - self.settled(trades, price, period)), nothing
-        )
+        add_payments(trades, period.owner, now, units * (price - self.strikes(trades, period)), nothing)
         at_once = replace(period, payment=np.full(len(trades), trades.valuation_date), fraction=1 + now)
         rates.add_moves(trades, at_once, -100 * units, nothing)
 

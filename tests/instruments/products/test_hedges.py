@@ -286,8 +286,13 @@ def test_a_job_is_explained_backtested_and_attributed(threads, tmp_path):
         NIGHT | {"id": "night", "quantity": 90, "start_date": days[45], "maturity": days[54], "strike": 96},
         TY | {"delivery_date": "2024-06-28"},
     ]
+    stock = {"id": "stock", "type": "future", "quantity": 50, "underlying": "ACME", "expiry": "2024-06-21"}
+    late = NIGHT | {"id": "late", "quantity": 9, "start_date": "2024-06-19", "maturity": "2024-09-18"}
+    struck = [stock | {"strike": 90}, late | {"strike": 96}, trades.pop()]
+    trades += [*struck, *(each | {"id": f"{each['id']} settled", "strike": None} for each in struck)]
+    book = pd.DataFrame(trades).replace({"index": {"TERM": "USD", "NIGHT": "USD"}})
     files = {
-        "portfolio.csv": pd.DataFrame(trades).assign(index=["USD", "USD", None], book=list("abc")),
+        "portfolio.csv": book.assign(book=list("abcdefgh")),
         "fixings.csv": pd.DataFrame({"index": "USD", "date": days, "value": 0.04}),
         "baskets.csv": BASKETS,
     }
@@ -300,7 +305,7 @@ def test_a_job_is_explained_backtested_and_attributed(threads, tmp_path):
     earlier, later = (riskcl.run(job(day), client=threads) for day in (days[50], days[56]))
     for number, name in enumerate(earlier.instrument):
         found = explain(job(days[50]), name, "3")
-        assert found["legs"]["value"].sum() == pytest.approx(earlier.base_value[number])
+        assert found["legs"]["value"].sum() == pytest.approx(earlier.base_value[number], abs=1e-6)
         assert found["legs"]["pnl"].sum() == pytest.approx(earlier.group_pnl[number, 3], rel=1e-3)
     assert found["figures"]["cheapest to deliver"] in set(BASKETS["bond"])
 
@@ -308,7 +313,11 @@ def test_a_job_is_explained_backtested_and_attributed(threads, tmp_path):
     assert value[["trades", "residual"]].abs().max(axis=None) < 1e-6
     years = (pd.Timestamp("2024-06-14") - pd.Timestamp(days[53])).days / 360
     assert value.loc["fra", "cash"] == pytest.approx(1e8 * years * 0.004 / (1 + 0.04 * years))
-    assert value.loc["TY", "rates"] == pytest.approx(later.base_value[2] - earlier.base_value[2], rel=0.2)
+    assert value.loc["TY", "rates"] == pytest.approx(later.base_value[4] - earlier.base_value[4], rel=0.2)
+    for name in ("stock", "late", "TY"):
+        own, gains = value.loc[f"{name} settled"], value.loc[name].drop("cash")
+        assert own.drop("cash").tolist() == pytest.approx(gains.tolist(), abs=1e-6)
+        assert own["cash"] == pytest.approx(-gains.sum()) and abs(own["rates"]) > 0.1
 
     tested = riskcl.backtest(job(days[50]), start=days[50], end=days[56], client=threads)
     tested = tested[tested["confidence"] == 0.9].set_index(["date", "group"])["value_at_risk"]
