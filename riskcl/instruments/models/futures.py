@@ -22,6 +22,12 @@ FUTURES_TERMS: Mapping[str, Column] = {
     "spread": Spread(),
 }
 _LOWEST_PRICE = 20.0  # less than this is a rate, or a price per 1
+# In these currencies a point is worth some thousands. Yen and won contracts are far larger.
+_MAJOR_CURRENCIES, _USUAL_POINTS = ("USD", "EUR", "GBP", "CHF", "CAD", "AUD"), (100, 20_000)
+_ODD_MULTIPLIER = (
+    "futures whose `multiplier` looks like a contract's size or a tick's value; it is the value of one whole"
+    " point of the price, such as 1,000 for a ten-year note or 2,500 for three-month SOFR"
+)
 
 
 class QuotedFuture(DatedProduct):
@@ -41,6 +47,9 @@ class QuotedFuture(DatedProduct):
 
     def check(self, trades: Trades) -> None:
         reject_price_with_spread(trades)
+        point = trades["multiplier"]
+        is_odd = (point != 1) & ((point < _USUAL_POINTS[0]) | (point > _USUAL_POINTS[1]))
+        trades.warn(is_odd & np.isin(trades["currency"], _MAJOR_CURRENCIES), _ODD_MULTIPLIER)
         for column in ("strike", "price"):
             trades.reject(trades[column] < _LOWEST_PRICE, column, "is a price per 100; write it like 96.25")
 

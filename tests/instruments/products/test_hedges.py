@@ -255,6 +255,14 @@ def test_bad_terms_are_named(trade, baskets, words):
         engine_of([trade], LEVELS, baskets=baskets)
 
 
+def test_a_contracts_size_or_a_tick_as_the_multiplier_is_doubted():
+    trades = [TY, TY | {"id": "size", "multiplier": 1e5}, RATE_FUTURES[0] | {"multiplier": 25}]
+    trades += [TY | {"id": "yen", "multiplier": 1e6, "currency": "JPY"}]
+    engine = engine_of(trades, {**LEVELS, "rate/JPY": 0.01, "fx/USDJPY": 150}, baskets=BASKETS)
+    [warning] = engine.analytics().attrs["warnings"]
+    assert "value of one whole point" in warning and warning.endswith(": size, U25")
+
+
 def test_those_that_have_ended_are_worth_nothing():
     engine = engine_of([FRAS[1], RATE_FUTURES[0], RATE_FUTURES[2], TY], LEVELS, today="2025-10-01")
     assert (
