@@ -112,9 +112,8 @@ class Engine:
     ) -> Engine:
         """A job's book, market, horizon, issuers, lent shocks and [compute]. Scenarios are read later."""
         overrides: dict[str, Mapping[str, object]] = {"compute": {"precision": precision, "device": device}}
-        loaded = load_config(
-            Path(config), overrides | ({} if horizon is None else {"horizon": _keys(horizon)})
-        )
+        overrides |= {} if horizon is None else {"horizon": _keys(horizon)}
+        loaded = load_config(Path(config), overrides, needs_scenarios=False)
         engine, compute, faults = cls.__new__(cls), loaded.compute, Faults()
         engine._start(
             *load_portfolio(loaded, faults),
@@ -241,7 +240,7 @@ class Engine:
     def _key_rates(self) -> tuple[Sequence[str], ShockLayout]:
         from riskcl.exposure.sources import is_on_paths
 
-        if self._config and not is_on_paths(self._config):
+        if self._config and self._config.has_scenarios and not is_on_paths(self._config):
             with closing((job := self._job()).scenarios):
                 return job.scenarios.columns, job.coverage.layout
         market = self._market
@@ -253,6 +252,8 @@ class Engine:
     def _job(self) -> Job:
         if self._config is None:
             raise InputError("this Engine has no scenarios; make it with Engine.from_config, or use revalue")
+        if not self._config.has_scenarios:
+            raise InputError(f"{self._config.path}, scenarios: is missing; add it, or use revalue")
         return load_job(self._config, loaded=(self._market, self._portfolio))
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ import pytest
 import riskcl
 from riskcl import InputError
 from riskcl.analysis import unstored
+from riskcl.job.analytics import job_analytics
 from tests.jobs import SMALL_JOB, write_job
 
 HOSTILE = "<script>$x$</script>"
@@ -63,4 +64,16 @@ def test_with_no_config_key_rates_are_the_markets_and_there_is_no_var():
     found, value = engine.sensitivities()["total"], engine.base_values["Z"]
     assert found[["rate/USD/1Y", "rate/USD/5Y"]].tolist() == pytest.approx([-1e-4 * value, 0], abs=1e-4)
     with pytest.raises(InputError, match="from_config"):
+        engine.summary()
+
+
+def test_analytics_and_an_engine_need_no_scenarios_in_the_config(tmp_path):
+    text = SMALL_JOB["job.toml"].replace("[scenarios]", "").replace(SOURCES["file"], "")
+    config = write_job(tmp_path, {"job.toml": text})
+    assert job_analytics(config, "compound", None, strict=True).loc["001", "modified_duration"] > 0
+    with pytest.raises(InputError, match="scenarios: is missing"):
+        riskcl.run(config)
+    engine = riskcl.Engine.from_config(config)
+    assert engine.sensitivities().loc["spot/SPX", "total"] == pytest.approx(engine.base_values["002"] / 100)
+    with pytest.raises(InputError, match="scenarios: is missing"):
         engine.summary()

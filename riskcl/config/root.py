@@ -19,7 +19,7 @@ from riskcl.config.output import OutputConfig
 from riskcl.config.paths import ExposureConfig
 from riskcl.config.portfolio import PortfolioConfig
 from riskcl.config.problems import path_test, problems
-from riskcl.config.scenarios import ScenariosConfig
+from riskcl.config.scenarios import ScenariosConfig, StressScenarios
 from riskcl.config.section import Section
 from riskcl.config.toml import toml_text
 from riskcl.errors import Faults
@@ -66,6 +66,11 @@ class Config(Section):
         """With `extends`, that of the same job in one file."""
         return self._text
 
+    @property
+    def has_scenarios(self) -> bool:
+        """One that is read only for its book and market may have an empty list of stresses instead."""
+        return not (isinstance(self.scenarios, StressScenarios) and self.scenarios.is_empty)
+
     def file_naming(self, path: Path) -> Path:
         """The job's file, or the base, in which an input's path is written."""
         return self._named_in.get(path, self._path)
@@ -75,7 +80,12 @@ class Config(Section):
         return list(dict.fromkeys(self._inputs))
 
 
-def load_config(path: str | Path, overrides: Mapping[str, Mapping[str, object]] | None = None) -> Config:
+def load_config(
+    path: str | Path,
+    overrides: Mapping[str, Mapping[str, object]] | None = None,
+    *,
+    needs_scenarios: bool = True,
+) -> Config:
     """`overrides` replaces keys, by section; a value of None leaves the key as it is."""
     path = Path(path)
     own, *bases = layers = read_layers(path)
@@ -88,6 +98,9 @@ def load_config(path: str | Path, overrides: Mapping[str, Mapping[str, object]] 
         if isinstance(keys.setdefault(section, {}), dict):
             keys[section] = keys[section] | {key: at for key, at in values.items() if at is not None}
     context: dict[str, Any] = {"folder": path.parent, "inputs": [base.path for base in bases]}
+    context["has_scenarios"] = needs_scenarios or "scenarios" in keys
+    if not context["has_scenarios"]:
+        keys["scenarios"] = {"source": "stress"}
     try:
         config = Config.model_validate(keys, context=context)
     except ValidationError as error:

@@ -11,6 +11,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    ValidationInfo,
     WrapValidator,
     field_validator,
     model_validator,
@@ -309,9 +310,13 @@ class StressScenarios(AnyScenarios):
     basel: BaselStresses | None = None
     solvency2: SolvencyStresses | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.stresses and self.basel is None and self.solvency2 is None
+
     @model_validator(mode="after")
-    def _has_a_stress(self) -> Self:
-        if not self.stresses and self.basel is None and self.solvency2 is None:
+    def _has_a_stress(self, info: ValidationInfo) -> Self:
+        if self.is_empty and (info.context or {}).get("has_scenarios", True):
             raise ValueError('add [scenarios.stresses."name"], [scenarios.basel] or [scenarios.solvency2]')
         return self
 

@@ -73,7 +73,7 @@ def analytics_table(
 
 
 def job_analytics(path: Path, yields: YieldRule, output: Path | None, strict: bool) -> pd.DataFrame:
-    config, faults = load_config(path), Faults()
+    config, faults = load_config(path, needs_scenarios=False), Faults()
     if output:
         if output.suffix.lower() not in SUFFIXES:
             raise InputError(f"{output}: end the name in one of {', '.join(SUFFIXES)}")
