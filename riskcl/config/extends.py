@@ -13,6 +13,8 @@ from riskcl.errors import InputError
 
 # In these tables a job's new entries go last: a later pattern of units wins, and stresses are only listed.
 _NEW_ENTRIES_LAST = ("units", "factor_units", "stresses")
+# Ways of saying one thing in [scenarios]. A job that takes one inherits none of the others.
+_ALTERNATIVES = (({"start"}, {"window"}), ({"covariance"}, {"volatilities", "correlations"}, {"history"}))
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,16 @@ def read_layers(job: Path) -> list[Layer]:
 
 def _drop_what_is_not_inherited(layers: Sequence[Layer]) -> None:
     """A job must not replace its base's results, and one source's keys mean nothing to another."""
-    source, has_changed = None, False
+    source, has_changed, replaced = None, False, set[str]()
     for layer in layers:
         if layer is not layers[0] and isinstance(output := layer.keys.get("output"), dict):
             output.pop("file", None)
         if isinstance(scenarios := layer.keys.get("scenarios"), dict):
+            for key in replaced:
+                scenarios.pop(key, None)
+            for ways in _ALTERNATIVES:
+                if any(way & scenarios.keys() for way in ways):
+                    replaced.update(*(way for way in ways if not way & scenarios.keys()))
             own = scenarios.get("source", "file" if "file" in scenarios else None)
             source = source or own
             if has_changed := has_changed or own not in (None, source):

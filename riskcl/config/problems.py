@@ -58,7 +58,9 @@ def problems(
     found: list[tuple[Sequence[object], str]] = []
     if source := _forgotten_source(keys, scenarios):
         found = [(["scenarios"], f'[scenarios] source: is missing; these keys need source = "{source}"')]
-        details = [detail for detail in details if detail["loc"][:1] != ("scenarios",)]
+        details = [
+            each for each in details if each["loc"][:1] != ("scenarios",) or each["loc"][-1] == "extends"
+        ]
     # A list whose only entry is refused is not also too short.
     details = [each for each in details if not (each["type"] == "too_short" and each["input"])]
     return found + [

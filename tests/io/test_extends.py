@@ -96,6 +96,26 @@ def test_patterns_keep_their_order_and_the_jobs_own_take_precedence(tmp_path):
     assert list(load_config(tmp_path / "mine" / "stored.toml").market.factors) == list(config.market.factors)
 
 
+def test_a_jobs_own_window_or_covariance_replaces_the_bases(tmp_path):
+    def scenarios(base, own):
+        text = SMALL_JOB["job.toml"].replace('file = "scenarios.csv"', base)
+        return load_config(extending(tmp_path, f"[scenarios]\n{own}", text)).scenarios
+
+    found = scenarios('source = "historical"\nwindow = 250\nhorizon = 10', "start = 2024-01-02")
+    assert (found.window, found.start.year, found.horizon) == (None, 2024, 10)
+    drawn = 'source = "monte_carlo"\ncount = 1\nseed = 1\nvolatilities = "v.csv"\ncorrelations = "c.csv"'
+    assert scenarios(drawn, 'volatilities = "own.csv"').correlations
+    assert scenarios(drawn, "history.window = 250").correlations is None
+    with pytest.raises(InputError, match="keep one"):
+        scenarios('source = "historical"', "window = 5\nstart = 2024-01-02")
+
+
+def test_a_misplaced_extends_is_named_beside_keys_that_lack_their_source(tmp_path):
+    (tmp_path / "job.toml").write_text('[scenarios]\nextends = "base.toml"\nwindow = 100')
+    with pytest.raises(InputError, match="belongs at the top"):
+        load_config(tmp_path / "job.toml")
+
+
 def test_another_source_replaces_the_scenarios(tmp_path):
     job = extending(tmp_path, '[scenarios]\nsource = "stress"\nstresses.up = { "rate/*" = "1bp" }')
     assert list(load_job(load_config(job)).scenarios.labels) == ["up"]
