@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -110,7 +111,9 @@ def parse_factor(text: str, valuation_date: np.datetime64, in_years: bool = Fals
         else:
             time = _tenor_years(parts[1], valuation_date)
     except ValueError as error:
-        raise ValueError(f"has a bad tenor: {error}") from None
+        is_code = kind == "rate" and re.fullmatch(r"[A-Z]{1,3}-?\d+|\d+X\d+", parts[1].upper())
+        hint = ", or a future like Z25 and a FRA like 3x6" if is_code else ""
+        raise ValueError(f"has a bad tenor: {error}{hint}") from None
     if time < 0:
         raise ValueError(f"lies before the valuation date, {valuation_date}; remove it")
     return Factor(name, time, _second_axis(parts[2]) if len(parts) == 3 else None, period=forward)

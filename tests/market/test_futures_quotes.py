@@ -112,6 +112,7 @@ def test_a_history_of_prices_moves_the_curve_as_its_rates_do(tmp_path):
         (SWAPS + 'futures = "term"', {"Z25": 0.04}, "is not the price of a future"),
         (SWAPS + 'futures = "term"', {"M25": 96}, "period began on 2025-06-18"),
         (SWAPS + 'futures = "term"', {"Z25-1M": 96}, "monthly average of an overnight rate"),
+        (SWAPS, {"Z5": 96}, "a future like Z25"),
         (SWAPS, {"6M": 0.04, "3x6": 0.04}, "repeats row 2"),
     ],
 )
