@@ -126,7 +126,7 @@ def test_another_source_replaces_the_scenarios(tmp_path):
     ("own", "old", "new", "words"),
     [
         ("", "confidence", "confidense", r"^\S*base/job.toml, \[output\] confidense: is not a key"),
-        ("output.confidence = [2]", "", "", r"  \S*mine.toml, \[output\] confidence = 2"),
+        ("output.confidence = [2]", "", "", r"^\S*mine.toml, \[output\] confidence = 2"),
         ("", '"market.csv"', '"gone.csv"', r"gone.csv: no such file; paths are relative to \S*base/job.toml"),
         ("", "[market]", "[market", r"base/job.toml: is not valid TOML"),
         (
