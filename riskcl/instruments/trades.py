@@ -301,8 +301,9 @@ class Trades:
     def fx(self, column: str = "currency", into: Texts | None = None) -> Prices:
         """The price of the currency in `column`: in the reporting currency, or in that of `into`."""
         target = np.full(len(self), self.resolution.currency, object) if into is None else into
-        codes, pairs = pd.factorize(self[column] + "/" + target)
-        paths = [self.market.fx_path(*pair.split("/", 1)) for pair in pairs]
+        (own, sources), (other, targets) = pd.factorize(self[column]), pd.factorize(target)
+        codes, pairs = pd.factorize(own * len(targets) + other)
+        paths = [self.market.fx_path(sources[at // len(targets)], targets[at % len(targets)]) for at in pairs]
         self.reject(
             np.array([path is None for path in paths], bool)[codes],
             column,

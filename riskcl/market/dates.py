@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import datetime
 import re
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Dates, Floats, Ints, Mask
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask
 
 DAY = np.timedelta64(1, "D")
+_FEW_DATES = 1000
 _TENOR = re.compile(r"(?=.)(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.IGNORECASE)
 
 
@@ -23,18 +25,29 @@ def years_between(start: Dates | np.datetime64, end: Dates | np.datetime64) -> F
     return np.asarray((end - start) / DAY / 365.0)
 
 
+def _by_table(convert: Callable[[Array], Array], dates: Dates | np.datetime64) -> Array:
+    """NumPy's calendar is slow, so where the dates outnumber their span, each is converted once."""
+    dates = np.asarray(dates)
+    if dates.size > _FEW_DATES:
+        numbers = dates.view(np.int64)
+        low, high = int(numbers.min()), int(numbers.max())  # NaT is the lowest of all
+        if high - low < dates.size // 2:
+            return convert(np.arange(low, high + 1).view(dates.dtype)).take(numbers - low)
+    return convert(dates)
+
+
 def month_number(dates: Dates | np.datetime64) -> Ints:
     """Months since January 1970."""
-    return np.asarray(dates).astype("datetime64[M]").astype(np.int64)
+    return _by_table(lambda own: own.astype("datetime64[M]").astype(np.int64), dates)
 
 
 def first_of_month(month: Ints) -> Dates:
     """The first day of each month, numbered from January 1970."""
-    return np.asarray(month).astype("datetime64[M]").astype("datetime64[D]")
+    return _by_table(lambda own: own.astype("datetime64[D]"), np.asarray(month).astype("datetime64[M]"))
 
 
 def day_of_month(dates: Dates | np.datetime64) -> Ints:
-    return days_between(first_of_month(month_number(dates)), dates) + 1
+    return _by_table(lambda own: days_between(first_of_month(month_number(own)), own) + 1, dates)
 
 
 def is_month_end(dates: Dates | np.datetime64) -> Mask:

@@ -36,10 +36,11 @@ def distinct_cells(cells: pd.Series) -> tuple[Array, list[Any]]:
         codes, values = pd.factorize(cells)
     except (TypeError, pa.ArrowException):  # cells that hold lists
         codes, values = pd.factorize(cells.map(str))
-    return codes, [*values.tolist(), ""]
+    texts = arrow_texts(values)  # Arrow lists them several times faster than pandas
+    return codes, [*(values.tolist() if texts is None else texts.to_pylist()), ""]
 
 
-def arrow_texts(cells: pd.Series) -> Any | None:
+def arrow_texts(cells: pd.Series | pd.Index) -> Any | None:
     """The column as an Arrow array, if it is stored as text alone."""
     is_arrow = isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.type is str
     return pa.array(cells.array) if is_arrow or isinstance(cells.dtype, pd.StringDtype) else None

@@ -293,7 +293,14 @@ class Table:
         found = self.find(column)
         if self.repeats and found and (fault := self.repeats.get(self.header(found))):
             self.faults.add_once(fault)
-        return None if found is None else self.frame[found]
+        if found is not None and found not in self._series:
+            self._series[found] = self.frame[found]
+        return self._series.get(found)
+
+    @cached_property
+    def _series(self) -> dict[str | None, pd.Series]:
+        """The columns read so far, which pandas would make anew each time."""
+        return {}
 
     def _cell(self, position: int, column: str) -> str:
         cells = self._cells(column)
