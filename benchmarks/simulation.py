@@ -84,7 +84,7 @@ def _wait(seconds: float) -> None:
 
 
 def _install(stand_in: type, folder: Path, device: Device) -> None:
-    tasks.Pricer = partial(stand_in, folder)
+    riskcl.pricing.pricer.Pricer = partial(stand_in, folder)
     tasks.take_device = lambda *_: (device, None)
 
 

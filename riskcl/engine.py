@@ -40,7 +40,8 @@ from riskcl.market.plausible.limits import ShockSizes
 from riskcl.market.plausible.shocks import shock_warnings
 from riskcl.market.quotes import build_market
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.pricer import NotFinite, Priced, Pricer
+from riskcl.pricing.outputs import NotFinite
+from riskcl.pricing.pricer import Priced, Pricer
 from riskcl.pricing.settings import Settings
 from riskcl.scenarios.credit_copula import imposed, in_copula
 from riskcl.scenarios.tabular import LABEL_COLUMN, factor_columns, table_shocks

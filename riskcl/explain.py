@@ -28,7 +28,8 @@ from riskcl.kernels.draws import Draws, drawn, numbered
 from riskcl.paths.pricer import PathPricer
 from riskcl.paths.sources.base import Paths
 from riskcl.pricing.breakdown import Shocked, breakdown, with_formulas_apart
-from riskcl.pricing.pricer import NotFinite, Priced, Pricer
+from riskcl.pricing.outputs import NotFinite
+from riskcl.pricing.pricer import Priced, Pricer
 from riskcl.scenarios.source import ScenarioSource
 
 

@@ -67,3 +67,9 @@ def test_help_imports_no_heavy_library():
     script = "import sys, riskcl.cli as c; c.riskcl(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"numpy", "pandas", "distributed", "pyopencl", "pydantic"}.isdisjoint(loaded.split())
+
+
+def test_the_driver_imports_no_opencl():
+    script = "import sys, riskcl.results, riskcl.scheduler.batch; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "distributed" in loaded.split() and "pyopencl" not in loaded.split()

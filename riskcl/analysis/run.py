@@ -238,7 +238,7 @@ class Run:
     @contextmanager
     def naming(self, scenarios: Ints) -> Iterator[None]:
         """Around the pricing of these scenarios, so that a P&L that is not finite names the run's own."""
-        from riskcl.pricing.pricer import NotFinite
+        from riskcl.pricing.outputs import NotFinite
 
         try:
             yield

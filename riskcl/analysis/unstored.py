@@ -17,8 +17,8 @@ from riskcl.job.outcome import warnings_of
 from riskcl.job.plan import plan_job
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.draws import numbered
-from riskcl.pricing.outputs import NOTHING, Priced, Wanted
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NOTHING, NotFinite, Priced, Wanted
+from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import ShardedPricer, cut_book
 from riskcl.risk.tails import Ranking

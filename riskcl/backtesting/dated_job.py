@@ -25,7 +25,8 @@ from riskcl.kernels.draws import numbered
 from riskcl.market.coverage import is_ignored, layout_of
 from riskcl.market.market import Market
 from riskcl.market.shocks import ShockLayout
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NotFinite
+from riskcl.pricing.pricer import Pricer
 from riskcl.risk.measures import tail_length, tail_measures
 from riskcl.scenarios.historical import move_between
 from riskcl.scenarios.source import ScenarioSource

@@ -15,7 +15,8 @@ from riskcl.errors import InputError, listing, suggestion
 from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
 from riskcl.kernels.device.choice import choose_devices
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NotFinite
+from riskcl.pricing.pricer import Pricer
 from riskcl.risk.measures import tail_measures
 from riskcl.scenarios.historical import HistoricalMoves
 from riskcl.scenarios.windows import sliding_windows

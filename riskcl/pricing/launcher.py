@@ -15,7 +15,8 @@ from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
 from riskcl.kernels.credit import put_on_device
 from riskcl.kernels.device.description import DTYPES, Device
-from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, DeviceResourceError, runtime_of
+from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
+from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, Numbered, Shocks
 from riskcl.kernels.nodes.ladder import rungs
 from riskcl.kernels.ordinary import DeviceScaling

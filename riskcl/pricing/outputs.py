@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints
+from riskcl.errors import InputError, listing
 from riskcl.risk.windows import Tally, Windows
 
 NOTHING = np.zeros(0, np.int64)
@@ -31,3 +32,17 @@ class Priced:
     # device: drawing, launches and copies. prepare: building kernels and laying out the book, on first use
     seconds: dict[str, float]
     devices: frozenset[str]  # the kinds that priced it
+
+
+class NotFinite(InputError):
+    """Some P&L is NaN or infinite. `scenario` is its position in the block that was priced."""
+
+    def __init__(self, ids: list[str], scenario: int, label: object = None) -> None:
+        super().__init__(
+            f"the P&L of {listing(ids)} is not finite in scenario {scenario if label is None else label};"
+            " check that scenario's shocks, and their units"
+        )
+        self.ids, self.scenario, self.label = ids, scenario, label
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return NotFinite, (self.ids, self.scenario, self.label)

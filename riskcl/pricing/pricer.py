@@ -10,31 +10,16 @@ import numpy as np
 from riskcl.arrays import Floats, Ints
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book
-from riskcl.errors import InputError, listing
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.draws import Shocks
 from riskcl.kernels.tails import DeviceTally, gather_sums, likely_room
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.launcher import Launcher
-from riskcl.pricing.outputs import NOTHING, Priced, Wanted
+from riskcl.pricing.outputs import NOTHING, NotFinite, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.risk.windows import INSIDE, Tally, Windows
 
 _HOST_TALLY_SCENARIOS = 4096  # at a time, on a device without float64
-
-
-class NotFinite(InputError):
-    """Some P&L is NaN or infinite. `scenario` is its position in the block that was priced."""
-
-    def __init__(self, ids: list[str], scenario: int, label: object = None) -> None:
-        super().__init__(
-            f"the P&L of {listing(ids)} is not finite in scenario {scenario if label is None else label};"
-            " check that scenario's shocks, and their units"
-        )
-        self.ids, self.scenario, self.label = ids, scenario, label
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return NotFinite, (self.ids, self.scenario, self.label)
 
 
 class Pricer:

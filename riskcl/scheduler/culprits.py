@@ -22,13 +22,12 @@ from riskcl.arrays import Ints
 from riskcl.book.legs import Book, Formulas, LegKind, Payments
 from riskcl.errors import InputError, RunError, listing
 from riskcl.job.loading import Job
-from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import Device
-from riskcl.kernels.device.runtime import DeviceMemoryError
+from riskcl.kernels.device.errors import DeviceMemoryError
 from riskcl.kernels.draws import Shocks
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NotFinite
 from riskcl.pricing.settings import Settings
 from riskcl.scheduler.child import Child
 from riskcl.scheduler.tasks import test_device
@@ -60,6 +59,8 @@ class Case:
         )
 
     def price(self, device: Device, book: Book) -> None:
+        from riskcl.pricing.pricer import Pricer
+
         Pricer(device, book, self.layout, None, self.settings).price(self.shocks)
 
     def price_part(self, device: Device, part: Ints) -> None:
@@ -195,6 +196,8 @@ def serve_trials(
     answer: Callable[[dict[str, Any]], None], listen: Callable[[], Any], descriptor: int
 ) -> None:
     """The subprocess. It answers when it is ready, and after each trial that passes."""
+    from riskcl.kernels.device.choice import choose_devices
+
     with os.fdopen(descriptor, "rb") as file:
         file.seek(0)
         case, device = pickle.load(file)

@@ -17,9 +17,8 @@ from dask.sizeof import sizeof
 from distributed import Future
 
 from riskcl.errors import InputError, RunError
-from riskcl.kernels.device.runtime import DeviceError
-from riskcl.pricing.outputs import Wanted
-from riskcl.pricing.pricer import NotFinite
+from riskcl.kernels.device.errors import DeviceError
+from riskcl.pricing.outputs import NotFinite, Wanted
 from riskcl.scheduler import culprits
 from riskcl.scheduler.calls import Call
 from riskcl.scheduler.graph import Graph, Packed

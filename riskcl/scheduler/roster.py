@@ -14,7 +14,7 @@ from distributed import Future
 from riskcl.config.compute import ComputeConfig
 from riskcl.errors import RunError
 from riskcl.kernels.device.description import Device
-from riskcl.kernels.device.runtime import DeviceError
+from riskcl.kernels.device.errors import DeviceError
 from riskcl.scheduler import tasks
 from riskcl.scheduler.calls import Call, Caller
 from riskcl.scheduler.processes import WorkerPool, result_of

@@ -104,6 +104,7 @@ async def _worker(
         from distributed import Security, Status, Worker
 
         chosen, count = opening.result()
+    import riskcl.pricing.pricer  # noqa: F401  (while the driver is still reading)
     from riskcl.identity import code_digest
     from riskcl.scheduler import tasks, worker_device
 

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,8 +27,7 @@ from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.draws import Shocks, numbered
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
-from riskcl.pricing.outputs import Priced, Wanted
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NotFinite, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.pricing.shards import Partial, Shard, completed, merged
 from riskcl.risk.windows import sampled
@@ -37,6 +36,9 @@ from riskcl.scenarios.source import ScenarioSource
 from riskcl.scheduler.parcels import Parcels, unpacked
 from riskcl.scheduler.watchdog import Watchdog
 from riskcl.scheduler.worker_device import take_device
+
+if TYPE_CHECKING:  # the driver imports this module too, and needs no OpenCL
+    from riskcl.pricing.pricer import Pricer
 
 _SCENARIOS_LAID_OUT = 8192  # enough to meet the rungs that most tiles need
 _WATCH_SECONDS = 0.25
@@ -202,6 +204,8 @@ def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
     with run.locks[source.shard]:
         if source.shard not in run.prepared:
             device, started = resident.device(common.device, common.settings.precision), time.perf_counter()
+            from riskcl.pricing.pricer import Pricer
+
             with resident.watchdog.working(common.tile_timeout):
                 shard: Shard = unpacked(parcels["shard"])
                 book = replace(shard.book, signals=common.signals, credit=common.credit)

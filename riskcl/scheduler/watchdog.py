@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from distributed import Worker
 
-from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError
+from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError
 from riskcl.scheduler import worker_device
 
 FAULT, OVERDUE = "fault", "finished nothing"  # the metric's name, and how it starts for a hung device

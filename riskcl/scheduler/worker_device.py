@@ -9,7 +9,6 @@ import socket
 from collections.abc import Sequence
 
 from riskcl.errors import RunError
-from riskcl.kernels.device.choice import choose_devices, is_wanted
 from riskcl.kernels.device.description import Device, Precision
 
 own_device: Device | None = None  # set in the workers that riskcl starts; any other chooses for itself
@@ -17,6 +16,8 @@ own_device: Device | None = None  # set in the workers that riskcl starts; any o
 
 def take_device(wanted: str, precision: Precision) -> tuple[Device, socket.socket | None]:
     """With any claim on it, which lasts until it is closed."""
+    from riskcl.kernels.device.choice import choose_devices, is_wanted  # which the driver does without
+
     if own_device is None:
         return claim_one(choose_devices(wanted, precision))
     if not is_wanted(own_device, wanted.lower()):

@@ -5,12 +5,14 @@ import pyopencl as cl
 import pytest
 
 from riskcl.book.groups import Groups
-from riskcl.kernels.device.runtime import DeviceError, DeviceMemoryError, Runtime
+from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError
+from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import BOUNDS
 from riskcl.kernels.passes import node_pass
 from riskcl.kernels.passes.block_kernels import DeviceShocks
 from riskcl.kernels.passes.node_pass import NodePass
-from riskcl.pricing.pricer import NotFinite, Pricer
+from riskcl.pricing.outputs import NotFinite
+from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
 from tests.oracle import ACCURACY
 from tests.pricing.books import (

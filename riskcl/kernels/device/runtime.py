@@ -15,9 +15,9 @@ import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from riskcl.arrays import Array, Floats, in_threads
-from riskcl.errors import RunError
 from riskcl.kernels.device import cache
 from riskcl.kernels.device.description import Device, Precision
+from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
 from riskcl.kernels.device.platforms import opencl_devices
 from riskcl.kernels.source import kernel_source
 
@@ -27,20 +27,6 @@ Recipe = tuple[str, str]  # a program's source and options
 PRELUDE = ("prelude/types.cl", "prelude/polynomials.cl", "prelude/math.cl", "prelude/sums.cl")
 _HIGHEST_GRID = 65_535  # work-groups on the second axis, on NVIDIA
 _BITS = {"single": 32, "double": 64}
-
-
-class DeviceError(RunError):
-    """The device or its driver failed, and this process may not be able to use it again."""
-
-
-class DeviceMemoryError(DeviceError):
-    """The device has too little free memory for a launch."""
-
-
-class DeviceResourceError(DeviceError):
-    """Drivers say this of too little memory, and also of a kernel that has crashed."""
-
-
 _ERRORS: dict[int, type[DeviceError]] = {
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE: DeviceMemoryError,
     cl.status_code.OUT_OF_HOST_MEMORY: DeviceMemoryError,
@@ -56,7 +42,9 @@ class Runtime:
         self.device = device
         self._device = opencl_devices()[device.index]
         self._lock = threading.RLock()
-        self._is_pocl, self._has_new_kernels = "Portable Computing Language" in device.platform, False
+        self._is_pocl = "Portable Computing Language" in device.platform
+        self._has_new_kernels = self._has_new_files = False
+        self._depth = 0  # of `in_use`
         if self._is_pocl:
             cache.check_pocl_files()
         with self.in_use():
@@ -84,12 +72,22 @@ class Runtime:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         with self._lock:
+            self._depth += 1
             try:
                 yield
             except cl.Error as error:
                 kind = _ERRORS.get(error.code, DeviceError)
                 error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
                 raise kind(f"{self.device.name}: {error}") from None
+            finally:
+                self._depth -= 1
+                self._note_new_files()
+
+    def _note_new_files(self) -> None:
+        """Only once the device is free, since each call searches the whole cache."""
+        if self._has_new_files and not self._depth:
+            self._has_new_files = False
+            cache.note_new_pocl_files()
 
     def kernel(
         self, name: str, source: str, precision: Precision, stores: Precision, width: int, **constants: object
@@ -208,8 +206,8 @@ class Runtime:
             cl.enqueue_copy(self._queue, array, buffer)
             self._copies.clear()
             if self._is_pocl and self._has_new_kernels:  # it compiles at a first launch, which has now ended
-                self._has_new_kernels = False
-                cache.note_new_pocl_files()
+                self._has_new_kernels, self._has_new_files = False, True
+                self._note_new_files()
         return array
 
     def download_sums(self, buffer: Buffer, rows: int, length: int, reuse: str = "") -> Floats:

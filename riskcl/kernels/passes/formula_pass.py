@@ -8,7 +8,8 @@ from riskcl.arrays import Ints, starts_of, sum_lists
 from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, RunError, listing
 from riskcl.kernels.device.description import Precision
-from riskcl.kernels.device.runtime import DeviceError, Runtime
+from riskcl.kernels.device.errors import DeviceError
+from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.passes.base import Outputs, Pass, Shape, cut_chunks
 from riskcl.kernels.passes.binding import RECORD, Binding
 from riskcl.kernels.passes.block_kernels import Chosen
