@@ -7,6 +7,7 @@ legs change with the date or with an exercise adds further stages.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ class Stage:
     decides: bool = False  # its value is no part of the trade's, but must be positive for the trade to go on
 
 
-def during(trades: Trades, first: ArrayLike = 0, stop: ArrayLike = FOR_EVER, **kind: bool) -> Trades:
+def during(trades: Trades, first: ArrayLike = 0, stop: ArrayLike = FOR_EVER, **kind: Any) -> Trades:
     """The same trades, whose legs will count only on those days."""
     whole, count = trades.resolution, len(trades)
     assert whole.stages is not None, "the book is not being valued on paths"

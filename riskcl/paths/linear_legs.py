@@ -18,6 +18,9 @@ from riskcl.paths.sources.base import YEAR, OneFactor
 from riskcl.pricing.settings import Settings
 
 _PAID = -1  # in place of a projection's signal
+_LONG_GROWTH = (
+    0.07  # years. Shorter ones come by the hundred, and the rounding of their two parts would add up
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class LinearLegs:
         self._value = amount * level[leg] * np.exp(-rows.reader.today(curve[leg], time) - spread[leg] * time)
         self._stop = np.where(is_held | slots.is_snapshot[life[leg]], FOR_EVER, day_of(time))
         self._first = np.zeros(len(leg), np.int64)  # the day from which it is priced as a term
+        # A projection whose term is all of its grown amount, as the nodes take off the amount itself.
+        self._is_split = np.zeros(len(leg), bool)
         is_still = np.array([not way for way in rows.reader.ways])[rows.reader.way[projection]]
         self._stop[((projection != _PAID) & is_still)[leg] | (amount == 0)] = 0
 
@@ -72,11 +77,14 @@ class LinearLegs:
         reader, leg, table = self._reader, self._leg[point], self._rows.table(2 * len(point))
         curve, at, grows = self._curve[leg], 2 * np.arange(len(point)), self._projection[leg] != _PAID
         reader.discounting(table, at, curve, day, self._time[point])
-        times = (each[point[grows]] for each in (self._start, self._end, self._fixing))
-        reader.growth(table, at[grows] + 1, self._projection[leg[grows]], day[grows], *times)
+        own = point[grows]
+        times = self._start[own], self._end[own], self._fixing[own]
+        is_apart = grows & ~self._is_split[point]
+        read, sign = (at + is_apart)[grows], np.where(is_apart[grows], 1.0, -1.0)
+        reader.growth(table, read, self._projection[leg[grows]], day[grows], *times, sign)
         scale, gate = self._rows.scales(self._scale[leg], day), self._slots.gates(self._life[leg], day)
         amounts = self._value[point] * np.exp(reader.elapsed(curve, self._spread[leg], day))
-        return table, np.stack([scale, gate, grows, grows], axis=1), amounts
+        return table, np.stack([scale, gate, is_apart, is_apart], axis=1), amounts
 
     def _on_nodes(self) -> list[_Pieces]:
         reader, life, pieces = self._reader, self._life, []
@@ -104,8 +112,9 @@ class LinearLegs:
             np.minimum(self._stop[point], slots.stop[self._life[leg]]),
         )
         fixed = day_by(np.minimum(self._fixing[point], self._start[point]), stop - 1) + 1
-        self._first[point] = stop = np.where(grows, fixed, stop)
-        last = np.searchsorted(days, stop) - 1
+        self._first[point] = np.where(grows, fixed, stop)
+        self._is_split[point] = is_split = grows & (self._end[point] - self._start[point] > _LONG_GROWTH)
+        last = np.searchsorted(days, np.where(is_split, stop, self._first[point])) - 1
         group, example, merges = self._groups(leg)
         if factor is None:
             entered = np.bincount(last * len(example) + group, self._value[point], len(days) * len(example))
@@ -153,15 +162,17 @@ class LinearLegs:
         return group[leg], used[first], np.flatnonzero(np.diff(keys[:, :4], axis=0, prepend=-2).any(axis=1))
 
     def _entries(self, point: Ints, grows: Mask, group: Ints, last: Ints, factor: OneFactor) -> Entries:
-        now, value = self._slots.days[last] / YEAR, self._value[point]
-        paid = factor.duration(self._time[point] - now)
-        start, end = (factor.duration(each[point[grows]] - now[grows]) for each in (self._start, self._end))
+        days, value, own = self._slots.days, self._value[point], point[grows]
+        unfixed = np.searchsorted(days, self._first[own]) - 1
+        paid, start, end = (
+            factor.duration(each[own] - days[unfixed] / YEAR) for each in (self._time, self._start, self._end)
+        )
         return Entries(
             np.append(group, group[grows]),
-            np.append(last, last[grows]),
+            np.append(last, unfixed),
             np.append(np.where(grows, -value, value), value[grows]),
-            np.append(paid, paid[grows] - end + start),
-            np.append(np.zeros(len(point)), (end - paid[grows]) * (end - start)),
+            np.append(factor.duration(self._time[point] - days[last] / YEAR), paid - end + start),
+            np.append(np.zeros(len(point)), (end - paid) * (end - start)),
         )
 
 

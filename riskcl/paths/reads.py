@@ -112,17 +112,28 @@ class Reader:
                 table.add(at[late], paths.ahead(driver, seen[is_late], day[late] / YEAR), -sign)
 
     def growth(
-        self, table: Table, at: Ints, signal: Ints, day: Ints, start: Floats, end: Floats, fixing: Floats
+        self,
+        table: Table,
+        at: Ints,
+        signal: Ints,
+        day: Ints,
+        start: Floats,
+        end: Floats,
+        fixing: Floats,
+        scale: Floats | None = None,
     ) -> None:
         """The departure of the log of a growth, as it is known on each day."""
         paths, known = self.paths, day_by(fixing, day)
-        for own, driver, sign, _ in self._drivers(signal):
+        for own, driver, power, _ in self._drivers(signal):
+            sign = power * (np.ones(len(own)) if scale is None else scale[own])
             ends = [(paths.seen(day_by(time[own], known[own])), time[own]) for time in (start, end)]
             has_accrued = ends[0][0] != ends[1][0]
             for side, (seen, time) in zip((-sign, sign), ends, strict=True):
                 table.add(at[own], paths.ahead(driver, seen, np.maximum(time, seen / YEAR)), side)
                 if has_accrued.any():
-                    table.add(at[own[has_accrued]], paths.accrued(driver, seen[has_accrued]), side)
+                    table.add(
+                        at[own[has_accrued]], paths.accrued(driver, seen[has_accrued]), side[has_accrued]
+                    )
 
     def log_price(self, table: Table, at: Ints, signal: Ints, day: Ints) -> None:
         for number, own in members(signal):

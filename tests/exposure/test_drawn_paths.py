@@ -104,6 +104,7 @@ def linear_trades():
         "long tenor": SWAP | {"pay_index_tenor": "12M", "frequency": 4},
         "overnight swap": SWAP | overnight | {"frequency": 1},
         "locked out": SWAP | overnight | {"lockout_days": 2},
+        "averaged": SWAP | overnight | {"averaging": "simple", "start_date": "2028-08-14"},
         "cross-currency": SWAP | {"receive_currency": "EUR", "receive_notional": 8e6},
         "note": note | {"index": "TERM", "spread": 0.01},
         "bond": {

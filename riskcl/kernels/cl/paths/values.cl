@@ -16,8 +16,8 @@ kernel void make_rows(READ_ARGUMENTS, const int mode, global const int *restrict
 }
 
 // pieces[i]: its scale row (x), its gate row (y), its first node's row (z) and its count of nodes (w).
-// terms[i]: its scale row (x), its gate row (y), and whether it is a projection's (z). Its reads are 2i, the
-// discounting, and 2i + 1, the growth.
+// terms[i]: its scale row (x), its gate row (y), and whether only its growth is paid (z). Its reads are 2i,
+// the discounting, and 2i + 1, that growth.
 kernel void sum_linear(READ_ARGUMENTS, const int adds, global const int *restrict targets, const int node_pitch,
                        global const int *restrict piece_starts, global const int4 *restrict pieces,
                        global const real *restrict node_weights, global const int *restrict term_starts,
