@@ -63,15 +63,18 @@ def timed_run(
             from riskcl.io.scenarios.stored_scenarios import flush_open_files
             from riskcl.results import Results
             from riskcl.scheduler.batch import Request, run_batch
-            from riskcl.scheduler.paths import run_paths
 
         with timings.stage("read"):
             loaded = load_config(path, overrides)
             flush_open_files(loaded.inputs)  # before they are hashed
         report = Path(performance_report) if performance_report else None
-        (run_paths if is_on_paths(loaded) else run_batch)(
-            Request(loaded, cluster, client, fresh, report, strict), timings
-        )
+        request = Request(loaded, cluster, client, fresh, report, strict)
+        if is_on_paths(loaded):
+            with timings.stage("import"):
+                from riskcl.scheduler.paths import run_paths
+            run_paths(request, timings)
+        else:
+            run_batch(request, timings)
     return Results(loaded.output.file), timings
 
 

@@ -38,10 +38,13 @@ class Results:
     _file: ResultsFile
 
     def __new__(cls, path: str | os.PathLike[str], *_: Any, **__: Any) -> Self:
-        from riskcl.path_results import PathResults
-
         file = ResultsFile(Path(path))
-        results: Any = super().__new__(PathResults if "dates" in file.facts else cls)
+        kind: Any = cls
+        if "dates" in file.facts:
+            from riskcl.path_results import PathResults
+
+            kind = PathResults
+        results: Any = super().__new__(kind)
         results._file = file
         return results
 

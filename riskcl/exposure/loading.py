@@ -102,7 +102,7 @@ def load_path_job(config: Config, timings: Timings | None = None) -> PathJob:
     problem = Problem(book, ranks, netting, set_of)
     if netting and (late := _outliving(problem, portfolio.book)):
         paths.notes.append(
-            f"CVA counts defaults up to the last date, {paths.dates[-1]}, which {late} outlives"
+            f"CVA counts defaults up to the last date, {paths.dates[-1]}, but trades go on in {late}"
         )
     return PathJob(config, portfolio, groups, cube, problem, fits, sorted(needs), unshocked, warnings)
 

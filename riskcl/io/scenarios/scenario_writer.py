@@ -51,7 +51,7 @@ def _write_hdf5(draft: Spool, contents: ScenarioTable) -> None:
         offset = shock.id.get_offset()
     draft.file.seek(offset)
     for block in chain([first], contents.blocks):
-        draft.file.write(block.astype(first.dtype, copy=False).data)
+        draft.file.write(block.astype(first.dtype, order="C", copy=False).data)
 
 
 def _write_csv(draft: Spool, contents: ScenarioTable) -> None:
