@@ -31,10 +31,15 @@ kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global
             const real4 own = weights[at];
             const real weight[4] = {own.x, own.y, own.z, own.w};
             const vreal shock = COLUMN(term.x);
-            if (term.y == LINEAR) EACH_ROW(i) linear[i] += weight[i] * shock;
-            else if (term.y == EXPONENT) EACH_ROW(i) exponent[i] += weight[i] * shock;
-            else if (term.y == TIMES) EACH_ROW(i) scale[i] *= 1 + weight[i] * shock;
-            else EACH_ROW(i) if (weight[i] != 0) scale[i] /= 1 + shock;
+            if (term.y == LINEAR) {
+                EACH_ROW(i) linear[i] += weight[i] * shock;
+            } else if (term.y == EXPONENT) {
+                EACH_ROW(i) exponent[i] += weight[i] * shock;
+            } else if (term.y == TIMES) {
+                EACH_ROW(i) scale[i] *= 1 + weight[i] * shock;
+            } else {
+                EACH_ROW(i) if (weight[i] != 0) scale[i] /= 1 + shock;
+            }
         }
 #ifdef CPU  // a GPU's arrays stay in registers only if unrolled. Elsewhere that only lengthens the build
 #pragma unroll 1

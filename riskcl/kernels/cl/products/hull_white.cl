@@ -78,16 +78,20 @@ INLINE void turn(vreal *ring, const vint places) {
 INLINE void round_kink(vreal *value, const vreal *loss, const vint first, const real share) {
     const vreal middle = CONVERT(REAL, first & ~3) + 2;
 #define PICKED(node) (fabs(middle - (node)) < 4 ? (vreal)(1) : (vreal)(0))
-#define EACH_ON_RING \
-    EACH_NODE(int lap = 0; lap < NODES; lap += RING) UNROLLED(int i = 0; i < RING; i++) if (i == 0 || lap < NODES - 1)
     vreal ring[RING];
     UNROLLED(int i = 0; i < RING; i++) ring[i] = 0;
-    EACH_ON_RING ring[i] -= PICKED(lap + (i & 4)) * loss[lap + i];
+    EACH_NODE(int lap = 0; lap < NODES - 1; lap += RING) {
+        UNROLLED(int i = 0; i < RING; i++) ring[i] -= PICKED(lap + (i & 4)) * loss[lap + i];
+    }
+    ring[0] -= PICKED(NODES - 1) * loss[NODES - 1];
     turn(ring, first);
     correct_kink(ring, share);
     UNROLLED(int i = 4; i < RING; i++) ring[i] = 0;
     turn(ring, -first);
-    EACH_ON_RING value[lap + i] += PICKED(lap + (i & 4)) * ring[i];
+    EACH_NODE(int lap = 0; lap < NODES - 1; lap += RING) {
+        UNROLLED(int i = 0; i < RING; i++) value[lap + i] += PICKED(lap + (i & 4)) * ring[i];
+    }
+    value[NODES - 1] += PICKED(NODES - 1) * ring[0];
 }
 
 // Adds role x the gain from exercise where that is positive, and corrects for its kinks. The gain's negative becomes
@@ -97,7 +101,8 @@ INLINE void exercise(vreal *value, vreal *loss, const real role, const real kept
     vuint kinks[WORDS];  // a bit for each node but the last, from the highest bit down
     EACH_NODE(int word = 0; word < WORDS; word++) {
         vuint signs = 0;
-        EACH_NODE(int node = 32 * word; node < 32 * word + 32; node++) {
+        EACH_NODE(int bit = 0; bit < 32; bit++) {
+            const int node = 32 * word + bit;
             loss[node] = kept * loss[node] + term;
             term *= ratio;
             value[node] -= role * LESSER(loss[node], (vreal)(0));
