@@ -89,6 +89,12 @@ def order_within_lists(owner: Array, key: Array) -> Ints | slice:
     return slice(None) if all(in_threads(is_sorted, blocks_of(len(owner) - 1))) else np.lexsort((key, owner))
 
 
+def distinct_sorted(numbers: Array) -> Array:
+    """As np.unique, which hashes, and so takes several times as long on many different numbers."""
+    numbers = np.sort(numbers)
+    return numbers[np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)]]
+
+
 def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
     """Each distinct label in sorted order, with the positions that hold it."""
     order = np.argsort(labels, kind="stable")

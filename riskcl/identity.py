@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
-from pathlib import Path
 
 import xxhash
 
@@ -11,7 +11,9 @@ import xxhash
 @cache
 def code_digest() -> str:
     """Of the package's Python and OpenCL source, as it stood at the first call."""
-    package, digest = Path(__file__).parent, xxhash.xxh3_64()
-    for path in sorted(path for pattern in ("*.py", "*.cl") for path in package.rglob(pattern)):
-        digest.update(path.read_bytes())
+    digest = xxhash.xxh3_64()
+    for folder, _, names in sorted(os.walk(os.path.dirname(__file__))):  # pathlib takes three times as long
+        for name in sorted(name for name in names if name.endswith((".py", ".cl"))):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                digest.update(file.read())
     return digest.hexdigest()

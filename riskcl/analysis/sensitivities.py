@@ -154,8 +154,9 @@ def sensitivities_of(
             shocks = np.zeros((2 * len(block), len(column_of)))
             for row, own in enumerate([*(bump.up for bump in block), *(bump.down for bump in block)]):
                 shocks[row, [column_of[factor] for factor in own]] = list(own.values())
-            pnl = pricer.price(shocks, np.arange(len(book))).cube.T.astype(np.float64)
-            found.append(parts.sums((pnl[: len(block)] - pnl[len(block) :]) / 2))
+            pnl = pricer.price(shocks, np.arange(len(book))).cube
+            change = np.subtract(pnl[:, : len(block)], pnl[:, len(block) :], dtype=np.float64)
+            found.append(parts.sums(np.divide(change.T, 2, order="C")))
     index = pd.Index([bump.text for bump in bumps], name="factor")
     return pd.DataFrame(np.concatenate(found), index, parts.index) + 0.0  # no negative zeros
 

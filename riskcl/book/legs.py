@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, starts_of, sum_lists, take_lists
+from riskcl.arrays import Array, Floats, Ints, distinct_sorted, starts_of, sum_lists, take_lists
 from riskcl.book.credit import Credit, is_of_issuer
 from riskcl.market.signals import Signal
 
@@ -268,7 +268,7 @@ class Book:
         """The instruments that respond to each factor name. CREDIT stands for all the issuers."""
         pairs = [signal * len(self) + user for legs in self.legs for user, signal in legs.signals_used()]
         signal, user = np.divmod(
-            np.unique(np.concatenate([np.zeros(0, np.int64), *pairs])), max(len(self), 1)
+            distinct_sorted(np.concatenate([np.zeros(0, np.int64), *pairs])), max(len(self), 1)
         )
         starts = np.searchsorted(signal, np.arange(len(self.signals) + 1))
         found: dict[str, list[Ints]] = {}
@@ -277,7 +277,7 @@ class Book:
                 for name in self.credit.factors_behind(term) if self.credit else [term]:
                     found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
         return {
-            name: np.unique(np.concatenate(users)) if len(users) > 1 else users[0]
+            name: distinct_sorted(np.concatenate(users)) if len(users) > 1 else users[0]
             for name, users in found.items()
         }
 
