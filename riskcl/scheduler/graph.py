@@ -154,7 +154,7 @@ class Graph(ABC):
         return self._caller.map(dict, names, [[(what, parcel)] for parcel in parcels], workers=self.only)
 
     def _deal(self, workers: list[str], is_queued: bool) -> None:
-        packed, count, shards = self._packed, len(self._packed.parcels), list[Future]()
+        packed, count = self._packed, len(self._packed.parcels)
         self._copies = [[] for _ in range(count)]
         for seat in range(max(count, len(workers))):
             number, worker = seat % count, workers[seat % len(workers)] if workers else None
@@ -164,20 +164,13 @@ class Graph(ABC):
                 "priority": _AHEAD,
             }
             copies, holdings = self._copies[number], packed.holdings[number]
-            if seat < count:  # one by one, so that the first is prepared while the others travel
-                # It waits for the common parcel, and so for a worker. Dask never starts a hinted task that
-                # became ready while there was none.
-                name, pair = (
-                    (f"send {packed.subject}", holdings),
-                    [{"shard": packed.parcels[number]}, self._common],
-                )
-                shards += self._held(self._caller.map(operator.getitem, [name], [pair], [0], **hint))
+            # Shards go one by one, so that the first is prepared while the others travel. Each waits for
+            # the common parcel, since Dask never starts a hinted task that became ready with no worker there.
+            verb, shard = ("copy", copies[0][0]) if copies else ("send", {"shard": packed.parcels[number]})
             if not (copies and is_queued):
-                name = (f"copy {packed.subject}", holdings)
+                name = (f"{verb} {packed.subject}", holdings)
                 copies.append(
-                    self._held(
-                        self._caller.map(operator.or_, [name], [self._common], [shards[number]], **hint)
-                    )
+                    self._held(self._caller.map(operator.or_, [name], [self._common], [shard], **hint))
                 )
             # So that none waits for a pilot to end, or for the last shard to be sent.
             if len(workers) > 1 and seat < 2 * len(workers):

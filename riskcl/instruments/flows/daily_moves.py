@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class DailyMoves:
         share, repeats = (
             np.where(self.compounds[whose], *pair) for pair in ((1, totals[found]), (totals[found], 1))
         )
-        merged: tuple[Array, ...] = whose, share, np.zeros(len(found)), length / 365, repeats
+        merged: tuple[Any, ...] = whose, share, np.zeros(len(found)), length / 365, repeats
         others = (each[~is_alike] for each in (period, self.share, self.start, self.end, self.repeats))
         period, *by_run = (np.concatenate(pair) for pair in zip(merged, others, strict=True))
         order, counts = np.argsort(period, kind="stable"), np.bincount(period, minlength=len(self.counts))
