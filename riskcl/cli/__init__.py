@@ -1,4 +1,4 @@
-"""The command line. Each module here that defines `command` is a subcommand.
+"""The command line. Each subcommand is the `command` of the module that has its name.
 
 They import what is slow inside their functions, so that `--help` answers at once.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import gc
 import importlib
-import pkgutil
 import sys
 from typing import Any, NoReturn
 
@@ -18,17 +17,34 @@ from riskcl.cli.output import settle_streams
 from riskcl.cli.signals import is_stopping, stop_on_signals
 from riskcl.errors import InputError, RunError
 
+_BY_PURPOSE = {
+    "Prepare a job": ("example", "check", "scenarios", "explain", "analytics"),
+    "Run it": ("run", "worker", "devices"),
+    "Read its results": ("show", "report", "export", "verify"),
+    "Find where the risk comes from": ("contributions", "tail", "classes", "sensitivities", "drill"),
+    "Explain capital and its sampling error": ("capital", "biting", "convergence", "intervals"),
+    "Compare books and days": ("whatif", "diff", "attribute"),
+    "Run over a history": ("backtest", "window"),
+}
+_NAMES = [name for names in _BY_PURPOSE.values() for name in names]
+
+
+def _command(name: str) -> click.Command:
+    return importlib.import_module(f"{__name__}.{name}").command
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [
-            module.name for module in pkgutil.iter_modules(__path__) if self.get_command(ctx, module.name)
-        ]
+        return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in {module.name for module in pkgutil.iter_modules(__path__)}:
-            return None
-        return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), "command", None)
+        return _command(cmd_name) if cmd_name in _NAMES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _NAMES))
+        for purpose, names in _BY_PURPOSE.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), _command(name).short_help or "") for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@click.command("analytics")
+@click.command("analytics", short_help="Print yields, durations and greeks, with no run.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option(
     "--output", type=click.Path(path_type=Path), help="A .csv, .parquet or .xlsx file, with every row."

@@ -17,7 +17,7 @@ from riskcl.cli.output import (
 _MOST_GROUPS = 200
 
 
-@click.command("attribute")
+@click.command("attribute", short_help="Explain why value and risk changed between two runs.")
 @click.argument("earlier", type=click.Path(path_type=Path))
 @click.argument("later", type=click.Path(path_type=Path))
 @click.option("--report", type=click.Path(path_type=Path), help="Also write one HTML page, with waterfalls.")

@@ -21,7 +21,7 @@ _COLUMNS = {
 }
 
 
-@click.command("backtest")
+@click.command("backtest", short_help="Test each date's VaR against the P&L that followed.")
 @click.argument("config", type=_FILE)
 @click.option("--start", required=True, metavar="DATE", help="The first date, such as 2024-01-02.")
 @click.option("--end", required=True, metavar="DATE", help="The last date.")

@@ -18,7 +18,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("biting")
+@click.command("biting", short_help="Find one scenario that loses the VaR.")
 @results_argument
 @confidence_option
 @group_option

@@ -22,7 +22,7 @@ _TITLES = {
 }
 
 
-@click.command("capital")
+@click.command("capital", short_help="Print standalone and allocated capital by module.")
 @results_argument
 @confidence_option
 @group_option

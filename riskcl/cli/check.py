@@ -10,7 +10,7 @@ from riskcl.cli.summary import coverage_lines
 from riskcl.errors import counted
 
 
-@click.command("check")
+@click.command("check", short_help="Check a job's inputs, and print its plan.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="The results file, in place of the config's.")
 @strict_option

@@ -14,7 +14,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("classes")
+@click.command("classes", short_help="Print VaR and shortfall by risk class.")
 @results_argument
 @group_option
 @device_option

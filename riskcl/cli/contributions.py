@@ -17,7 +17,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("contributions")
+@click.command("contributions", short_help="Split VaR, shortfall or CVA by instrument or group.")
 @results_argument
 @click.option("--by", multiple=True, metavar="NAME", help="instrument (the default), group, or labels.")
 @group_option

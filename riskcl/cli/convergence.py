@@ -17,7 +17,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("convergence")
+@click.command("convergence", short_help="Show how a VaR settles as scenarios are added.")
 @results_argument
 @confidence_option
 @group_option

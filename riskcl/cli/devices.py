@@ -8,7 +8,7 @@ from riskcl.cli.output import json_option, print_json
 from riskcl.errors import RunError
 
 
-@click.command("devices")
+@click.command("devices", short_help="List the OpenCL devices, and test each.")
 @json_option
 def command(as_json: bool) -> None:
     """List the OpenCL devices, with each one's self-test."""

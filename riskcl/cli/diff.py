@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _HALF_CENT = 0.005  # a smaller change is printed as zero
 
 
-@click.command("diff")
+@click.command("diff", short_help="List what changed between two runs.")
 @click.argument("before", type=click.Path(path_type=Path))
 @click.argument("after", type=click.Path(path_type=Path))
 @window_option

@@ -15,7 +15,7 @@ from riskcl.cli.output import (
 from riskcl.cli.paths import print_paths
 
 
-@click.command("drill")
+@click.command("drill", short_help="Print instruments' P&L in chosen scenarios.")
 @results_argument
 @click.option(
     "--scenario", "scenarios", multiple=True, metavar="LABEL", help="May be repeated. Default: all."

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 
-@click.command("example")
+@click.command("example", short_help="Write an example job, with its inputs.")
 @click.argument(
     "name",
     type=click.Choice(["demo", "bonds", "corporates", "curves", "options", "mixed", "insurer", "exposure"]),
@@ -13,10 +13,25 @@ import click
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 @click.option("--instruments", type=click.IntRange(1), help="Default: 200 for demo, else 20,000.")
 @click.option(
-    "--scenarios", type=click.IntRange(1), help="Default: 20,000 for demo and exposure, else 2,000,000."
+    "--scenarios",
+    type=click.IntRange(1),
+    help="Or paths. Default: 20,000 for demo and exposure, else 2,000,000.",
 )
 def command(name: str, folder: Path, instruments: int | None, scenarios: int | None) -> None:
-    """Write a runnable job: DIR/job.toml and its inputs."""
+    """Write a runnable job: DIR/job.toml and its inputs. Its trades and its market are invented.
+
+    \b
+    demo        Market risk of a small book of bonds, swaps and options
+    insurer     One-year capital, with defaults and extrapolated curves
+    exposure    Exposure and CVA of netting sets, along paths
+    mixed       Market risk of every family of products
+    bonds       Bonds on eight curves
+    corporates  Bonds of many issuers, each with its own spread curve
+    curves      Long lists of payments
+    options     European options
+
+    All but demo are sized for a GPU. On a CPU, make them smaller with the two options.
+    """
     from riskcl.examples.write import write_example
 
     click.echo(f"Wrote {write_example(name, folder, instruments, scenarios)}")

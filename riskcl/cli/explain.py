@@ -19,7 +19,7 @@ _QUOTES = ("spread", "conversion", "scenario_conversion", "strike_or_tenor", "le
 _FORMATS = {"time": ".6f", **dict.fromkeys(_FACTORS, ".10f"), **dict.fromkeys(_QUOTES, ".10g")}
 
 
-@click.command("explain")
+@click.command("explain", short_help="Show how one instrument is valued.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.argument("instrument", metavar="ID")
 @click.option("--scenario", metavar="LABEL_OR_NUMBER", help="Also show this scenario. Numbers count from 0.")

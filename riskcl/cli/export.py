@@ -7,7 +7,7 @@ import click
 from riskcl.cli.output import device_option, results_argument
 
 
-@click.command("export")
+@click.command("export", short_help="Write a run's figures as CSV, Parquet or xlsx.")
 @results_argument
 @click.option(
     "--output", type=click.Path(path_type=Path), required=True, help="A .csv, .parquet or .xlsx file."

@@ -14,7 +14,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("intervals")
+@click.command("intervals", short_help="Print each VaR's confidence interval.")
 @results_argument
 @level_option
 @json_option

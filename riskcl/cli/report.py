@@ -7,7 +7,7 @@ import click
 from riskcl.cli.output import device_option, results_argument
 
 
-@click.command("report")
+@click.command("report", short_help="Write a run's report, as one HTML page.")
 @results_argument
 @click.option(
     "--output", type=click.Path(path_type=Path), help="Default: the results' name, ending in .html."

@@ -9,7 +9,7 @@ from riskcl.cli.output import after_writing, json_option, strict_option
 from riskcl.cli.summary import print_summary
 
 
-@click.command("run")
+@click.command("run", short_help="Run a job, and print its summary.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="The results file, in place of the config's.")
 @click.option("--workers", type=click.IntRange(1), help="Local workers. Default: one for each GPU, else one.")

@@ -8,7 +8,7 @@ import click
 from riskcl.cli.output import json_option, print_json, print_table, print_warnings
 
 
-@click.command("scenarios")
+@click.command("scenarios", short_help="Write or describe a job's scenarios.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="A .h5, .csv or .parquet file.")
 @click.option(

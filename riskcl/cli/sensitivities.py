@@ -20,7 +20,7 @@ _QUOTES_TITLE = (
 )
 
 
-@click.command("sensitivities")
+@click.command("sensitivities", short_help="Print DV01, CS01, delta and vega by factor.")
 @results_argument
 @click.option("--by", multiple=True, metavar="NAME", help="group (the default), instrument, or labels.")
 @click.option("--quotes", is_flag=True, help="To the quotes that the curves were built from, not zero rates.")

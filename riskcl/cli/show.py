@@ -8,7 +8,7 @@ from riskcl.cli.output import json_option, results_argument
 from riskcl.cli.summary import print_summary
 
 
-@click.command("show")
+@click.command("show", short_help="Print a finished run's summary.")
 @results_argument
 @json_option
 def command(path: Path, as_json: bool) -> None:

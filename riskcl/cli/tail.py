@@ -14,7 +14,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("tail")
+@click.command("tail", short_help="List the worst scenarios, and what moved in them.")
 @results_argument
 @click.option("--confidence", type=float, help="Show the scenarios around this VaR. Default: the worst ones.")
 @click.option("--count", type=click.IntRange(1), default=11, show_default=True, help="Scenarios.")

@@ -15,7 +15,7 @@ from riskcl.cli.output import (
 from riskcl.errors import RunError, counted
 
 
-@click.command("verify")
+@click.command("verify", short_help="Check a results file, and price a sample again.")
 @results_argument
 @click.option(
     "--sample", type=click.IntRange(0), default=64, show_default=True, help="Scenarios to price again."

@@ -16,7 +16,7 @@ from riskcl.cli.output import (
 )
 
 
-@click.command("whatif")
+@click.command("whatif", short_help="Print the risk with trades added or removed.")
 @results_argument
 @click.option("--add", type=click.Path(path_type=Path), help="A portfolio table of new trades.")
 @click.option(

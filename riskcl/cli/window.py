@@ -11,7 +11,7 @@ from riskcl.errors import counted
 _MEASURES = {"var": "value_at_risk", "es": "expected_shortfall"}
 
 
-@click.command("window")
+@click.command("window", short_help="Find the history's worst window, for a stressed VaR.")
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--length", required=True, metavar="N|PERIOD", help="So many moves (250), or a period (1Y).")
 @click.option(

@@ -5,7 +5,7 @@ from contextlib import suppress
 import click
 
 
-@click.command("worker")
+@click.command("worker", short_help="Join a Dask cluster with this machine's devices.")
 @click.argument("address")
 @click.option("--device", default="auto", help="auto, gpu, cpu, or part of a device's name.")
 @click.option("--workers", type=click.IntRange(1, 64), help="Default: one for each GPU, else one.")
