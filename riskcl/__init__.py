@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from riskcl.engine import Engine
     from riskcl.results import Results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Engine", "InputError", "Results", "RunError", "backtest", "open_results", "run", "worst_windows"]
 
 # Imported on first use, so that `riskcl --help` and each worker start quickly.
