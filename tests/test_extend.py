@@ -19,7 +19,7 @@ from tests.jobs import RISKCL, SMALL_JOB, cli, write_job
 from tests.oracle import ACCURACY, ACT_365, Scenario, assert_matches, market_frame, ql_date, random_shocks
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
-PLUGINS = {name: text for text, name in re.findall(r"```python no-test\n(# (\S+\.py)\n.*?)```", PAGE, re.S)}
+PLUGINS = {name: text for text, name in re.findall(r"```python [^\n]*\n(# (\S+\.py)\n.*?)```", PAGE, re.S)}
 LEVELS = {
     **{"rate/EUR/1Y": 0.02, "rate/EUR/20Y": 0.03, "fx/EURUSD": 1.1},
     **{"spot/A": 100.0, "spot/B": 95.0, "vol/A": 0.2, "vol/B": 0.3, "dividend/A": 0.02},
