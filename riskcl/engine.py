@@ -38,7 +38,7 @@ from riskcl.market.factors import CURVE_KINDS, Factor, kind_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.limits import ShockSizes
 from riskcl.market.plausible.shocks import shock_warnings
-from riskcl.market.quotes import build_market
+from riskcl.market.quoting.quotes import build_market
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.outputs import NotFinite
 from riskcl.pricing.pricer import Priced, Pricer

@@ -19,7 +19,7 @@ from riskcl.errors import InputError
 from riskcl.io.results.model import Model
 from riskcl.market.dates import years_between
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, spellings
-from riskcl.market.moved_quotes import Bump, Quoted, merged
+from riskcl.market.quoting.moved_quotes import Bump, Quoted, merged
 from riskcl.market.shock_rules import ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal

@@ -13,11 +13,11 @@ from riskcl.config.table_file import HistoryFile, as_list
 from riskcl.errors import suggestion
 from riskcl.market.calendars import calendar_parts
 from riskcl.market.compounding import Compounding
-from riskcl.market.conventions import PIPS, Convention, QuoteKind, entry_for, keys_for
 from riskcl.market.dates import parse_period
 from riskcl.market.daycount import DAY_COUNTS
 from riskcl.market.extrapolation.long_end import Method
-from riskcl.market.isda_cds import DAYS_IN_YEAR
+from riskcl.market.quoting.conventions import PIPS, Convention, QuoteKind, entry_for, keys_for
+from riskcl.market.quoting.isda_cds import DAYS_IN_YEAR
 
 
 def _calendar(name: str) -> str:

@@ -15,10 +15,10 @@ from riskcl.config.root import Config
 from riskcl.config.scenarios import PathScenarios
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.scenarios.covariance import read_matrix
-from riskcl.market.conventions import key_for
 from riskcl.market.dates import days_between, parse_period
 from riskcl.market.factors import inverse_pair, kind_of, name_of, spellings
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import key_for
 from riskcl.paths.sources.base import YEAR
 from riskcl.paths.sources.calibration import Fit, fit_price, fit_rate
 from riskcl.paths.sources.drawn import DrawnPaths, leaders, market_currencies

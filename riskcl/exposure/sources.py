@@ -18,11 +18,11 @@ from riskcl.io.scenarios.path_files import DATE, PathRows, has_dates, open_path_
 from riskcl.io.scenarios.scenario_files import Contents
 from riskcl.job.factor_settings import check_factor_settings
 from riskcl.job.scenario_sources import as_stated
-from riskcl.market.conventions import key_for
 from riskcl.market.coverage import check_coverage, is_ignored
 from riskcl.market.dates import days_between
 from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import key_for
 from riskcl.paths.sources.base import Paths
 from riskcl.paths.sources.drawn import DrawnPaths
 from riskcl.paths.sources.given import GivenPaths

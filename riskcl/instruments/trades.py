@@ -19,7 +19,7 @@ from riskcl.instruments.terms.fixings import Fixings
 from riskcl.market.dates import years_between
 from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
-from riskcl.market.spot import carry_curves
+from riskcl.market.quoting.spot import carry_curves
 from riskcl.tabular.table import Problem, Table
 
 if TYPE_CHECKING:

@@ -19,9 +19,9 @@ from riskcl.config.scenarios import (
 )
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.scenarios.quantiles import read_quantiles
-from riskcl.market.conventions import check_keys, key_for
 from riskcl.market.factors import CURVE_KINDS, kind_of, name_of, spelt_alike
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import check_keys, key_for
 from riskcl.scenarios.margins import Margin, Quantiles
 from riskcl.scenarios.source import price_columns
 

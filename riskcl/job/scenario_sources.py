@@ -26,11 +26,11 @@ from riskcl.io.scenarios.covariance import (
 from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
 from riskcl.job.factor_settings import check_factor_settings, margins_of, without_added
 from riskcl.job.stress_sources import open_stresses
-from riskcl.market.conventions import entry_for
 from riskcl.market.coverage import is_ignored
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.history import History
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import entry_for
 from riskcl.scenarios.conversion import Statement
 from riskcl.scenarios.historical import estimated_covariance, historical_scenarios
 from riskcl.scenarios.monte_carlo import monte_carlo, repaired

@@ -20,11 +20,11 @@ from riskcl.config.scenarios import (
 )
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.io.market.histories import read_history
-from riskcl.market.conventions import check_keys, entry_for, key_for
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import kind_of, name_of
 from riskcl.market.market import Market
 from riskcl.market.plausible.stresses import bare_stress_advice, is_bare_stress_refused, stress_doubt
+from riskcl.market.quoting.conventions import check_keys, entry_for, key_for
 from riskcl.market.shock_rules import ShockRules
 from riskcl.scenarios.basel import basel_stresses, published_sizes
 from riskcl.scenarios.historical_stress import historical_stress

@@ -14,7 +14,6 @@ from riskcl.config.root import Config
 from riskcl.config.scenarios import FileScenarios, HistoricalScenarios, MonteCarloScenarios
 from riskcl.errors import Faults, InputError, listing
 from riskcl.io.scenarios.covariance import SCALED_ONCE
-from riskcl.market.conventions import key_for
 from riskcl.market.coverage import Coverage
 from riskcl.market.extrapolation.warnings import unused_warnings
 from riskcl.market.factors import Factor, kind_of, spellings
@@ -22,6 +21,7 @@ from riskcl.market.market import Market
 from riskcl.market.plausible.draws import deviation_warnings, mean_warnings
 from riskcl.market.plausible.limits import IN_WORDS, ShockSizes, units_entries
 from riskcl.market.plausible.shocks import floor_warnings, shift_warnings, shock_warnings
+from riskcl.market.quoting.conventions import key_for
 from riskcl.risk.measures import percent, tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource

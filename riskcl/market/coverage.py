@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from riskcl.errors import Faults, listing, suggestion
-from riskcl.market.conventions import keys_for
 from riskcl.market.factors import CREDIT, Factor, inverse_pair, is_relative, kind_of, name_of, spellings
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import keys_for
 from riskcl.market.shocks import ShockLayout
 
 Locate = Callable[[int], str]  # where the user named the column at a position, to begin a message

@@ -12,7 +12,7 @@ import numpy as np
 
 from riskcl.errors import suggestion
 from riskcl.market.dates import parse_period, period_years, tenor_date, years_between
-from riskcl.market.periods import ForwardPeriod
+from riskcl.market.quoting.periods import ForwardPeriod
 
 CURVE_KINDS = ("rate", "spread", "dividend", "inflation", "hazard")  # continuous rates; shocks are added
 RELATIVE_KINDS = ("spot", "fx", "vol")  # a shock of 0.1 is +10%

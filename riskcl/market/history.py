@@ -10,13 +10,13 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats, Mask
 from riskcl.errors import Faults, InputError, listing
-from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import BOOTSTRAPPED, Quotes
 from riskcl.market.dates import days_between
 from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
-from riskcl.market.spot import today_over_spot
+from riskcl.market.quoting.bootstrap import to_levels
+from riskcl.market.quoting.conventions import BOOTSTRAPPED, Quotes
+from riskcl.market.quoting.spot import today_over_spot
 
 Check = Callable[[np.datetime64, np.datetime64, Faults], None]
 

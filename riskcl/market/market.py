@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from riskcl.arrays import Floats
-from riskcl.market.conventions import Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
 from riskcl.market.factors import CURVE_KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.pillars import factor_text, month_times
+from riskcl.market.quoting.conventions import Quotes
 from riskcl.market.shock_rules import ShockRule, ShockRules
 
 

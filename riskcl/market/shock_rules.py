@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from riskcl.market.conventions import keys_for
 from riskcl.market.factors import is_relative, name_of
+from riskcl.market.quoting.conventions import keys_for
 
 
 class ShockRule(NamedTuple):

@@ -13,8 +13,8 @@ from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import CURVE_KINDS, Factor, is_relative, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.plausible.levels import largest_level
+from riskcl.market.quoting.spot import today_over_spot
 from riskcl.market.shock_rules import ShockRule
-from riskcl.market.spot import today_over_spot
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskcl.errors import Faults, InputError, listing
-from riskcl.market.conventions import key_for
 from riskcl.market.coverage import CoverageRules, is_ignored
 from riskcl.market.factors import spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
+from riskcl.market.quoting.conventions import key_for
 from riskcl.scenarios.historical import move_between
 from riskcl.scenarios.stresses import Stress
 from riskcl.scenarios.windows import Sampling

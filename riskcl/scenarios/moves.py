@@ -10,12 +10,12 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats, Ints, Mask
 from riskcl.errors import Faults, InputError, counted, listing
-from riskcl.market.conventions import check_keys, key_for
 from riskcl.market.dates import DAY, days_between
 from riskcl.market.factors import is_relative, name_of
 from riskcl.market.history import History
 from riskcl.market.market import Market
 from riskcl.market.plausible.histories import history_warnings, odd_zeros, zero_warnings
+from riskcl.market.quoting.conventions import check_keys, key_for
 from riskcl.scenarios.windows import (
     LONGEST_CLOSURE,
     Sampling,

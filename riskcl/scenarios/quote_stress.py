@@ -11,7 +11,7 @@ from riskcl.arrays import Floats
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor, spellings
 from riskcl.market.market import Market
-from riskcl.market.moved_quotes import Quoted, merged
+from riskcl.market.quoting.moved_quotes import Quoted, merged
 from riskcl.scenarios.stresses import Stress, in_rules_terms, is_pattern
 
 

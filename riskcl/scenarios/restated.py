@@ -18,9 +18,9 @@ from riskcl.market.market import Market
 from riskcl.market.plausible.levels import largest_level
 from riskcl.market.plausible.limits import units_remedy
 from riskcl.market.plausible.readings import tenor_warnings
+from riskcl.market.quoting.spot import carry_curves
 from riskcl.market.shocks import Loadings, ShockLayout
 from riskcl.market.signals import Signal
-from riskcl.market.spot import carry_curves
 from riskcl.scenarios.conversion import Conversion, Statement, base_levels, conversion_points
 from riskcl.scenarios.source import ScenarioSource
 

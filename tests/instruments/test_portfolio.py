@@ -9,7 +9,7 @@ from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio, term_columns
 from riskcl.instruments.product import COMMON_COLUMNS, products
 from riskcl.io.tables.reading import frame_table
-from riskcl.market.quotes import build_market
+from riskcl.market.quoting.quotes import build_market
 from tests.oracle import TODAY, market_frame
 
 LEVELS = {"rate/USD": 0.04, "spot/SPX": 5000, "vol/SPX": 0.2}

@@ -40,7 +40,7 @@ import sys, numpy as np, pandas as pd
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio
 from riskcl.io.tables.reading import frame_table
-from riskcl.market.quotes import build_market
+from riskcl.market.quoting.quotes import build_market
 table = lambda **cells: frame_table(pd.DataFrame([cells]), "table", Faults())
 market = build_market(table(factor="rate/USD", value=0.04), np.datetime64("2025-06-30"))
 bonds = table(id="B", type="bond", quantity=100, maturity="2030-01-15", coupon=0.04, price=99)

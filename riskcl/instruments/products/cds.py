@@ -20,7 +20,7 @@ from riskcl.instruments.stages import dates_before, seen_on
 from riskcl.instruments.terms.columns import Choice, Interest, Number, Text
 from riskcl.instruments.trades import Trades
 from riskcl.market.dates import DAY, days_between
-from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals, piece_ends
+from riskcl.market.quoting.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals, piece_ends
 
 _SCHEDULE = schedule_columns(4, "ACT/360")
 _DATE_TERMS = ("maturity", "frequency", "day_count", "start_date", "first_coupon_date", "calendar", "roll")

@@ -15,11 +15,11 @@ from riskcl.config.root import Config
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.market.ore import ore_columns
 from riskcl.io.tables.reading import read_table
-from riskcl.market.conventions import Convention, Quotes, check_settings
 from riskcl.market.factors import KINDS, Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.history import Check, History
-from riskcl.market.periods import futures_rates
 from riskcl.market.plausible.levels import are_sound, check_tenor, checked_quotes, is_curve_origin
+from riskcl.market.quoting.conventions import Convention, Quotes, check_settings
+from riskcl.market.quoting.periods import futures_rates
 from riskcl.tabular.names import find_name
 from riskcl.tabular.table import Table
 

@@ -14,12 +14,12 @@ from riskcl.config.root import Config
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.market.histories import read_history
 from riskcl.io.tables.reading import read_table
-from riskcl.market.conventions import Quotes, check_settings, key_for
 from riskcl.market.extrapolation.fit import Extrapolation, extrapolated
 from riskcl.market.factors import CURVE_KINDS, inverse_pair, kind_of, name_of, spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
-from riskcl.market.quotes import market_of, table_quotes
+from riskcl.market.quoting.conventions import Quotes, check_settings, key_for
+from riskcl.market.quoting.quotes import market_of, table_quotes
 
 
 def read_market(config: Config, faults: Faults) -> Market:

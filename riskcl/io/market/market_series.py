@@ -12,11 +12,11 @@ from riskcl.errors import Faults, InputError, listing
 from riskcl.io.market.histories import read_history
 from riskcl.io.market.market_files import settled_market
 from riskcl.io.tables.reading import read_table
-from riskcl.market.conventions import Quotes, key_for
 from riskcl.market.factors import spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
-from riskcl.market.quotes import table_quotes
+from riskcl.market.quoting.conventions import Quotes, key_for
+from riskcl.market.quoting.quotes import table_quotes
 from riskcl.scenarios.windows import LONGEST_CLOSURE, filled_on
 from riskcl.tabular.table import Table
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from riskcl.errors import InputError, counted, listing
-from riskcl.market.conventions import Convention
+from riskcl.market.quoting.conventions import Convention
 
 _YIELD_TENORS = "YieldCurves/Configuration/Tenors"
 _DISCOUNT_FACTORS = Convention(quotes="discount_factor", interpolation="log_linear")

@@ -17,12 +17,12 @@ from riskcl.book.legs import Book, Claims, Formulas, LegKind, Legs, Payments, Pr
 from riskcl.io.results.credit import read_credit, write_credit
 from riskcl.io.results.datasets import get, get_json, put, put_json
 from riskcl.kernels.draws import FurtherFactors, Generator, Margins
-from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve, LongEnd
 from riskcl.market.factors import Factor, parse_factor
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
+from riskcl.market.quoting.conventions import Convention, Quotes
 from riskcl.market.shock_rules import RuleEntry, ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal

@@ -10,7 +10,6 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
-from riskcl.market.conventions import Quotes
 from riskcl.market.curves import Curve
 from riskcl.market.dates import parse_period, period_years
 from riskcl.market.extrapolation.long_end import (
@@ -23,7 +22,8 @@ from riskcl.market.extrapolation.long_end import (
 )
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.market.quoted_trades import FREQUENCIES
+from riskcl.market.quoting.conventions import Quotes
+from riskcl.market.quoting.quoted_trades import FREQUENCIES
 
 _LEAST_ALPHA, _MOST_ALPHA = 0.05, 5.0
 _CONVERGED = 1e-4  # EIOPA's rule: the forward rate comes this close to the ultimate one

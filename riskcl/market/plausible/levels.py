@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskcl.arrays import Floats, Ints, Mask
-from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.factors import Factor, kind_of
-from riskcl.market.periods import futures_rates
 from riskcl.market.plausible.limits import (
     limits_of,
     pattern_of,
 )
+from riskcl.market.quoting.conventions import Convention, Quotes
+from riskcl.market.quoting.periods import futures_rates
 from riskcl.tabular.names import fits
 from riskcl.tabular.table import Table
 from riskcl.tabular.units import units_advice

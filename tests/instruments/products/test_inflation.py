@@ -9,7 +9,7 @@ from riskcl import InputError
 from riskcl.errors import Faults
 from riskcl.instruments.portfolio import Holdings, resolve_portfolio
 from riskcl.io.tables.reading import frame_table
-from riskcl.market.quotes import build_market
+from riskcl.market.quoting.quotes import build_market
 from tests.oracle import (
     ACCURACY,
     ACT_365,

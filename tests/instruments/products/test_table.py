@@ -9,7 +9,7 @@ from riskcl.instruments.portfolio import Holdings, resolve_portfolio
 from riskcl.io.tables.reading import frame_table
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.market.coverage import layout_of
-from riskcl.market.quotes import build_market
+from riskcl.market.quoting.quotes import build_market
 from riskcl.pricing.pricer import Pricer
 from tests.oracle import ACCURACY, TODAY, assert_matches, engine_of, market_frame, random_shocks
 

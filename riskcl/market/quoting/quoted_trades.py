@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from riskcl.arrays import Dates, Floats, Ints
 from riskcl.market.calendars import business_calendar
-from riskcl.market.conventions import Convention
 from riskcl.market.dates import (
     DAY,
     add_months,
@@ -23,8 +22,9 @@ from riskcl.market.dates import (
     years_between,
 )
 from riskcl.market.daycount import CANADIAN, DAY_COUNTS, ICMA, canadian_fractions, year_fractions
-from riskcl.market.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals
-from riskcl.market.periods import ForwardPeriod
+from riskcl.market.quoting.conventions import Convention
+from riskcl.market.quoting.isda_cds import CASH_SETTLEMENT_DAYS, DAYS_IN_YEAR, Premiums, integrals
+from riskcl.market.quoting.periods import ForwardPeriod
 
 FREQUENCIES = {"par_yield": 2, "swap": 1, "cds": 4}
 _DAY_COUNTS = {"deposit": "ACT/360", "par_yield": ICMA, "swap": "ACT/360", "cds": "ACT/360"}

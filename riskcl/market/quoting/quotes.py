@@ -12,8 +12,6 @@ import numpy as np
 
 from riskcl.arrays import Floats
 from riskcl.errors import Faults
-from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import BOOTSTRAPPED, CDS_QUOTES, Convention, Conventions, Quotes
 from riskcl.market.curves import Curve, Surface
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor
 from riskcl.market.market import Market
@@ -25,7 +23,9 @@ from riskcl.market.plausible.levels import (
     is_curve_origin,
     odd_zero_quotes,
 )
-from riskcl.market.spot import carry_curves, today_over_spot
+from riskcl.market.quoting.bootstrap import to_levels
+from riskcl.market.quoting.conventions import BOOTSTRAPPED, CDS_QUOTES, Convention, Conventions, Quotes
+from riskcl.market.quoting.spot import carry_curves, today_over_spot
 from riskcl.tabular.table import Table
 
 _STAND_IN = 0.01  # for a bad value: its name is kept, lest more faults follow

@@ -11,15 +11,15 @@ import numpy as np
 from riskcl.arrays import Floats
 from riskcl.errors import Faults, suggestion
 from riskcl.market.compounding import from_discount_factors, to_continuous
-from riskcl.market.conventions import BOOTSTRAPPED, CDS_QUOTES, Quotes
 from riskcl.market.curves import Curve
 from riskcl.market.factors import spellings
-from riskcl.market.forward_points import implied_curve
-from riskcl.market.isda_cds import piece_ends
 from riskcl.market.market import Market
 from riskcl.market.pillars import dates_of
-from riskcl.market.quoted_trades import Terms, quoted_trade, standard_cds
-from riskcl.market.spot import carry_curves
+from riskcl.market.quoting.conventions import BOOTSTRAPPED, CDS_QUOTES, Quotes
+from riskcl.market.quoting.forward_points import implied_curve
+from riskcl.market.quoting.isda_cds import piece_ends
+from riskcl.market.quoting.quoted_trades import Terms, quoted_trade, standard_cds
+from riskcl.market.quoting.spot import carry_curves
 
 _DATES_AT_ONCE = 512  # so that a block's terms stay in the cache
 _MOST_STEPS = 60

@@ -15,15 +15,15 @@ import numpy as np
 
 from riskcl.arrays import Array, Floats
 from riskcl.errors import Faults, InputError
-from riskcl.market.bootstrap import to_levels
-from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.curves import Curve
 from riskcl.market.extrapolation.fit import as_method_reads
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import CURVE_KINDS, Factor, kind_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.pillars import factor_text
-from riskcl.market.spot import carry_curves, today_over_spot
+from riskcl.market.quoting.bootstrap import to_levels
+from riskcl.market.quoting.conventions import Convention, Quotes
+from riskcl.market.quoting.spot import carry_curves, today_over_spot
 
 FactorShocks = dict[Factor, float]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from riskcl.arrays import Dates, Floats
 from riskcl.market.calendars import business_calendar
-from riskcl.market.conventions import Convention, Quotes
 from riskcl.market.curves import Curve
 from riskcl.market.dates import add_months, month_number, on_day, years_between
 from riskcl.market.pillars import dates_of
+from riskcl.market.quoting.conventions import Convention, Quotes
 
 
 def implied_curve(
