@@ -26,12 +26,12 @@ from riskcl.market.market import Market
 from riskcl.market.plausible.stresses import bare_stress_advice, is_bare_stress_refused, stress_doubt
 from riskcl.market.quoting.conventions import check_keys, entry_for, key_for
 from riskcl.market.shock_rules import ShockRules
-from riskcl.scenarios.basel import basel_stresses, published_sizes
-from riskcl.scenarios.historical_stress import historical_stress
-from riskcl.scenarios.quote_stress import quote_moves, with_quote_moves
-from riskcl.scenarios.solvency import CHANGE_OF_CALIBRATION, solvency_stresses, stresses_of_2027
 from riskcl.scenarios.source import ScenarioSource
-from riskcl.scenarios.stresses import Stress, as_final, in_rules_terms, named_stress, stress_scenarios
+from riskcl.scenarios.stress.basel import basel_stresses, published_sizes
+from riskcl.scenarios.stress.historical import historical_stress
+from riskcl.scenarios.stress.named import Stress, as_final, in_rules_terms, named_stress, stress_scenarios
+from riskcl.scenarios.stress.quotes import quote_moves, with_quote_moves
+from riskcl.scenarios.stress.solvency import CHANGE_OF_CALIBRATION, solvency_stresses, stresses_of_2027
 from riskcl.scenarios.windows import Sampling
 
 

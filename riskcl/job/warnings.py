@@ -25,7 +25,7 @@ from riskcl.market.quoting.conventions import key_for
 from riskcl.risk.measures import percent, tail_mass
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
-from riskcl.scenarios.stresses import Stresses
+from riskcl.scenarios.stress.named import Stresses
 from riskcl.tabular.names import fits
 
 _BLOCK_CELLS = 1 << 20

@@ -13,7 +13,7 @@ from riskcl.market.history import History
 from riskcl.market.market import Market
 from riskcl.market.quoting.conventions import key_for
 from riskcl.scenarios.historical import move_between
-from riskcl.scenarios.stresses import Stress
+from riskcl.scenarios.stress.named import Stress
 from riskcl.scenarios.windows import Sampling
 
 

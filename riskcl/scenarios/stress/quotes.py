@@ -12,7 +12,7 @@ from riskcl.errors import Faults, listing, suggestion
 from riskcl.market.factors import Factor, inverse_pair, kind_of, name_of, parse_factor, spellings
 from riskcl.market.market import Market
 from riskcl.market.quoting.moved_quotes import Quoted, merged
-from riskcl.scenarios.stresses import Stress, in_rules_terms, is_pattern
+from riskcl.scenarios.stress.named import Stress, in_rules_terms, is_pattern
 
 
 def _quoted_names(text: str, quoted: Quoted) -> list[str]:

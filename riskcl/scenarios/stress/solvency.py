@@ -12,7 +12,7 @@ from riskcl.market.compounding import from_continuous, to_continuous
 from riskcl.market.extrapolation.long_end import ExtrapolatedCurve
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.scenarios.stresses import Stress, nameable
+from riskcl.scenarios.stress.named import Stress, nameable
 
 # Relative changes of annually compounded rates, in percent, by maturity in years.
 _YEARS = [*range(1, 21), 90]

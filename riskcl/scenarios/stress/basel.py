@@ -8,7 +8,7 @@ import numpy as np
 
 from riskcl.market.factors import Factor
 from riskcl.market.market import Market
-from riskcl.scenarios.stresses import Stress
+from riskcl.scenarios.stress.named import Stress
 
 Sizes = tuple[float, float, float]  # parallel, short and long
 
