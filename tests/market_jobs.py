@@ -11,7 +11,7 @@ from riskcl.config.root import load_config
 from riskcl.errors import Faults
 from riskcl.io.market.market_files import read_market
 from riskcl.job.loading import load_job
-from riskcl.job.scenario_sources import open_scenarios
+from riskcl.job.scenarios.sources import open_scenarios
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.market.coverage import check_coverage
 from riskcl.pricing.pricer import Pricer

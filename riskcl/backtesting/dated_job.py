@@ -17,9 +17,9 @@ from riskcl.config.scenarios import HistoryWindow
 from riskcl.errors import Faults, InputError, listing
 from riskcl.instruments.contracts import Contracts
 from riskcl.io.market.market_series import MarketSeries
-from riskcl.job.credit import moving_with
 from riskcl.job.loading import coverage_of
-from riskcl.job.scenario_sources import open_scenarios
+from riskcl.job.scenarios.credit import moving_with
+from riskcl.job.scenarios.sources import open_scenarios
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.draws import numbered
 from riskcl.market.coverage import is_ignored, layout_of

@@ -23,8 +23,8 @@ def command(config: Path, output: Path | None, describe: bool, as_json: bool) ->
     from riskcl.errors import Faults, InputError, counted
     from riskcl.exposure.levels import write_paths
     from riskcl.exposure.sources import is_on_paths
-    from riskcl.job.scenario_description import TAIL, describe_scenarios
-    from riskcl.job.scenario_export import write_scenarios
+    from riskcl.job.scenarios.description import TAIL, describe_scenarios
+    from riskcl.job.scenarios.export import write_scenarios
 
     loaded, doubts = load_config(config), Faults()
     answer: dict[str, Any] = {}

@@ -16,7 +16,7 @@ from riskcl.exposure.sources import read_paths
 from riskcl.instruments.observables import SignalTable
 from riskcl.io.scenarios.path_files import DATE, DEFLATOR
 from riskcl.io.scenarios.scenario_writer import ScenarioTable, write_scenario_file
-from riskcl.job.scenario_export import check_output
+from riskcl.job.scenarios.export import check_output
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.description import Device
 from riskcl.kernels.paths import SUM

@@ -16,8 +16,8 @@ from riskcl.errors import Faults, listing
 from riskcl.instruments.portfolio import Portfolio
 from riskcl.io.scenarios.path_files import DATE, PathRows, has_dates, open_path_file
 from riskcl.io.scenarios.scenario_files import Contents
-from riskcl.job.factor_settings import check_factor_settings
-from riskcl.job.scenario_sources import as_stated
+from riskcl.job.scenarios.factor_settings import check_factor_settings
+from riskcl.job.scenarios.sources import as_stated
 from riskcl.market.coverage import check_coverage, is_ignored
 from riskcl.market.dates import days_between
 from riskcl.market.factors import kind_of

@@ -18,10 +18,10 @@ from riskcl.config.section import Section, paths_in
 from riskcl.errors import Faults, InputError, listing
 from riskcl.instruments.portfolio import Holdings, Portfolio, resolve_portfolio
 from riskcl.io.market.market_files import read_market
-from riskcl.job.credit import load_credit, moving_with
 from riskcl.job.holdings import read_holdings
-from riskcl.job.scenario_sources import open_scenarios
-from riskcl.job.warnings import scenario_warnings, thin_tails
+from riskcl.job.scenarios.credit import load_credit, moving_with
+from riskcl.job.scenarios.sources import open_scenarios
+from riskcl.job.scenarios.warnings import scenario_warnings, thin_tails
 from riskcl.limits import require_within_limits
 from riskcl.market.coverage import Coverage, check_coverage
 from riskcl.market.market import Market

@@ -19,7 +19,7 @@ from riskcl.io.hashes import file_hash
 from riskcl.io.tables.reading import read_table
 from riskcl.job.holdings import read_terms
 from riskcl.job.plugins import load_plugins
-from riskcl.job.scenario_sources import open_scenarios
+from riskcl.job.scenarios.sources import open_scenarios
 from riskcl.job.securities import Masters
 from riskcl.market.market import Market
 from riskcl.scenarios.source import ScenarioSource

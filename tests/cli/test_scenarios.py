@@ -10,9 +10,9 @@ import riskcl
 from riskcl.cli import riskcl as cli
 from riskcl.cli import riskcl as command_line
 from riskcl.config.root import load_config
-from riskcl.job import scenario_export
 from riskcl.job.check import check_job
 from riskcl.job.loading import load_job
+from riskcl.job.scenarios import export
 from tests.jobs import write_job
 
 FILES = {
@@ -51,7 +51,7 @@ def source_of(config):
 
 
 def test_a_run_on_the_written_draws_gives_the_same_bits(job, tmp_path, monkeypatch):
-    monkeypatch.setattr(scenario_export, "_BLOCK_CELLS", 900)
+    monkeypatch.setattr(export, "_BLOCK_CELLS", 900)
     for suffix in SUFFIXES:
         result = write_scenarios(job(DRAWN), tmp_path / f"s{suffix}")
         assert "Wrote 1,001 scenarios of 2 factors" in result.output
@@ -97,7 +97,7 @@ def test_a_bad_output_is_refused(job, tmp_path, output, words):
 
 def test_a_fault_in_mid_stream_leaves_the_earlier_file(job, tmp_path, monkeypatch):
     monkeypatch.setattr("riskcl.io.scenarios.scenario_files.LARGE_BYTES", 0)
-    monkeypatch.setattr(scenario_export, "_BLOCK_CELLS", 2)
+    monkeypatch.setattr(export, "_BLOCK_CELLS", 2)
     with h5py.File(tmp_path / "bad.h5", "w") as file:
         file["factor"], file["shock"] = ["rate/USD", "spot/SPX"], [[0.0, 0.0], [0.0, np.nan]]
     config, output = job('file = "bad.h5"'), tmp_path / "s.parquet"

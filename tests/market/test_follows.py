@@ -6,7 +6,7 @@ import pytest
 
 import riskcl
 from riskcl.config.root import load_config
-from riskcl.job.scenario_export import write_scenarios
+from riskcl.job.scenarios.export import write_scenarios
 from riskcl.market.factors import parse_factor
 from riskcl.market.pillars import factor_text
 from tests.market_jobs import TODAY, load, pnl_of, quotes_csv, refusal, shocks_of, write_config

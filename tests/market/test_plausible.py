@@ -7,8 +7,8 @@ import pytest
 
 import riskcl
 from riskcl import InputError
-from riskcl.job import warnings as job_warnings
 from riskcl.job.check import check_job
+from riskcl.job.scenarios import warnings as job_warnings
 from tests.jobs import cli
 from tests.market_jobs import job_of, quotes_csv, shocks_of, write_config
 from tests.plausible_jobs import FROM_FILE, HISTORICAL, LEVELS, MARKET, MEDIAN, NORMALS, advice, daily, job

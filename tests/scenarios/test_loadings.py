@@ -11,7 +11,7 @@ from riskcl.examples.write import write_example
 from riskcl.io.results.reader import ResultsFile
 from riskcl.job.check import check_job
 from riskcl.job.loading import load_job
-from riskcl.job.scenario_export import write_scenarios
+from riskcl.job.scenarios.export import write_scenarios
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, drawn

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from scipy import stats
 
 from riskcl.cli import riskcl as cli
-from riskcl.job import scenario_description, scenario_export
+from riskcl.job.scenarios import description, export
 from riskcl.kernels.device.choice import choose_devices
 from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import draw_with_copula
@@ -159,9 +159,9 @@ def test_margins_in_percent_get_a_warning(tmp_path):
 
 
 def test_describe(tmp_path, monkeypatch):
-    monkeypatch.setattr(scenario_export, "_BLOCK_CELLS", 6000)
-    monkeypatch.setattr(scenario_description, "_LEAST_ROOM", 300)
-    monkeypatch.setattr(scenario_description, "_HELD_CELLS", 1500)
+    monkeypatch.setattr(export, "_BLOCK_CELLS", 6000)
+    monkeypatch.setattr(description, "_LEAST_ROOM", 300)
+    monkeypatch.setattr(description, "_HELD_CELLS", 1500)
     shocks = sample(tmp_path, LOADED + MARGINS, 5001).to_numpy(float, copy=True)
     arguments = ["scenarios", str(tmp_path / "job.toml"), "--describe"]
     assert "student_t(2.5)" in CliRunner().invoke(cli, arguments).output

@@ -7,7 +7,7 @@ import pytest
 import riskcl
 from riskcl.config.root import load_config
 from riskcl.explain import explain
-from riskcl.job.scenario_export import write_scenarios
+from riskcl.job.scenarios.export import write_scenarios
 from tests.market_jobs import job_of, load, pnl_of, quotes_csv, refusal, shocks_of, write_config
 from tests.scenarios.test_loadings import square
 

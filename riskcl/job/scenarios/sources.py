@@ -24,8 +24,8 @@ from riskcl.io.scenarios.covariance import (
     read_overrides,
 )
 from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
-from riskcl.job.factor_settings import check_factor_settings, margins_of, without_added
-from riskcl.job.stress_sources import open_stresses
+from riskcl.job.scenarios.factor_settings import check_factor_settings, margins_of, without_added
+from riskcl.job.scenarios.stresses import open_stresses
 from riskcl.market.coverage import is_ignored
 from riskcl.market.factors import CURVE_KINDS, kind_of
 from riskcl.market.history import History

@@ -12,7 +12,7 @@ from riskcl.arrays import Array, Floats, in_threads
 from riskcl.config.root import Config
 from riskcl.errors import Faults
 from riskcl.job.loading import Job, load_job
-from riskcl.job.scenario_export import shock_blocks, used_columns
+from riskcl.job.scenarios.export import shock_blocks, used_columns
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 
 TAIL = 0.005  # the probability beyond each of the two quantiles

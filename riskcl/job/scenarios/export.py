@@ -13,8 +13,8 @@ from riskcl.arrays import Array
 from riskcl.config.root import Config
 from riskcl.errors import Faults, InputError
 from riskcl.io.scenarios.scenario_writer import WRITERS, ScenarioTable, write_scenario_file
-from riskcl.job.credit import replay_warning
 from riskcl.job.loading import Job, load_job
+from riskcl.job.scenarios.credit import replay_warning
 from riskcl.kernels.draws import Draws, drawn
 
 _BLOCK_CELLS = 1 << 22

@@ -1,0 +1,1 @@
+"""A job's scenarios: made from its config, judged, described and written."""
