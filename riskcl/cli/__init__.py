@@ -17,34 +17,37 @@ from riskcl.cli.output import settle_streams
 from riskcl.cli.signals import is_stopping, stop_on_signals
 from riskcl.errors import InputError, RunError
 
+# Each heading of the help, with the folder of its commands and their names.
 _BY_PURPOSE = {
-    "Prepare a job": ("example", "check", "scenarios", "explain", "analytics"),
-    "Run it": ("run", "worker", "devices"),
-    "Read its results": ("show", "report", "export", "verify"),
-    "Find where the risk comes from": ("contributions", "tail", "classes", "sensitivities", "drill"),
-    "Explain capital and its sampling error": ("capital", "biting", "convergence", "intervals"),
-    "Compare books and days": ("whatif", "diff", "attribute"),
-    "Run over a history": ("backtest", "window"),
+    "Prepare a job": ("jobs", "example check scenarios explain analytics"),
+    "Run it": ("jobs", "run worker devices"),
+    "Run it over a history": ("jobs", "backtest window"),
+    "Read its results": ("results", "show report export verify"),
+    "Compare books and days": ("results", "whatif diff attribute"),
+    "Find where the risk comes from": ("risk", "contributions tail classes sensitivities drill"),
+    "Explain capital and its sampling error": ("risk", "capital biting convergence intervals"),
 }
-_NAMES = [name for names in _BY_PURPOSE.values() for name in names]
+_FOLDERS = {name: folder for folder, names in _BY_PURPOSE.values() for name in names.split()}
 
 
 def _command(name: str) -> click.Command:
-    return importlib.import_module(f"{__name__}.{name}").command
+    return importlib.import_module(f"{__name__}.{_FOLDERS[name]}.{name}").command
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return _NAMES
+        return list(_FOLDERS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _command(cmd_name) if cmd_name in _NAMES else None
+        return _command(cmd_name) if cmd_name in _FOLDERS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _NAMES))
-        for purpose, names in _BY_PURPOSE.items():
+        width = max(map(len, _FOLDERS))
+        for purpose, (_, names) in _BY_PURPOSE.items():
             with formatter.section(purpose):
-                formatter.write_dl([(name.ljust(width), _command(name).short_help or "") for name in names])
+                formatter.write_dl(
+                    [(name.ljust(width), _command(name).short_help or "") for name in names.split()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

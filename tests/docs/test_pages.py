@@ -42,7 +42,7 @@ def test_commands_that_are_only_mentioned_exist_with_their_options(page):
 
 def test_the_help_gives_every_command_one_whole_line():
     text = CliRunner().invoke(cli.riskcl, ["--help"]).output
-    modules = [path for path in (ROOT / "riskcl/cli").glob("*.py") if "@click.command" in path.read_text()]
+    modules = [path for path in (ROOT / "riskcl/cli").rglob("*.py") if "@click.command" in path.read_text()]
     assert sorted(re.findall(r"(?m)^  ([a-z]+)  +[A-Z].*\w\.$", text)) == sorted(
         path.stem for path in modules
     )

@@ -1,0 +1,1 @@
+"""Commands that read a job's config, or set up its run."""
