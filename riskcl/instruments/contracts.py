@@ -74,25 +74,19 @@ class Batch:
             terms[name][place] = solved
         return replace(self, terms=terms)
 
-    def add_legs(self, resolution: Resolution) -> None:
-        """The third step, for any date and market."""
+    def add_legs(self, resolution: Resolution, path_dates: Dates | None = None) -> None:
+        """The third step, for any date and market, or for paths that are valued on `path_dates`."""
         product = self._dated()
         if product is None:
             self._add_user_legs(resolution)
             return
         trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
-        if len(trades):
+        if not len(trades):
+            return
+        if path_dates is None:
             product.add_legs(trades if product.ages else _standing_still(trades), *flows)
-
-    def add_path_legs(self, resolution: Resolution, dates: Dates) -> None:
-        """Likewise, for paths that are valued on these dates."""
-        product = self._dated()
-        if product is None:
-            self._add_user_legs(resolution)
-            return
-        trades, flows = self._alive(product, resolution, np.ones(len(self.instrument), bool))
-        if len(trades):
-            product.add_path_legs(trades, dates, *flows)
+        else:
+            product.add_path_legs(trades, path_dates, *flows)
 
     def analytics(
         self, resolution: Resolution, rule: YieldRule
@@ -257,7 +251,7 @@ class Contracts:
         stages.append(Stage(resolution, np.arange(count), np.zeros(count, int), np.full(count, FOR_EVER)))
         with np.errstate(all="ignore"):
             for batch in self.batches:
-                batch.add_path_legs(resolution, dates)
+                batch.add_legs(resolution, dates)
         if resolution.problems:
             raise InputError("\n".join(resolution.problems))
         return stages
