@@ -17,6 +17,7 @@ from riskcl.arrays import Floats, Ints
 from riskcl.book.legs import Book, Payments
 from riskcl.errors import InputError, RunError, listing
 from riskcl.io.results.datasets import Damaged
+from riskcl.io.results.reader import ResultsFile
 from riskcl.kernels.device.description import DTYPES
 from riskcl.market.factors import Factor, is_relative, kind_of
 from riskcl.risk.tails import STORED_LEVEL, Measures, Ranking
@@ -41,11 +42,16 @@ class Verification:
         return not self.problems
 
 
-def verify(run: Run, sample: int, seed: int | None) -> Verification:
+def verify_checksums(file: ResultsFile, sample: int, seed: int | None) -> Verification:
+    """The first step for any kind of run. It also checks the options, and chooses a seed if none is given."""
     check_count("sample", sample, 0)
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
     check_count("seed", seed, 0)
-    outcome = Verification(seed, list(run.file.damage()))
+    return Verification(seed, list(file.damage()))
+
+
+def verify(run: Run, sample: int, seed: int | None) -> Verification:
+    outcome = verify_checksums(run.file, sample, seed)
     if outcome.problems:
         return outcome  # a damaged model is not fit to run
     try:

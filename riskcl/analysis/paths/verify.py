@@ -9,8 +9,7 @@ import numpy as np
 
 from riskcl.analysis.paths.run import PathRun
 from riskcl.analysis.paths.tables import stored
-from riskcl.analysis.selection import check_count
-from riskcl.analysis.verify import ACCURACY, Verification
+from riskcl.analysis.verify import ACCURACY, Verification, verify_checksums
 from riskcl.arrays import Floats
 from riskcl.errors import InputError, listing
 from riskcl.exposure.outcome import row_axis
@@ -30,10 +29,7 @@ _TURNED = (20, 400)
 
 
 def verify(run: PathRun, sample: int, seed: int | None) -> Verification:
-    check_count("sample", sample, 0)
-    seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-    check_count("seed", seed, 0)
-    outcome = Verification(seed, list(run.file.damage()))
+    outcome = verify_checksums(run.file, sample, seed)
     if outcome.problems:
         return outcome  # a damaged model is not fit to run
     outcome.problems += _wrong_adjustments(run)
@@ -50,7 +46,7 @@ def verify(run: PathRun, sample: int, seed: int | None) -> Verification:
             f"{run.device.name} has no float64, so the sample was priced in single precision"
         )
     problem = replace(problem, book=replace(problem.book, settings=Settings(run.device.widest)))
-    for tile in _sample(run, problem, sample, np.random.default_rng(seed)):
+    for tile in _sample(run, problem, sample, np.random.default_rng(outcome.seed)):
         _compare(run, problem, run.priced([tile], problem)[0], outcome)
     return outcome
 
