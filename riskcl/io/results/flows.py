@@ -1,7 +1,7 @@
 """A run's terms and dated flows in its results file, so that its book can be valued on another date.
 
 A book has a thousand small arrays, so they lie end to end in one dataset, and a JSON tree says where.
-A large array has a dataset of its own, which spares copying it.
+A large array has a dataset of its own, which spares copying it, or shares one that holds the same bytes.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from riskcl.instruments.contracts import Batch, Contracts
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.schedule import Cycle, Schedule
 from riskcl.instruments.terms.fixings import Fixings
-from riskcl.io.results.datasets import get, get_json, put, put_json
+from riskcl.io.results.datasets import CHECKSUM, content_checksum, get, get_json, put, put_json
 from riskcl.market.calendars import Calendars
 
 _CLASSES = {each.__name__: each for each in (Contracts, Batch, Schedule, Cycle, Calendars, Rows, Fixings)}
@@ -71,7 +71,7 @@ class _Packed:
         numbers = numbers.astype(dtype, copy=False)
         if numbers.nbytes >= _LARGE:
             self.large.append(numbers)
-            return [len(self.large) - 1]
+            return [len(self.large) - 1, None, dtype]
         self.parts.append(numbers.view(np.uint8))
         self.size += len(self.parts[-1])
         return [self.size - len(self.parts[-1]), self.size, dtype]
@@ -81,8 +81,14 @@ def write_flows(file: h5py.File, contracts: Contracts) -> None:
     packed = _Packed(contracts)
     put_json(file, "model/flows/description", packed.tree)
     put(file, "model/flows/arrays", np.concatenate(packed.parts))
+    # The times of listed cash flows are often the very times of their legs.
+    stored = (each for legs in file.get("model/legs", {}).values() for each in legs.values())
+    written = {(each.nbytes, each.attrs[CHECKSUM]): each.name for each in stored} if packed.large else {}
     for number, array in enumerate(packed.large):
-        put(file, f"model/flows/large/{number}", array)
+        if same := written.get((array.nbytes, content_checksum(array))):
+            file[f"model/flows/large/{number}"] = h5py.SoftLink(same)
+        else:
+            put(file, f"model/flows/large/{number}", array)
 
 
 def read_flows(file: h5py.File) -> Contracts | None:
@@ -91,8 +97,8 @@ def read_flows(file: h5py.File) -> Contracts | None:
         return None
     stored = get(file, "model/flows/arrays")
 
-    def numbers(start: int, stop: int = 0, dtype: str = "") -> Array:
-        return stored[start:stop].view(dtype) if dtype else get(file, f"model/flows/large/{start}")
+    def numbers(start: int, stop: int | None, dtype: str) -> Array:
+        return (get(file, f"model/flows/large/{start}") if stop is None else stored[start:stop]).view(dtype)
 
     def value(node: Any) -> Any:
         if not isinstance(node, dict):
