@@ -46,7 +46,7 @@ class PathPricer:
             programs.append(sheet.parts[len(programs)]())
         runtime, dtype, keeping = runtime_of(self.device), np.dtype(DTYPES[precision]), sheet.keeping
         length = _block_length(
-            runtime, len(chosen), max(sheet.cells, *(at.rows for at in programs)) * dtype.itemsize
+            runtime, len(chosen), max(sheet.cells, *(at.most_rows for at in programs)) * dtype.itemsize
         )
         self.seconds["prepare"] += time.perf_counter() - started
 

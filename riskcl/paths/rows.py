@@ -30,6 +30,11 @@ class Program:
     def bytes(self) -> int:
         return sum(launch.bytes for launch in self.launches)
 
+    @property
+    def most_rows(self) -> int:
+        """In any one buffer."""
+        return max(self.rows, self.states.working_rows if isinstance(self.states, Bridge) else 0)
+
 
 @dataclass(frozen=True)
 class RowNumbers:

@@ -102,8 +102,8 @@ static void figures_at(global const vreal *cells, const int pitch, const int at,
     figure[0] = ours, figure[1] = ours * deflator, figure[2] = theirs * deflator;
 }
 
-#define KEPT_ARGUMENTS \
-    const int room, global real *restrict all_kept, global int *restrict counts, global real *restrict floors
+// Work-items share these, so they are not `restrict`, which would let a compiler move a read past a barrier.
+#define KEPT_ARGUMENTS const int room, global real *all_kept, global int *counts, global real *floors
 
 // series[i]: its first member (x), its count of members (y), its deflator's cell (z) or -1, and its kind (w).
 // The first `ranked_count` have quantiles. `moments` gets each figure's value on the block's first path, and
