@@ -1,6 +1,7 @@
 """Each trade's value on paths from a file, against QuantLib on each path and date."""
 
 from bisect import bisect_right
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from tests.instruments import rates_oracle as rates
 from tests.instruments.products import test_barrier_option as barriers
 from tests.instruments.products import test_callable as callables
 from tests.instruments.products import test_cds as cds
-from tests.oracle import ACCURACY, ql_date, random_shocks
+from tests.instruments.products import test_inflation as inflation
+from tests.oracle import ACCURACY, engine_of, ql_date, random_shocks
 
 DATES = ["2025-09-15", "2025-11-10", "2026-03-14", "2027-02-10"]  # the third is a Saturday
 
@@ -174,15 +176,17 @@ def test_bonds_swaps_caps_and_swaptions(assert_values, precision):
     assert (results.value[-6:, -1] == 0).any() and (results.value[-6:, -1] < 0).any()
 
 
-def test_forwards_and_options_on_prices(assert_values):
+def test_forwards_and_options_on_prices(assert_values, precision):
     random, trades = np.random.default_rng(1), options.random_options("option", 10, 1)
     for trade in options.random_options("barrier_option", 24, 2):
         kind, spot = random.choice(list(barriers.KINDS)).item(), options.SPOTS[trade["underlying"]]
         level = spot * random.uniform(1.002, 1.2) ** (-1 if kind.startswith("down") else 1)
         trades.append(trade | {"barrier_type": kind, "barrier": level, "rebate": 0.01 * spot})
     trades += [
-        each | {"payoff": "cash", "payout": 1.0, "exercise": "european"}
-        for each in options.random_options("digital_option", 6, 3)
+        each
+        | ({"payoff": "cash", "payout": 1.0} if at % 2 else {"payoff": "asset"})
+        | {"exercise": "european"}
+        for at, each in enumerate(options.random_options("digital_option", 8, 3))
     ]
     trades = options.book(*on_usual_curves([*trades, *options.random_trades("forward", 8, 4, "maturity")]))
     returned = set()
@@ -216,7 +220,7 @@ def test_forwards_and_options_on_prices(assert_values):
         options.LEVELS,
         options.FACTORS,
         lambda later: [value(each, later) for each in trades],
-        "single",
+        precision,
     )
     assert returned == {False, True}
 
@@ -235,7 +239,58 @@ def test_american_options(assert_values):
         list(options.FLAT),
         lambda later: [options.vanilla(each, later) for each in trades],
         "single",
-        1e-4,
+    )
+
+
+def test_inflation_bonds_and_swaps(assert_values, precision, monkeypatch):
+    bonds, random = list(inflation.random_bonds(8)), np.random.default_rng(3)
+    swaps = [
+        row
+        | {"id": f"S{row['id']}", "start_date": inflation.day(random.integers(-300, 500)), "fixed_rate": 0.02}
+        | {"maturity": inflation.day(random.integers(800, 4000))}
+        for row in inflation.random_trades("inflation_swap", 6, random)
+    ]
+    months, history = inflation.MONTHS, inflation.HISTORY
+
+    def index_at(later):
+        """Each date's curve grows the index until the next date, and the last gives the months to come."""
+        markets, coming = later.so_far(), pd.date_range(months[-1], periods=460, freq="MS")
+        starts, days = [each.today - START for each in markets], (coming - coming[0]).days.to_numpy()
+        levels = np.full(len(days), history[-1])
+        for market, start, stop in zip(markets, starts, [*starts[1:], np.inf], strict=True):
+            curve = market.curve("inflation/CPI")
+            levels /= [curve.discount(time) for time in (np.clip(days, start, stop) - start) / 365]
+        known = (coming <= pd.Timestamp(later.today.ISO()) - pd.DateOffset(months=2)).sum()
+        monkeypatch.setattr(inflation, "MONTHS", months.append(coming[1:known]))
+        monkeypatch.setattr(inflation, "HISTORY", np.append(history, levels[1:known]))
+        ql.IndexManager.instance().clearHistories()
+        dates = [later.today + int(day - days[known - 1]) for day in days[known - 1 :]]
+        curve = ql.DiscountCurve(dates, levels[known - 1] / levels[known - 1 :], ql.Actual365Fixed())
+        curve.enableExtrapolation()
+        return inflation.cpi(SimpleNamespace(today=later.on(later.today).today, curve=lambda _: curve))
+
+    def swap(row, index, curve):
+        contract = ql.ZeroCouponInflationSwap(
+            *(ql.Swap.Receiver, 1.0, ql_date(row["start_date"]), ql_date(row["maturity"])),
+            *(ql.NullCalendar(), ql.Unadjusted, ql.Thirty360(ql.Thirty360.BondBasis), 0.02, index),
+            *(ql.Period(row["lag_months"], ql.Months), inflation.INTERPOLATIONS[row["interpolation"]]),
+        )
+        return options.npv(contract, ql.DiscountingSwapEngine(curve))
+
+    def bond(row, index, curve):
+        is_alive = ql_date(row["maturity"]) > curve.referenceDate()
+        return inflation.bond_value(row, index, curve)[0] if is_alive else 0
+
+    def value_all(later):
+        index, curve = index_at(later), later.curve("rate/EUR")
+        return [
+            (row["quantity"] * later.fx("EUR") * value(row, index, curve), abs(row["quantity"]))
+            for value, rows in ((bond, bonds), (swap, swaps))
+            for row in rows
+        ]
+
+    assert_values(
+        bonds + swaps, inflation.LEVELS, inflation.FACTORS, value_all, precision, fixings=inflation.FIXINGS
     )
 
 
@@ -288,7 +343,14 @@ def test_a_called_bond_is_gone(assert_values):
         [],
         lambda later: [value(each, later) for each in trades],
         "single",
-        3e-4,
+        2e-5,  # the lattice's and the tree's
         paths,
     )
     assert (results.value[:, -1] == 0).tolist() == [[True, False], [True, True]]
+
+    # Paths lose nothing: the first date's value is what a run on that date gives.
+    shocked = {name: level + paths["rate/USD"][0] for name, level in callables.RATES.items()}
+    days = {name: ql_date(DATES[0]) + (START + ql.Period(name[9:]) - START) for name in shocked}
+    levels = {f"rate/USD/{days[name].ISO()}": level for name, level in shocked.items()}
+    then = engine_of(trades, levels, today=DATES[0]).base_values.to_numpy()
+    assert results.value[:, 1, 0] == pytest.approx(then, abs=100 * ACCURACY["single"])
