@@ -40,7 +40,7 @@ Volatility = Annotated[WithUnit, Field(ge=0)]
 def ascending_dates(tenors: list[str], today: np.datetime64) -> Dates:
     """Raises ValueError unless each comes after the one before, and the first not before today."""
     dates = np.array([tenor_date(tenor, today) for tenor in tenors], "datetime64[D]")
-    if dates[0] < today:
+    if (dates[:1] < today).any():
         raise ValueError(f"{tenors[0]} is before the valuation date, {today}; remove it")
     for at in np.flatnonzero(dates[1:] <= dates[:-1]).tolist():
         raise ValueError(
@@ -55,8 +55,7 @@ class RegularDates(Section):
 
 
 Grid = Annotated[
-    Annotated[RegularDates, Tag("<regular>")]
-    | Annotated[tuple[Tenor, ...], Field(min_length=1), Tag("<listed>")],
+    Annotated[RegularDates, Tag("<regular>")] | Annotated[tuple[Tenor, ...], Tag("<listed>")],
     Discriminator(lambda value: "<regular>" if isinstance(value, dict | RegularDates) else "<listed>"),
 ]
 

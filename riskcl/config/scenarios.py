@@ -214,6 +214,13 @@ class PathScenarios(AnyScenarios):
     correlations: TableFile | None = None
     models: dict[str, ModelSettings] = Field(default_factory=dict)  # by name or pattern
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_file(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "file" in keys:
+            raise ValueError('source = "paths" draws them; for paths from a file, write source = "file"')
+        return keys
+
     @model_validator(mode="after")
     def _nothing_about_shocks(self) -> Self:
         if others := self.model_fields_set & {"shocks_from", "factors"}:

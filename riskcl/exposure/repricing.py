@@ -93,9 +93,7 @@ def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -
         return f"{names[row]} is off by {size}, with a standard error of {error[row, date]:.3%}"
 
     worst = np.unravel_index(np.argmax(errors if errors.any() else gap), gap.shape)
-    notes = [
-        f"of today's curves and forwards, the paths reprice this least well: {described(*map(int, worst))}"
-    ]
+    notes = [f"The paths' worst repricing of today's market: {described(*map(int, worst))}"]
     limit = -stdtrit(paths.count - 1, _FALSE_ALARM / 2)
     failing = [
         described(row, int(errors[row].argmax()))

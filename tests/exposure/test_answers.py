@@ -1,6 +1,7 @@
 """Questions put to a run on paths."""
 
 import json
+import re
 import shutil
 
 import h5py
@@ -109,6 +110,7 @@ def test_show_check_export_and_report(results, config, tmp_path):
     said("report", results.path, "--output", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert page.count("<polyline") == 5 * (6 + 3 + 9) and "Effective EPE" in page
+    assert len(set(re.findall('<polyline class="(.*?)"', page))) == 5  # no two lines look alike
 
 
 def test_a_command_with_no_meaning_says_so(results, config):

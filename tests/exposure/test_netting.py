@@ -13,6 +13,7 @@ import riskcl
 from riskcl import cli
 from riskcl.exposure.problem import Exposures
 from riskcl.paths.pricer import PathPricer
+from riskcl.paths.sheet import Sheet
 from tests.exposure.jobs import LEVELS, NETTING, deflators_of, run_job, years_of
 from tests.oracle import Scenario
 
@@ -169,3 +170,10 @@ def test_a_book_that_is_laid_out_in_parts_gives_the_same_figures(results, monkey
     [found] = results._paths.priced([Exposures(np.array([2, 4]))])
     for name in ("potential_exposure", "discounted_exposure", "cva"):
         assert found[name] == pytest.approx(getattr(results, name)[[2, 4]], rel=1e-4, abs=10)
+
+
+def test_a_block_of_paths_leaves_room_for_the_variables_that_the_book_does_not_read(results):
+    sheet = Sheet(results._paths.problem.book)
+    sheet.deflators()
+    program = sheet.parts[0]()
+    assert program.most_rows >= 6 * len(results.date) > program.rows

@@ -77,6 +77,8 @@ def twisted(*cells):
         ),
         ({"sections": drawn(9, '["1Y", "6M"]')}, "out of order: 6M is not after 1Y"),
         ({"sections": drawn(9, '["2020-01-01"]')}, "before the valuation date"),
+        ({"sections": drawn(9, "[]")}, "give from 1 to 5,000 dates"),
+        ({"sections": FROM_FILE + 'source = "paths"\n', "paths": PATHS}, 'write source = "file"'),
         ({"sections": drawn(9) + '[horizon]\nperiod = "1Y"\n'}, r"\[horizon\] has no meaning"),
         ({"sections": '[scenarios]\nsource = "historical"\n'}, r"\[exposure\] needs paths"),
         (twisted((0, 1, 0.9)), "is symmetric"),
