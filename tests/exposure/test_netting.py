@@ -109,7 +109,9 @@ def test_effective_epe_averages_the_running_maximum_over_a_year(results):
     assert (results.effective_epe > results.epe).any()
 
 
-def test_a_gpus_shapes_give_the_same_figures(results):
+def test_a_gpus_shapes_give_the_same_figures(results, monkeypatch):
+    """In several blocks of paths, as a large run has."""
+    monkeypatch.setattr("riskcl.paths.pricer._LONGEST_BLOCK", {True: 2_048})
     run = results._paths
     as_gpu = PathPricer(replace(run.device, is_gpu=True, width=4))
     found = Exposures(np.array([2, 4])).figures(run.problem, as_gpu)
