@@ -8,6 +8,7 @@ import click
 @click.command("example", short_help="Write an example job, with its inputs.")
 @click.argument(
     "name",
+    metavar="NAME",
     type=click.Choice(["demo", "bonds", "corporates", "curves", "options", "mixed", "insurer", "exposure"]),
 )
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
@@ -18,7 +19,7 @@ import click
     help="Or paths. Default: 20,000 for demo and exposure, else 2,000,000.",
 )
 def command(name: str, folder: Path, instruments: int | None, scenarios: int | None) -> None:
-    """Write a runnable job: DIR/job.toml and its inputs. Its trades and its market are invented.
+    """Write a runnable job: DIR/job.toml and its inputs. Its trades and market are invented. NAME is one of:
 
     \b
     demo        Market risk of a small book of bonds, swaps and options
