@@ -15,7 +15,7 @@ from distributed import Client, get_task_stream
 from benchmarks.bench import Bench
 from riskcl.config.root import load_config
 from riskcl.scheduler import batch
-from riskcl.scheduler.processes import LOOPBACK, WORKER_THREADS
+from riskcl.scheduler.cluster.processes import LOOPBACK, WORKER_THREADS
 from riskcl.timing import Timings
 
 _STARTING_SECONDS = 300

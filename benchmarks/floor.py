@@ -11,7 +11,7 @@ import os
 import sys
 from pathlib import Path
 
-from riskcl.scheduler.processes import local_cluster_for
+from riskcl.scheduler.cluster.processes import local_cluster_for
 
 _LIBRARIES = ("click", "numpy", "pandas", "pyarrow.csv", "pydantic", "h5py", "distributed")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from riskcl.config.extends import merged_keys, read_layers
-from riskcl.scheduler.processes import local_cluster_for, workers_by_cores
+from riskcl.scheduler.cluster.processes import local_cluster_for, workers_by_cores
 from riskcl.timing import Timings
 
 if TYPE_CHECKING:

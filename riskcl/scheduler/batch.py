@@ -24,13 +24,13 @@ from riskcl.job.plan import Plan, plan_job
 from riskcl.job.recording import write_description, write_outcome
 from riskcl.risk.tails import Measures
 from riskcl.scheduler.calls import Caller
-from riskcl.scheduler.connection import connected, reported
+from riskcl.scheduler.cluster.connection import connected, reported
+from riskcl.scheduler.cluster.processes import OwnCluster, result_of
+from riskcl.scheduler.cluster.roster import Roster
 from riskcl.scheduler.driver import Driver
 from riskcl.scheduler.graph import PackedJob
-from riskcl.scheduler.processes import OwnCluster, result_of
 from riskcl.scheduler.progress import Progress
 from riskcl.scheduler.range_tasks import count_outside
-from riskcl.scheduler.roster import Roster
 from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings

@@ -29,7 +29,7 @@ from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NotFinite
 from riskcl.pricing.settings import Settings
-from riskcl.scheduler.child import Child
+from riskcl.scheduler.cluster.child import Child
 from riskcl.scheduler.tasks import test_device
 
 _PLAIN = "(plain)"

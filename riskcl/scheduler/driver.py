@@ -21,12 +21,12 @@ from riskcl.kernels.device.errors import DeviceError
 from riskcl.pricing.outputs import NotFinite, Wanted
 from riskcl.scheduler import culprits
 from riskcl.scheduler.calls import Call
+from riskcl.scheduler.cluster.processes import WORKER_THREADS
+from riskcl.scheduler.cluster.roster import POLL_SECONDS, Roster
+from riskcl.scheduler.cluster.watchdog import OVERDUE
 from riskcl.scheduler.graph import Graph, Packed
-from riskcl.scheduler.processes import WORKER_THREADS
 from riskcl.scheduler.progress import Progress
-from riskcl.scheduler.roster import POLL_SECONDS, Roster
 from riskcl.scheduler.tasks import Tile
-from riskcl.scheduler.watchdog import OVERDUE
 
 _SUSPECTS = WORKER_THREADS + 1  # the earliest unfinished tiles: what one worker holds
 _MOST_STRIKES = 6  # against a tile whose instruments all pass their trials

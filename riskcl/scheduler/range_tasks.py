@@ -21,10 +21,10 @@ from riskcl.pricing.outputs import Wanted
 from riskcl.risk.measures import tail_length, worst_scenarios
 from riskcl.scheduler import tasks
 from riskcl.scheduler.calls import Call, Caller
+from riskcl.scheduler.cluster.roster import Roster
 from riskcl.scheduler.driver import Driver
 from riskcl.scheduler.graph import Graph, PackedJob, TileGraph
 from riskcl.scheduler.progress import Progress
-from riskcl.scheduler.roster import Roster
 from riskcl.scheduler.tasks import Source, Tile
 
 

@@ -12,7 +12,7 @@ from riskcl.io.hashes import InputFiles
 from riskcl.io.results.saved import SavedTasks
 from riskcl.pricing.outputs import Wanted
 from riskcl.scheduler.batch import KEPT, Request, joined
-from riskcl.scheduler.connection import reported
+from riskcl.scheduler.cluster.connection import reported
 from riskcl.scheduler.driver import Driver
 from riskcl.scheduler.graph import Packed
 from riskcl.scheduler.progress import Progress

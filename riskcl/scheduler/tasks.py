@@ -33,9 +33,9 @@ from riskcl.pricing.shards import Partial, Shard, completed, merged
 from riskcl.risk.windows import sampled
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
+from riskcl.scheduler.cluster.watchdog import Watchdog
+from riskcl.scheduler.cluster.worker_device import take_device
 from riskcl.scheduler.parcels import Parcels, unpacked
-from riskcl.scheduler.watchdog import Watchdog
-from riskcl.scheduler.worker_device import take_device
 
 if TYPE_CHECKING:  # the driver imports this module too, and needs no OpenCL
     from riskcl.pricing.pricer import Pricer

@@ -157,7 +157,7 @@ def test_a_worker_that_loses_its_device_is_restarted(client, job, reference, cap
         client,
         broken,
         "import pyopencl as cl; from riskcl.kernels.device.runtime import runtime_of\n"
-        "from riskcl.scheduler.worker_device import own_device\n"
+        "from riskcl.scheduler.cluster.worker_device import own_device\n"
         "runtime = runtime_of(own_device); runtime._queue = cl.CommandQueue(cl.Context([runtime._device]))",
     )
     assert_same_bits(run_on(client, job), reference)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from riskcl.scheduler.worker_device import claim_one
+from riskcl.scheduler.cluster.worker_device import claim_one
 
 GPUS = [f"GPU-{os.getpid()}-{number}" for number in range(4)]
 

@@ -22,7 +22,7 @@ def command(address: str, device: str, workers: int | None, wait: float) -> None
 
     It serves until the scheduler closes or retires it, or until Ctrl-C or SIGTERM.
     """
-    from riskcl.scheduler.processes import WorkerPool
+    from riskcl.scheduler.cluster.processes import WorkerPool
 
     with suppress(KeyboardInterrupt), WorkerPool(device, "single", workers, wait) as pool:
         pool.join(address)

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from riskcl.errors import InputError, RunError
-from riskcl.scheduler.processes import LOOPBACK, WORKER_THREADS
+from riskcl.scheduler.cluster.processes import LOOPBACK, WORKER_THREADS
 
 Answer = Callable[[dict[str, Any]], None]
 Listen = Callable[[], Any]
@@ -106,7 +106,8 @@ async def _worker(
         chosen, count = opening.result()
     import riskcl.pricing.pricer  # noqa: F401  (while the driver is still reading)
     from riskcl.identity import code_digest
-    from riskcl.scheduler import tasks, worker_device
+    from riskcl.scheduler import tasks
+    from riskcl.scheduler.cluster import worker_device
 
     class ReplaceableWorker(Worker):
         async def close(self, *arguments: Any, reason: str = "", **options: Any) -> Any:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from distributed import Worker
 
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError
-from riskcl.scheduler import worker_device
+from riskcl.scheduler.cluster import worker_device
 
 FAULT, OVERDUE = "fault", "finished nothing"  # the metric's name, and how it starts for a hung device
 _NOTICE_SECONDS = 1  # for a fault to reach the driver

@@ -17,9 +17,9 @@ from riskcl.kernels.device.description import Device
 from riskcl.kernels.device.errors import DeviceError
 from riskcl.scheduler import tasks
 from riskcl.scheduler.calls import Call, Caller
-from riskcl.scheduler.processes import WorkerPool, result_of
+from riskcl.scheduler.cluster.processes import WorkerPool, result_of
+from riskcl.scheduler.cluster.watchdog import FAULT
 from riskcl.scheduler.progress import Progress
-from riskcl.scheduler.watchdog import FAULT
 
 POLL_SECONDS = 0.1
 _FIRST_POLL_SECONDS = 0.02  # while the driver's own workers start

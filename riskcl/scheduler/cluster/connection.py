@@ -12,7 +12,7 @@ from distributed import Client, Security, performance_report
 from distributed.comm import get_address_host
 
 from riskcl.errors import InputError, RunError
-from riskcl.scheduler.processes import OwnCluster
+from riskcl.scheduler.cluster.processes import OwnCluster
 from riskcl.scheduler.progress import Progress
 
 

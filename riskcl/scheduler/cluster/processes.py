@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 
 from riskcl.errors import InputError, RunError
 from riskcl.limits import memory_limit
-from riskcl.scheduler.child import DYING_SECONDS, Child
+from riskcl.scheduler.cluster.child import DYING_SECONDS, Child
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_DASHBOARD = f"{LOOPBACK}:8787"

@@ -35,7 +35,7 @@ class Child:
         # They use no BLAS, whose threads would only slow their start.
         defaults = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "riskcl.scheduler.serve", role, json.dumps(settings)],
+            [sys.executable, "-P", "-m", "riskcl.scheduler.cluster.serve", role, json.dumps(settings)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

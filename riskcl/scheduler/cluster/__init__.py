@@ -1,0 +1,1 @@
+"""Scheduler and worker processes: starting, joining and watching them."""
