@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from riskcl.arrays import Dates
 from riskcl.config.section import Section, WithUnit
 from riskcl.config.table_file import TableFile
-from riskcl.market.dates import add_months, parse_period, tenor_date
+from riskcl.market.dates import DAY, add_months, parse_period, tenor_date
 
 MOST_DATES, LAST_DAY = 5_000, 150 * 365
 _HIGHEST = {"hull_white": 0.1, "lognormal": 5.0}  # volatility: more is a percentage without its sign
@@ -66,11 +66,11 @@ def grid_dates(grid: RegularDates | tuple[str, ...], valuation_date: datetime.da
     if isinstance(grid, RegularDates):
         (months, days), [last] = parse_period(grid.every) or (0, 0), ascending_dates([grid.until], today)
         steps = np.arange(MOST_DATES + 1)
-        dates = add_months(today, months * steps) + days * steps
+        dates = add_months(today, months * steps) + days * steps * DAY
         dates = np.append(dates[dates < last], last)
     else:
         dates = np.union1d(today, ascending_dates(list(grid), today))
-    if not 1 < len(dates) <= MOST_DATES + 1 or dates[-1] > today + LAST_DAY:
+    if not 1 < len(dates) <= MOST_DATES + 1 or dates[-1] > today + LAST_DAY * DAY:
         raise ValueError(f"give from 1 to {MOST_DATES:,} dates after the valuation date, within 150 years")
     return dates
 

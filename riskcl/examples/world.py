@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import Array, Dates
+from riskcl.market.dates import DAY
 
 VALUATION_DATE = np.datetime64("2025-06-30")
 CURRENCIES = ("USD", "EUR", "GBP", "JPY", "CHF")
@@ -79,7 +80,8 @@ class Sampling:
 
     def dates(self, earliest: float, latest: float) -> Dates:
         """Between two times, in years from the valuation date."""
-        return VALUATION_DATE + self.random.integers(round(365 * earliest), round(365 * latest), len(self))
+        days = self.random.integers(round(365 * earliest), round(365 * latest), len(self))
+        return VALUATION_DATE + days * DAY
 
     def amounts(self, currencies: Array, dollars: float = 1e7) -> Array:
         """Amounts worth up to about `dollars`, a quarter of them short."""

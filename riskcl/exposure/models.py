@@ -15,7 +15,7 @@ from riskcl.config.root import Config
 from riskcl.config.scenarios import PathScenarios
 from riskcl.errors import Faults, InputError, listing, suggestion
 from riskcl.io.scenarios.covariance import read_matrix
-from riskcl.market.dates import days_between, parse_period
+from riskcl.market.dates import DAY, days_between, parse_period
 from riskcl.market.factors import inverse_pair, kind_of, name_of, spellings
 from riskcl.market.market import Market
 from riskcl.market.quoting.conventions import key_for
@@ -242,8 +242,9 @@ def _fitted(paths: DrawnPaths, model: Model, entry: ModelSettings, faults: Fault
         " of volatility"
     )
     if (is_off := misfit > _MISFIT * fit.quoted).any():
+        dates = market.valuation_date + days[is_off] * DAY
         faults.warn(
-            f"{model.name} does not fit {name} on {listing(market.valuation_date + days[is_off], 4)}: its"
+            f"{model.name} does not fit {name} on {listing(dates, 4)}: its"
             " variance is too high there even with no more volatility. The table `calibration` has the fit"
         )
     return fit

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from riskcl.arrays import Array, Dates, Ints, Mask
 from riskcl.errors import suggestion
+from riskcl.market.dates import DAY
 
 WEEKENDS = "WEEKENDS"
 # QuantLib's class, and its market where it has several.
@@ -87,7 +88,7 @@ def _holidays(name: str) -> Dates:
     kind = getattr(ql, country)
     calendar = kind(getattr(kind, market)) if market else kind()
     days = calendar.holidayList(ql.Date(1, 1, _FIRST_YEAR), ql.Date(31, 12, _LAST_YEAR))
-    return _SERIAL_ZERO + np.array([day.serialNumber() for day in days])
+    return _SERIAL_ZERO + np.array([day.serialNumber() for day in days], np.int64) * DAY
 
 
 @cache

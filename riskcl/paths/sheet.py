@@ -12,6 +12,7 @@ from riskcl.arrays import Array, Floats, Ints, Mask, members, starts_of
 from riskcl.instruments.contracts import Contracts
 from riskcl.instruments.observables import SignalTable
 from riskcl.kernels.paths import EXPONENTIAL, NO_ROW, SUM, Launch
+from riskcl.market.dates import DAY
 from riskcl.paths.formula_legs import add_formula_legs
 from riskcl.paths.linear_legs import LinearLegs
 from riskcl.paths.reads import Reader, Table
@@ -67,7 +68,7 @@ class Sheet:
         if adds:
             cells = np.where(np.isin(np.arange(len(cells)), account)[:, None], cells, NO_ROW)
         stages = self.book.contracts.take(instruments).stages(
-            paths.market, paths.market.valuation_date + days
+            paths.market, paths.market.valuation_date + days * DAY
         )
         rows = Rows(Reader(paths, stages[0].resolution.signals))
         slots = Slots(stages, account, days, cells, rows)

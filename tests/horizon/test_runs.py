@@ -15,6 +15,7 @@ from riskcl.cli import riskcl as command_line
 from riskcl.config.root import load_config
 from riskcl.explain import explain
 from riskcl.job.loading import load_portfolio
+from riskcl.market.dates import DAY
 from tests import analysis_jobs as jobs
 from tests.oracle import engine_of, market_frame
 from tests.test_public_files import CONFIG, tutorial
@@ -195,14 +196,15 @@ def test_the_book_is_valued_on_an_earlier_date_with_its_spreads_held(later):
     market, portfolio = load_portfolio(config, since=first)
     assert portfolio.book.base_values().tolist() == later.base_value.tolist()
     july, may = (
-        portfolio.contracts.legs_at(replace(market, valuation_date=each)) for each in (first + 50, first)
+        portfolio.contracts.legs_at(replace(market, valuation_date=each))
+        for each in (first + 50 * DAY, first)
     )
     assert later.instrument[july.matured].tolist() == ["<i>old"] and not july.problems
     spread = explain(config.path, "quoted")["figures"]["spread"]
     alone = engine_of(
         [MORE[1] | {"price": None, "spread": spread}],
         {"rate/USD/2Y": 0.043, "rate/USD/10Y": 0.045},
-        today=first + 50,
+        today=first + 50 * DAY,
     )
     assert july.book.base_values()[later.instrument == "quoted"] == pytest.approx(
         alone.base_values["quoted"], rel=1e-6

@@ -7,13 +7,15 @@ import QuantLib as ql
 
 from riskcl.market import calendars
 from riskcl.market.calendars import Calendars, business_calendar, roll_codes
+from riskcl.market.dates import DAY
 from tests.instruments.rates_oracle import CALENDARS, ROLLS
 
 
 def test_rolls_and_offsets_on_mixed_calendars_match_quantlib():
     random = np.random.default_rng(1)
     names, rolls = (random.choice(np.array(list(options), object), 3000) for options in (CALENDARS, ROLLS))
-    dates, days = np.datetime64("1999-01-01") + random.integers(0, 30_000, 3000), random.integers(-7, 8, 3000)
+    dates = np.datetime64("1999-01-01") + random.integers(0, 30_000, 3000) * DAY
+    days = random.integers(-7, 8, 3000)
     mixed = Calendars.of(names)
     found = zip(mixed.roll(dates, roll_codes(rolls)), mixed.advance(dates, days), strict=True)
     for name, roll, date, count, (rolled, moved) in zip(names, rolls, dates, days, found, strict=True):

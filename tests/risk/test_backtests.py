@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from riskcl.market.dates import DAY
 from riskcl.risk import backtests
 
 
@@ -71,7 +72,7 @@ def test_a_loss_equal_to_the_var_is_no_exception():
 
 
 def test_separate_moves_start_where_the_last_ended():
-    starts = np.datetime64("2024-01-01") + np.arange(10)
-    ends = np.where(np.arange(10) < 7, starts + 3, np.datetime64("NaT", "D"))
+    starts = np.datetime64("2024-01-01") + np.arange(10) * DAY
+    ends = np.where(np.arange(10) < 7, starts + 3 * DAY, np.datetime64("NaT", "D"))
     chosen = backtests.separate_moves(starts, ends, np.arange(10) != 3)
     assert np.flatnonzero(chosen).tolist() == [0, 4, 7]

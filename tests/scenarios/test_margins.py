@@ -97,7 +97,7 @@ def test_draws_by_name(tmp_path, rank):
     many = drawn(covariance, names, count=COUNT).astype(float)
     error = (many[names].cov().to_numpy() - covariance) / np.outer(deviations, deviations)
     assert np.abs(error).max() < 4 * (2 / COUNT) ** 0.5
-    assert stats.kstest(many["driver/y"] - many["driver/7"], "norm", (0, 2)).pvalue > 1e-3
+    assert stats.kstest(many["driver/y"] - many["driver/7"], stats.norm(0, 2).cdf).pvalue > 1e-3
     first, order = many[:2000], np.random.default_rng(1).permutation(9)
     assert (drawn(covariance[order][:, order], names[order], rows[::-1])[first.columns] == first).all(
         axis=None

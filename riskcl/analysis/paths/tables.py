@@ -15,6 +15,7 @@ from riskcl.arrays import Array
 from riskcl.book.groups import TOTAL
 from riskcl.errors import InputError
 from riskcl.io.tables.exports import Rows
+from riskcl.market.dates import DAY
 from riskcl.risk.measures import percent
 
 _MEANS = (
@@ -99,7 +100,7 @@ def repricing(run: PathRun) -> pd.DataFrame:
 def calibration(run: PathRun) -> pd.DataFrame:
     today = np.datetime64(run.facts["valuation_date"])
     rows = [
-        (fit["name"], str(today + day), *figures)
+        (fit["name"], str(today + day * DAY), *figures)
         for fit in run.description["fits"]
         for day, *figures in zip(fit["days"], fit["quoted"], fit["fitted"], fit["volatilities"], strict=True)
     ]

@@ -16,6 +16,7 @@ from riskcl.examples.world import (
     Sampling,
     look_up,
 )
+from riskcl.market.dates import DAY
 
 
 def cash(sampling: Sampling) -> Sample:
@@ -38,7 +39,7 @@ def liabilities(sampling: Sampling) -> Sample:
     owner, period = np.repeat(np.arange(len(sampling)), counts), places(counts)
     payments = {
         "id": sampling.ids[owner],
-        "date": sampling.dates(0.01, 0.5)[owner] + (182.625 * period).astype(np.int64),
+        "date": sampling.dates(0.01, 0.5)[owner] + (182.625 * period).astype(np.int64) * DAY,
         "amount": (0.03 * np.exp(-3 * (period / counts[owner]) ** 2)).round(8),
     }
     columns = {

@@ -16,7 +16,7 @@ from riskcl.examples.world import (
     Sampling,
     look_up,
 )
-from riskcl.market.dates import add_months
+from riskcl.market.dates import DAY, add_months
 
 CALENDARS = {"USD": "US-SOFR", "EUR": "TARGET", "GBP": "UK", "JPY": "JP", "CHF": "CH"}
 _DAY_COUNTS = {"USD": "ACT/360", "EUR": "ACT/360", "GBP": "ACT/365F", "JPY": "ACT/365F", "CHF": "ACT/360"}
@@ -25,13 +25,13 @@ _DAY_COUNTS = {"USD": "ACT/360", "EUR": "ACT/360", "GBP": "ACT/365F", "JPY": "AC
 def rate_fixings() -> pd.DataFrame:
     """`<currency>-3M` and the overnight `<currency>-ON`, on every weekday of the last 400 days."""
     age = np.arange(400, -1, -1)
-    age = age[np.is_busday(VALUATION_DATE - age)]
+    age = age[np.is_busday(VALUATION_DATE - age * DAY)]
     return pd.concat(
         [
             pd.DataFrame(
                 {
                     "index": f"{currency}-{tenor}",
-                    "date": VALUATION_DATE - age,
+                    "date": VALUATION_DATE - age * DAY,
                     "value": (short + basis + 1e-5 * age).round(6),
                 }
             )

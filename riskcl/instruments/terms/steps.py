@@ -74,7 +74,7 @@ class Steps:
         row = np.full(len(values), -1)
         np.maximum.at(row, period[period < stop], given[period < stop])
         row = np.maximum.accumulate(row)
-        stepped = np.append(self.owner, -1)[row] == schedule.owner
+        stepped = np.append(self.owner, [-1])[row] == schedule.owner
         values[stepped] = self.values[name][row[stepped]]
         return values
 

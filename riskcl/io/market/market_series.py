@@ -12,6 +12,7 @@ from riskcl.errors import Faults, InputError, listing
 from riskcl.io.market.histories import read_history
 from riskcl.io.market.market_files import settled_market
 from riskcl.io.tables.reading import read_table
+from riskcl.market.dates import DAY
 from riskcl.market.factors import spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
@@ -52,7 +53,7 @@ class MarketSeries:
         if is_filled := quoted.gaps.any():
             filled = listing(np.array(quoted.columns)[quoted.gaps[0]], 4)
             faults.warn(f"{history.name}: has no value of {filled}, which the rule {gaps!r} filled")
-        today.judge(date - int(is_filled and gaps == "previous") * LONGEST_CLOSURE, date, faults)
+        today.judge(date - int(is_filled and gaps == "previous") * LONGEST_CLOSURE * DAY, date, faults)
         judged = Faults()  # their warnings were given when they were read
         files = _file_quotes(config, [replace(table, faults=judged) for table in self.tables])
         judged.raise_if_any()

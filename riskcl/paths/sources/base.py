@@ -14,6 +14,7 @@ import numpy as np
 
 from riskcl.arrays import Array, Dates, Floats, Ints
 from riskcl.kernels.paths import Bridge
+from riskcl.market.dates import DAY
 from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
 
@@ -64,7 +65,7 @@ class Paths:
 
     @property
     def dates(self) -> Dates:
-        return self.market.valuation_date + self.days
+        return self.market.valuation_date + self.days * DAY
 
     def label(self, path: int) -> str:
         return str(path if self.labels is None else self.labels[path])

@@ -9,7 +9,7 @@ import numpy as np
 from riskcl.arrays import Floats, Ints
 from riskcl.instruments.models.black import normal_cdf
 from riskcl.market.curves import Curve, Surface
-from riskcl.market.dates import add_months, years_between
+from riskcl.market.dates import DAY, add_months, years_between
 from riskcl.paths.sources.base import YEAR, decayed
 from riskcl.paths.sources.drawn import DrawnPaths
 from riskcl.paths.sources.models import Model
@@ -46,7 +46,7 @@ def fit_rate(
     variance, volatilities = 0.0, []
     for at, (day, gap) in enumerate(zip(days.tolist(), np.diff(days, prepend=0) / YEAR, strict=True)):
         expiry = np.array([day / YEAR])
-        times = years_between(today, add_months(today + day, np.arange(months, 0, -12)[::-1]))
+        times = years_between(today, add_months(today + day * DAY, np.arange(months, 0, -12)[::-1]))
         bonds = np.exp(paths.exponent(model.name, expiry) - paths.exponent(model.name, times))
         annuities = bonds * np.diff(times, prepend=expiry)
         annuity, rate = annuities.sum(), (1 - bonds[-1]) / annuities.sum()

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from riskcl import InputError
+from riskcl.market.dates import DAY
 from tests.oracle import ACCURACY, TODAY, assert_matches, engine_of, ql_date, random_shocks
 
 LEVELS = {
@@ -42,7 +43,7 @@ def test_cashflows_of_any_length_and_order_match_quantlib(precision, written):
     rows = pd.DataFrame({"id": ids, "amount": amount})
     timed = random.random(len(ids)) < {"date": 0, "time": 1, "either": 0.5}[written]
     if written != "time":
-        rows["date"] = pd.Series(np.datetime64(TODAY) + days).mask(timed)
+        rows["date"] = pd.Series(np.datetime64(TODAY) + days * DAY).mask(timed)
     if written != "date":
         rows["time"] = pd.Series(days / 365).where(timed)
 
