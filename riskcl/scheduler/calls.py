@@ -64,6 +64,7 @@ class Caller:
     def __init__(self, client: Client, checks_code: bool) -> None:
         self.client, self._invoke = client, _invoker((__version__, code_digest()) if checks_code else None)
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._gathering: dict[Callable[[], None], bool] = {}
 
     def submit(self, calls: Sequence[Call], **options: Any) -> list[Future]:
         """Dask starts them in order."""
@@ -88,17 +89,25 @@ class Caller:
     def fetch(self, future: Future, receive: Callable[[Any], None]) -> None:
         """`receive` gets its result or its error, in a later `wait`."""
 
-        def gather(done: Future) -> None:
+        def gather() -> None:
             try:
-                result = done.result()
+                result = future.result()
             except BaseException as error:
                 result = error
-            self.post(partial(receive, result))
+            if self._gathering.pop(gather, None):  # the first of its attempts to end
+                self.post(partial(receive, result))
 
-        # A thread for each, so that a worker that has stopped holds up no other's results.
-        future.add_done_callback(
-            lambda done: threading.Thread(target=gather, args=(done,), daemon=True).start()
-        )
+        def start(_: Future) -> None:
+            self._gathering[gather] = True
+            # A thread for each, so that a worker that has stopped holds up no other's results.
+            threading.Thread(target=gather, daemon=True).start()
+
+        future.add_done_callback(start)
+
+    def fetch_again(self) -> None:
+        """When a worker has gone: Dask would go on asking it for its results for 30 s."""
+        for gather in list(self._gathering):
+            threading.Thread(target=gather, daemon=True).start()
 
     def wait(self, seconds: float) -> bool:
         """Do what has been posted, waiting this long for the first of it. Says whether there was any."""

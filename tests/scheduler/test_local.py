@@ -53,7 +53,8 @@ def test_any_number_of_workers_gives_the_same_bits(processes, job, output, refer
 
 
 def test_it_admits_no_stranger_and_replaces_a_killed_worker(processes, job, output, reference):
-    run = processes.run(job, "--workers", 1)
+    # The run must not wait for Dask to give up on the dead worker's results.
+    run = processes.run(job, "--workers", 1, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="1h")
     run.freeze_at(output, 5)
     sockets = [each for process in [run.process, *run.family()] for each in process.net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}

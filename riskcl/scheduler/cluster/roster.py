@@ -174,6 +174,7 @@ class Roster:
 
     def _see_off(self, worker: _Worker) -> None:
         self.departures += 1
+        self.caller.fetch_again()
         if worker.test:
             worker.test.release()
         if not (worker.trouble or worker.verdict):
