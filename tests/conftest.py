@@ -8,6 +8,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no core is idle at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("scheduler", "tests"))
+
+
 @pytest.fixture(params=["single", "double"])
 def precision(request):
     return request.param
@@ -26,8 +31,13 @@ def shared():
 @pytest.fixture(scope="module")
 def threads():
     """The client of a cluster that starts at once, since its worker is in this process."""
+    import dask.config
     from distributed import Client
 
+    # Dask's own timers, of 10 and 20 ms, would slow every test of the module.
+    timers = {"distributed.admin.tick.interval": "250ms", "distributed.worker.profile.interval": "100ms"}
     places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places) as client:
+    with dask.config.set(timers):
+        client = Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places)
+    with client:
         yield client

@@ -187,7 +187,7 @@ ORE_TRADES = [
 ]
 
 
-def test_ores_historical_simulation(tmp_path, shared):
+def test_ores_historical_simulation(tmp_path, shared, threads):
     folder = shared / "data" / "ore"
     sections = f"""[portfolio]
     file = "portfolio.csv"
@@ -216,7 +216,7 @@ def test_ores_historical_simulation(tmp_path, shared):
         for name in ("historical_PnL.csv", "var.csv")
     )
     tolerance = 0.001 * theirs["PLAmount"].std()
-    with riskcl.run(config) as results:
+    with riskcl.run(config, client=threads) as results:
         assert results.facts["warnings"] == []
         assert list(results.scenario) == list(theirs["PLDate2"]) and len(theirs) == 715
         np.testing.assert_allclose(results.total_pnl, theirs["PLAmount"], atol=tolerance, rtol=0)

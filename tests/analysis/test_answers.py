@@ -176,9 +176,11 @@ def test_sorting_an_attribute_changes_no_answer(plain):
         results.intervals()
 
 
-def test_a_scenario_beyond_the_stored_tail_comes_from_its_unchanged_file(tmp_path, cubed, monkeypatch):
+def test_a_scenario_beyond_the_stored_tail_comes_from_its_unchanged_file(
+    tmp_path, cubed, monkeypatch, threads
+):
     monkeypatch.setattr("riskcl.job.outcome._KEPT_SHOCKS", 0)
-    riskcl.run(jobs.write(tmp_path / "job")).close()
+    riskcl.run(jobs.write(tmp_path / "job"), client=threads).close()
     moved = (tmp_path / "job").rename(tmp_path / "moved")
     for name in ("job.toml", "portfolio.csv"):
         (moved / name).unlink()

@@ -171,22 +171,26 @@ def test_answers_that_would_not_sum_to_the_stored_total_are_refused(copy, comman
     assert "riskcl verify" in command("drill", copy, "--instrument", "put", status=1)
 
 
-def test_a_jump_within_rounding_of_a_scenario_is_no_alarm(tmp_path, monkeypatch):
+def test_a_jump_within_rounding_of_a_scenario_is_no_alarm(tmp_path, monkeypatch, threads):
     monkeypatch.setattr(product, "_PRODUCTS", dict(product.products()))
     head = HEAD.replace("[market]", 'plugins = ["step.py"]\n[market]')
     step = TRADES.iloc[[2]].dropna(axis=1).assign(id="step", type="step")
     files = {"step.py": STEP, "scenarios.csv": "spot/SPX\n0.1\n0.2500000001\n0.3\n"}
-    with riskcl.run(write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', step, head, **files)) as results:
+    with riskcl.run(
+        write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', step, head, **files), client=threads
+    ) as results:
         outcome = results.verify()
         assert results.total_pnl.tolist() == [0, 0, 100]
         assert outcome and "step jumps within rounding of scenario 1," in outcome.notes[0]
 
 
-def test_a_run_with_no_groups_and_no_risk_answers_everything(tmp_path):
+def test_a_run_with_no_groups_and_no_risk_answers_everything(tmp_path, threads):
     head = HEAD.replace('group_by = ["book", "currency"]\n', "").replace('labels = ["desk"]\n', "")
     cash = pd.DataFrame([{"id": "cash", "type": "cash", "quantity": 5}])
     files = {"scenarios.csv": "scenario,spot/SPX\nsame,0.1\nsame,0.2\n"}
-    with riskcl.run(write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', cash, head, **files)) as results:
+    with riskcl.run(
+        write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', cash, head, **files), client=threads
+    ) as results:
         assert results.verify() and results.sensitivities().empty
         assert not results.contributions("group").to_numpy().any()
         assert results.risk_classes().index.tolist() == ["diversification", "total"]

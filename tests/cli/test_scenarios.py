@@ -50,7 +50,7 @@ def source_of(config):
     return load_job(load_config(config)).scenarios
 
 
-def test_a_run_on_the_written_draws_gives_the_same_bits(job, tmp_path, monkeypatch):
+def test_a_run_on_the_written_draws_gives_the_same_bits(job, tmp_path, monkeypatch, threads):
     monkeypatch.setattr(export, "_BLOCK_CELLS", 900)
     for suffix in SUFFIXES:
         result = write_scenarios(job(DRAWN), tmp_path / f"s{suffix}")
@@ -58,9 +58,9 @@ def test_a_run_on_the_written_draws_gives_the_same_bits(job, tmp_path, monkeypat
     hdf5, *others = (source_of(job(f'file = "s{suffix}"')).block(0, 1001) for suffix in SUFFIXES)
     for shocks in others:
         np.testing.assert_array_equal(shocks, hdf5)
-    drawn = np.array(riskcl.run(job(DRAWN)).total_pnl)
+    drawn = np.array(riskcl.run(job(DRAWN), client=threads).total_pnl)
     assert drawn.std() > 0
-    np.testing.assert_array_equal(riskcl.run(job('file = "s.csv"')).total_pnl, drawn)
+    np.testing.assert_array_equal(riskcl.run(job('file = "s.csv"'), client=threads).total_pnl, drawn)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

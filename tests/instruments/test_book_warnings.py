@@ -64,12 +64,12 @@ def test_a_short_holding_does_not_cancel_the_value_that_is_warned_of(tmp_path):
     assert "worth 902,459 long and 902,459 short," in check_job(job(tmp_path, rows), None)["warnings"][0]
 
 
-def test_a_holdings_own_spread_has_the_cs01_that_a_spread_curve_would(tmp_path):
+def test_a_holdings_own_spread_has_the_cs01_that_a_spread_curve_would(tmp_path, threads):
     rows = CREDIT + OTHERS
     twins = [row | {"id": f"twin {row['id']}", "spread_curve": "ZERO"} for row in rows[:4] + rows[5:]]
     config = job(tmp_path, rows + twins)
     (tmp_path / "market.csv").write_text(quotes_csv(LEVELS | {"spread/ZERO": 0}))
-    with riskcl.run(config) as results:
+    with riskcl.run(config, client=threads) as results:
         table = results.sensitivities("instrument")
     own, expected = table.loc["spread/(own)"], table.loc["spread/ZERO"].filter(like="twin")
     assert (expected < 0).all()

@@ -104,7 +104,7 @@ def test_a_leader_that_cannot_be_meant(tmp_path, factors, words):
     assert words in refusal(tmp_path, FILES + factors, **BOOK)
 
 
-def test_a_stored_run_keeps_followers_and_years(tmp_path):
+def test_a_stored_run_keeps_followers_and_years(tmp_path, threads):
     factors = FOLLOWS + 'factors."rate/EUR".tenors = "years"\n'
     tables = BOOK | {"portfolio": "id,type,quantity\nasset,cashflows,1\n"}
     tables |= {"cashflows": "id,time,amount\nasset,20,1000\n"}
@@ -112,7 +112,7 @@ def test_a_stored_run_keeps_followers_and_years(tmp_path):
     added = pd.DataFrame({"id": ["owed"], "type": "cashflows", "quantity": -1, "discount_curve": "EUR-VA"})
     flows = pd.DataFrame({"id": ["owed"], "time": 20, "amount": 1000})
     with riskcl.run(
-        write_config(tmp_path, FILES + factors + FROM_FILE, scenarios=scenarios, **tables)
+        write_config(tmp_path, FILES + factors + FROM_FILE, scenarios=scenarios, **tables), client=threads
     ) as run:
         moved = run.what_if(added, cashflows=flows).loc["total", "change"]
         assert moved.iloc[1] == pytest.approx(-change(0, 0.01)[1], rel=1e-5)

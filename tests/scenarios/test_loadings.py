@@ -163,11 +163,11 @@ def test_a_hundred_thousand_factors_are_drawn_and_no_more(tmp_path):
     assert "100,001 factors with its loadings, and the limit" in refusal(tmp_path, LOADED, **many(100_001))
 
 
-def test_results_hold_the_loadings_in_format_2(tmp_path):
+def test_results_hold_the_loadings_in_format_2(tmp_path, threads):
     portfolio = "id,type,quantity,underlying\nshare,spot,100,ACME\n"
     sections = LOADED.replace(str(COUNT), "500")
     config = write_config(tmp_path, sections, portfolio=portfolio, **tables())
-    with riskcl.run(config) as results:
+    with riskcl.run(config, client=threads) as results:
         assert results.facts["format_version"] == 2
         pnl = results.total_pnl
     stored = ResultsFile(tmp_path / "results.h5")

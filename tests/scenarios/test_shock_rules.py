@@ -160,7 +160,7 @@ def test_a_price_stops_at_zero(tmp_path):
     assert "it is at 5000" in refusal(tmp_path, STRESS + 'stresses.a."spot/SPX" = -6000\n' + RULES, **TABLES)
 
 
-def test_a_run_is_stored_replayed_and_analysed(tmp_path):
+def test_a_run_is_stored_replayed_and_analysed(tmp_path, threads):
     drawn = (
         'source = "monte_carlo"\ncount = 500\nseed = 1\ndraws = "by_name"\ncovariance = "covariance.csv"\n'
     )
@@ -170,7 +170,7 @@ def test_a_run_is_stored_replayed_and_analysed(tmp_path):
     config = write_config(tmp_path, keys, **TABLES, covariance=covariance)
     write_scenarios(load_config(config), tmp_path / "scenarios.csv")
     shocks = pd.read_csv(tmp_path / "scenarios.csv")
-    with riskcl.run(config) as results:
+    with riskcl.run(config, client=threads) as results:
         total, each = np.array(results.total_pnl), results.drill_down([3]).to_numpy().ravel()
         assert results.facts["format_version"] == 2 and not results.verify().problems
         assert (

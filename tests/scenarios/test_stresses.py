@@ -48,10 +48,12 @@ def test_each_stress_gives_the_pnl_that_it_gives_alone(tmp_path, interpolation):
     np.testing.assert_allclose(engine.revalue(shocks_of(source)), alone, atol=1e-6, rtol=0)
 
 
-def test_a_run_reports_pnl_by_stress_and_shocks_only_what_is_named(tmp_path):
+def test_a_run_reports_pnl_by_stress_and_shocks_only_what_is_named(tmp_path, threads):
     portfolio = "id,type,currency,quantity,underlying\na,spot,USD,1,SPX\nb,cash,EUR,100,\n"
     sections = STRESS + 'stresses.Crash = { "spot/*" = "-30%" }\nstresses.Rally = { "spot/SPX" = 0.1 }'
-    with riskcl.run(write_config(tmp_path, sections, market=MARKET, portfolio=portfolio)) as results:
+    with riskcl.run(
+        write_config(tmp_path, sections, market=MARKET, portfolio=portfolio), client=threads
+    ) as results:
         expected = {"base_value": 5120, "Crash": -1500, "Rally": 500}
         assert results.summary().loc["total"].to_dict() == pytest.approx(expected)
 
