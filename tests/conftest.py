@@ -8,11 +8,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """The longest files first, so that no core is idle at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("scheduler", "tests"))
-
-
 @pytest.fixture(params=["single", "double"])
 def precision(request):
     return request.param
