@@ -11,6 +11,7 @@ from riskcl.book.groups import Groups
 from riskcl.instruments.contracts import Batch
 from riskcl.instruments.flows.rows import Rows
 from riskcl.io.report.content import Hierarchy, Positions
+from riskcl.market.dates import dates_after
 from riskcl.tabular.names import find_name
 
 _NO_DATE = np.datetime64("NaT", "D")
@@ -59,5 +60,5 @@ def _maturities(batch: Batch, today: np.datetime64) -> Dates:
         if "date" in rows.figures:
             np.fmax.at(last, rows.owner, rows["date"])
         if "time" in rows.figures:
-            np.fmax.at(last, rows.owner, today + np.rint(365 * rows["time"]).astype("timedelta64[D]"))
+            np.fmax.at(last, rows.owner, dates_after(today, rows["time"]))
     return last

@@ -25,6 +25,11 @@ def years_between(start: Dates | np.datetime64, end: Dates | np.datetime64) -> F
     return np.asarray((end - start) / DAY / 365.0)
 
 
+def dates_after(start: np.datetime64, years: Floats) -> Dates:
+    """The inverse of `years_between`, to the nearest day."""
+    return start + np.rint(365 * years).astype("timedelta64[D]")
+
+
 def _by_table(convert: Callable[[Array], Array], dates: Dates | np.datetime64) -> Array:
     """NumPy's calendar is slow, so where the dates outnumber their span, each is converted once."""
     dates = np.asarray(dates)

@@ -14,7 +14,7 @@ from riskcl.book.legs import Book, Formulas
 from riskcl.instruments.observables import Curves, SignalTable
 from riskcl.instruments.trades import Paid
 from riskcl.market.curves import Curve, segment_of
-from riskcl.market.dates import DAY
+from riskcl.market.dates import dates_after
 from riskcl.market.extrapolation.long_end import SAME_TENOR, ExtrapolatedCurve
 from riskcl.market.factors import CREDIT, CURVE_KINDS, kind_of
 from riskcl.market.market import Market
@@ -232,7 +232,7 @@ class _Tables:
         return discount, discount * change
 
     def _dates(self, time: Floats) -> Dates:
-        return (self._market.valuation_date + np.rint(365 * time).astype(np.int64) * DAY).astype(object)
+        return dates_after(self._market.valuation_date, time).astype(object)
 
     def _words(self, number: int) -> str:
         """Such as rate/USD + spread/BBB, or spot/NKY / fx/USDJPY."""

@@ -38,7 +38,7 @@ from riskcl.instruments.terms.columns import Date, Interest, Rate
 from riskcl.instruments.terms.exercises import AT_PAR_FROM, exercises
 from riskcl.instruments.trades import Trades
 from riskcl.kernels.source import kernel_source
-from riskcl.market.dates import DAY
+from riskcl.market.dates import dates_after
 
 _BATCH = 500  # bonds whose grids the host holds at once
 _SPREADS = (-0.25, 5.0)  # lower, and a called bond's value is lost in the rounding of its straight value
@@ -122,7 +122,7 @@ class CallableBond(DatedProduct):
         curves, today = bonds.add_straight(), trades.valuation_date
         for chosen, flows, grid in bonds.batches():
             own, is_right = trades.take(chosen), flows.role != PAYMENT
-            due = today + np.rint(365 * flows.time[is_right]).astype(np.int64) * DAY
+            due = dates_after(today, flows.time[is_right])
             last = np.full(len(own), today)
             np.maximum.at(last, flows.owner[is_right], due)
             bond, date = dates_before(last, dates)

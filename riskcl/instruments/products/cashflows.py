@@ -17,7 +17,7 @@ from riskcl.instruments.observables import LONGEST_TIME
 from riskcl.instruments.product import DISCOUNTING, DatedProduct, register_product
 from riskcl.instruments.terms.columns import Text
 from riskcl.instruments.trades import MATURED, Trades
-from riskcl.market.dates import DAY
+from riskcl.market.dates import dates_after
 from riskcl.tabular.table import Table
 
 
@@ -62,7 +62,7 @@ class Cashflows(DatedProduct):
         curves -= inflation
         if (lagged := based & trades.usable).any():
             points = np.flatnonzero(lagged[owner])
-            dates = trades.valuation_date + np.rint(365 * time[points]).astype(np.int64) * DAY
+            dates = dates_after(trades.valuation_date, time[points])
             ratio = reference_index(trades, owner[points], dates).over(trades["base_index"])
             ratio.add_moves(trades, time[points], amount[points], curves)
             amount[points] *= ratio.unrolled
