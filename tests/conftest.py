@@ -26,13 +26,11 @@ def shared():
 @pytest.fixture(scope="module")
 def threads():
     """The client of a cluster that starts at once, since its worker is in this process."""
-    import dask.config
     from distributed import Client
 
-    # Dask's own timers, of 10 and 20 ms, would slow every test of the module.
-    timers = {"distributed.admin.tick.interval": "250ms", "distributed.worker.profile.interval": "100ms"}
+    from riskcl.scheduler.cluster.serve import _slow_dasks_timers
+
+    _slow_dasks_timers()
     places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with dask.config.set(timers):
-        client = Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places)
-    with client:
+    with Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places) as client:
         yield client

@@ -77,7 +77,7 @@ def test_no_added_risk_goes_missing(plain, row, message):
         plain.what_if(pd.DataFrame([{"id": "x", "type": "spot", "quantity": 1, **row}]))
 
 
-def test_the_runs_fixings_and_plugins_serve_added_trades(tmp_path, monkeypatch, threads):
+def test_the_runs_fixings_and_plugins_serve_added_trades(tmp_path, monkeypatch):
     built_in = dict(product.products())
     monkeypatch.setattr(product, "_PRODUCTS", dict(built_in))
     note = {"type": "floating_rate_note", "quantity": 1e6, "maturity": "2028-05-15", "frequency": 4}
@@ -91,7 +91,7 @@ def test_the_runs_fixings_and_plugins_serve_added_trades(tmp_path, monkeypatch, 
         {"index": "USD-3M", "date": pd.date_range("2025-05-01", "2025-06-30"), "value": 0.05}
     )
     files = {"fixings.csv": fixings.to_csv(index=False), "till.py": PLUGIN}
-    with riskcl.run(jobs.write(tmp_path, jobs.FROM_FILE, trades, head, **files), client=threads) as results:
+    with riskcl.run(jobs.write(tmp_path, jobs.FROM_FILE, trades, head, **files)) as results:
         monkeypatch.setattr(product, "_PRODUCTS", built_in)
         total = results.what_if(trades.assign(id=["c", "d"])).loc["total"]
         assert total["after"].to_numpy() == pytest.approx(2 * total["before"].to_numpy())

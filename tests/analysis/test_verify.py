@@ -171,14 +171,12 @@ def test_answers_that_would_not_sum_to_the_stored_total_are_refused(copy, comman
     assert "riskcl verify" in command("drill", copy, "--instrument", "put", status=1)
 
 
-def test_a_jump_within_rounding_of_a_scenario_is_no_alarm(tmp_path, monkeypatch, threads):
+def test_a_jump_within_rounding_of_a_scenario_is_no_alarm(tmp_path, monkeypatch):
     monkeypatch.setattr(product, "_PRODUCTS", dict(product.products()))
     head = HEAD.replace("[market]", 'plugins = ["step.py"]\n[market]')
     step = TRADES.iloc[[2]].dropna(axis=1).assign(id="step", type="step")
     files = {"step.py": STEP, "scenarios.csv": "spot/SPX\n0.1\n0.2500000001\n0.3\n"}
-    with riskcl.run(
-        write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', step, head, **files), client=threads
-    ) as results:
+    with riskcl.run(write(tmp_path, '[scenarios]\nfile = "scenarios.csv"', step, head, **files)) as results:
         outcome = results.verify()
         assert results.total_pnl.tolist() == [0, 0, 100]
         assert outcome and "step jumps within rounding of scenario 1," in outcome.notes[0]

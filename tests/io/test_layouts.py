@@ -180,7 +180,7 @@ def test_day_numbers_count_from_1904_where_the_workbook_says_so(tmp_path):
 
 
 @pytest.mark.parametrize("chunks", [None, True])
-def test_a_scenario_file_that_the_caller_has_open(tmp_path, chunks, threads):
+def test_a_scenario_file_that_the_caller_has_open(tmp_path, chunks):
     sections = f'{MARKET}[scenarios]\nfile = "scenarios.h5"'
     config = write_config(
         tmp_path, sections, market=FLAT, portfolio="id,type,quantity,underlying\nT,spot,1,TOTAL"
@@ -189,7 +189,7 @@ def test_a_scenario_file_that_the_caller_has_open(tmp_path, chunks, threads):
         file["factor"] = ["spot/TOTAL"]
         file.create_dataset("shock", data=[[0.1], [-0.5]], chunks=chunks)
         if chunks:
-            with riskcl.run(config, client=threads) as results:
+            with riskcl.run(config) as results:
                 assert results.total_pnl == pytest.approx([6, -30])
         assert job_of(config).scenarios.block(0, 2).tolist() == [[0.1], [-0.5]]
     with h5py.File(tmp_path / "scenarios.h5"):

@@ -232,7 +232,7 @@ def test_the_advice_on_a_terms_units_fits_its_whole_column(tmp_path, cells, unit
     assert mended.portfolio.book.base_values() == pytest.approx(expected.portfolio.book.base_values())
 
 
-def test_strict_refuses_a_warning_and_keeps_the_earlier_output(tmp_path, threads):
+def test_strict_refuses_a_warning_and_keeps_the_earlier_output(tmp_path):
     tables = {
         "market": quotes_csv(LEVELS),
         "portfolio": "id,type,quantity,factor\nT,table,1,driver/x\n",
@@ -246,5 +246,5 @@ def test_strict_refuses_a_warning_and_keeps_the_earlier_output(tmp_path, threads
     config = write_config(tmp_path, sections, scenarios="driver/x\n0\n2\n", **tables)  # off the table's end
     assert check_job(config, output, strict=True)["warnings"] == []
     with pytest.raises(InputError, match=r"(?s)--strict.*: T"):
-        riskcl.run(config, output=output, strict=True, client=threads)
+        riskcl.run(config, output=output, strict=True)
     assert output.read_text() == "earlier"
