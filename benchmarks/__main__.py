@@ -16,7 +16,7 @@ from benchmarks.bench import Bench
 from benchmarks.credit import credit_cost
 from benchmarks.device import device_time
 from benchmarks.exposure import against_ore, exposure
-from benchmarks.interactive import interactive
+from benchmarks.interactive import analyses, interactive
 from benchmarks.names import many_names
 from benchmarks.report import report
 from benchmarks.simulation import many_gpus
@@ -34,6 +34,7 @@ _ONCE = (
     "ore",
     "file",
     "interactive",
+    "analyses",
     "report",
     "analytics",
     "cube",
@@ -100,6 +101,7 @@ def main(
             "ore": against_ore,
             "file": from_file,
             "interactive": interactive,
+            "analyses": analyses,
             "report": report,
             "analytics": analytics,
             "cube": partial(scale.cube, gigabytes=cube_gb),

@@ -1,8 +1,9 @@
-"""What a user waits for at a prompt: sweeps, contributions, a drill-down and --help."""
+"""What a user waits for at a prompt: sweeps, questions put to a finished run, and --help."""
 
 from __future__ import annotations
 
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -52,3 +53,15 @@ def interactive(bench: Bench) -> None:
             seconds = bench.median(lambda command=command: float(timed(command).stdout))
             bench.report(f"{name} on {job}", seconds, "s", "in a new process")
     bench.report("riskcl --help", bench.median(lambda: timed([*RISKCL, "--help"]).seconds), "s")
+
+
+def analyses(bench: Bench) -> None:
+    """Whole commands on a run of `mixed`. The caches start empty, and so hold only that run's kernels."""
+    config, empty = bench.config("mixed"), tempfile.mkdtemp(dir=bench.folder)
+    caches = {"RISKCL_CACHE_DIR": empty, "POCL_CACHE_DIR": empty, "CUDA_CACHE_PATH": empty}
+    bench.run(config, environment=caches)
+    for name in ("sensitivities", "contributions", "classes", "capital"):
+        command = [*RISKCL, name, str(config.with_name("results.h5"))]
+        bench.report(f"{name} on mixed: first time", timed(command, caches).seconds, "s")
+        later = bench.median(lambda command=command: timed(command, caches).seconds)
+        bench.report(f"{name} on mixed: later", later, "s")
