@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +24,11 @@ from riskcl.market.dates import days_between
 from riskcl.market.factors import kind_of
 from riskcl.market.market import Market
 from riskcl.market.quoting.conventions import key_for
-from riskcl.paths.sources.base import Paths
-from riskcl.paths.sources.drawn import DrawnPaths
-from riskcl.paths.sources.given import GivenPaths
+
+if TYPE_CHECKING:  # they bring in OpenCL, and every run asks `is_on_paths`
+    from riskcl.paths.sources.base import Paths
+    from riskcl.paths.sources.drawn import DrawnPaths
+    from riskcl.paths.sources.given import GivenPaths
 
 Needs = dict[str, list[str]]  # the ids that depend on each name
 _BANK_ACCOUNT = "the bank account"
@@ -119,6 +122,9 @@ def given_paths(
     config: Config, market: Market, needs: Needs, currencies: Mapping[str, str], faults: Faults
 ) -> tuple[GivenPaths, list[str]]:
     """With the names that are needed, and that nothing moves."""
+    from riskcl.paths.sources.base import Paths
+    from riskcl.paths.sources.given import GivenPaths
+
     (name, columns, shocks, rows), rules = read_paths(config, market, faults), config.scenarios.rules
     is_later = rows.dates > market.valuation_date
     days = np.append(0, days_between(market.valuation_date, rows.dates[is_later]))

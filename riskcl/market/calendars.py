@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcl.arrays import Array, Dates, Ints, Mask
@@ -63,6 +62,8 @@ UNADJUSTED, FOLLOWING, MODIFIED_FOLLOWING, PRECEDING, MODIFIED_PRECEDING = range
 
 def roll_codes(names: Array) -> Ints:
     """Each name's position in ROLLS."""
+    import pandas as pd  # here, since workers need none
+
     return pd.Index(ROLLS).get_indexer(names)
 
 
@@ -106,6 +107,8 @@ class Calendars:
 
     @classmethod
     def of(cls, names: Array) -> Calendars:
+        import pandas as pd
+
         code, distinct = pd.factorize(names)
         return cls(tuple(distinct), code.astype(np.int32))
 
