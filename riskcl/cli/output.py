@@ -7,6 +7,7 @@ import math
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -120,11 +121,6 @@ def _plain(value: Any) -> Any:
 
 def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str] | None = None) -> None:
     """Floats are printed as money, unless `formats` has a format for their column. No cell is cut short."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     from riskcl.book.groups import shown_group
 
     if "group" in frame.index.names:
@@ -132,18 +128,31 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     if frame.columns.name == "group":
         frame = frame.rename(columns=shown_group)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name, cells in frame.items():
-        table.add_column(Text(printable(name)), justify="right" if cells.dtype.kind in "fiu" else "left")
-    specs = [(formats or {}).get(name, ",.2f") for name in frame.columns]
-    for row in frame.itertuples(index=False):
-        table.add_row(*(Text(_cell(value, spec)) for value, spec in zip(row, specs, strict=True)))
+    columns = []
+    for name, values in frame.items():
+        spec = (formats or {}).get(name, ",.2f")
+        cells = [printable(name), *(_cell(value, spec) for value in values)]
+        columns.append(_aligned(cells, to_right=values.dtype.kind in "fiu"))
+    heading, *rows = map("   ".join, zip(*columns, strict=True))
+    rule = ("─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-") * _width(heading)
     if title:
         click.echo("\n".join(map(printable, title.split("\n"))))
-    console = Console(file=sys.stdout, width=1_000_000)
-    with console.capture() as captured:  # rich would exit by itself on a broken pipe
-        console.print(table)
-    click.echo(captured.get(), nl=False)
+    click.echo("\n".join([click.style(heading, bold=True) if sys.stdout.isatty() else heading, rule, *rows]))
+
+
+def _aligned(cells: list[str], to_right: bool) -> list[str]:
+    widths = list(map(_width, cells))
+    widest = max(widths)
+    padded = ((cell, " " * (widest - width)) for cell, width in zip(cells, widths, strict=True))
+    return [gap + cell if to_right else cell + gap for cell, gap in padded]
+
+
+def _width(text: str) -> int:
+    """In a terminal, where East Asian characters take two cells and accents none."""
+    if text.isascii():
+        return len(text)
+    shown = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in shown)
 
 
 def _cell(value: object, spec: str) -> str:
