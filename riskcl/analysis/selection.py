@@ -112,7 +112,7 @@ class Parts:
     """`by` is "instrument", "group" for the job's own hierarchies, or a label or hierarchy of labels."""
 
     def __init__(self, ids: Texts, labels: Mapping[str, Texts], hierarchies: Hierarchies, by: By) -> None:
-        self._groups = None
+        self.groups: Groups | None = None
         if by == "instrument":
             self.index = pd.Index(ids, name="instrument")
             return
@@ -123,14 +123,14 @@ class Parts:
                 raise InputError(
                     f"the run kept no label {listing(map(repr, unknown))}; sum by one of {known}"
                 )
-        self._groups = Groups.by(labels, len(ids), *hierarchies)
-        self.index = pd.Index([*self._groups.names, TOTAL], name="group")
+        self.groups = Groups.by(labels, len(ids), *hierarchies)
+        self.index = pd.Index([*self.groups.names, TOTAL], name="group")
 
     def sums(self, figures: Floats) -> Floats:
         """From figure x instrument to figure x index."""
-        if self._groups is None:
+        if self.groups is None:
             return figures
-        return np.array([self._groups.sums(row) for row in figures]).reshape(len(figures), len(self.index))
+        return np.array([self.groups.sums(row) for row in figures]).reshape(len(figures), len(self.index))
 
 
 class Grouping(Parts):

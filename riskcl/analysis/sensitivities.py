@@ -13,6 +13,7 @@ import pandas as pd
 from riskcl.analysis.run import BLOCK_CELLS, Run
 from riskcl.analysis.selection import By, Grouping, Parts
 from riskcl.arrays import Ints, owners
+from riskcl.book.groups import Groups
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book, Formulas, Legs, Payments
 from riskcl.errors import InputError
@@ -23,6 +24,7 @@ from riskcl.market.quoting.moved_quotes import Bump, Quoted, merged
 from riskcl.market.shock_rules import ShockRules
 from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
+from riskcl.pricing.outputs import NOTHING
 
 if TYPE_CHECKING:
     from riskcl.pricing.pricer import Pricer
@@ -138,7 +140,7 @@ def sensitivities_of(
     model: Model,
     horizon: Horizon | None,
     parts: Parts,
-    pricer_of: Callable[[Book, ShockLayout], Pricer],
+    pricer_of: Callable[[Book, ShockLayout, Groups | None], Pricer],
     quotes: bool,
 ) -> pd.DataFrame:
     today = model.market.valuation_date
@@ -148,15 +150,18 @@ def sensitivities_of(
     column_of = {factor: at for at, factor in enumerate(merged(bump.up for bump in bumps))}
     if bumps:
         market = replace(model.market, shock_rules=ShockRules())
-        pricer = pricer_of(book, replace(model.layout, factors=list(column_of), lent={}, market=market))
-        length = max(BLOCK_CELLS // max(len(column_of), 2 * len(book)), 1)
+        layout = replace(model.layout, factors=list(column_of), lent={}, market=market)
+        pricer = pricer_of(book, layout, parts.groups)
+        kept = np.arange(len(book)) if parts.groups is None else NOTHING
+        length = max(BLOCK_CELLS // max(len(column_of), 2 * len(parts.index)), 1)
         for block in (bumps[start : start + length] for start in range(0, len(bumps), length)):
             shocks = np.zeros((2 * len(block), len(column_of)))
             for row, own in enumerate([*(bump.up for bump in block), *(bump.down for bump in block)]):
                 shocks[row, [column_of[factor] for factor in own]] = list(own.values())
-            pnl = pricer.price(shocks, np.arange(len(book))).cube
+            priced = pricer.price(shocks, kept)
+            pnl = priced.cube if parts.groups is None else priced.sums
             change = np.subtract(pnl[:, : len(block)], pnl[:, len(block) :], dtype=np.float64)
-            found.append(parts.sums(np.divide(change.T, 2, order="C")))
+            found.append(change.T / 2)
     index = pd.Index([bump.text for bump in bumps], name="factor")
     return pd.DataFrame(np.concatenate(found), index, parts.index) + 0.0  # no negative zeros
 
