@@ -56,12 +56,19 @@ def interactive(bench: Bench) -> None:
 
 
 def analyses(bench: Bench) -> None:
-    """Whole commands on a run of `mixed`. The caches start empty, and so hold only that run's kernels."""
-    config, empty = bench.config("mixed"), tempfile.mkdtemp(dir=bench.folder)
-    caches = {"RISKCL_CACHE_DIR": empty, "POCL_CACHE_DIR": empty, "CUDA_CACHE_PATH": empty}
+    """Whole commands on a run of `mixed`. Each first meets caches that hold only that run's kernels."""
+    config, caches = bench.config("mixed"), _empty_caches(bench)
     bench.run(config, environment=caches)
+    results = str(config.with_name("results.h5"))
+    first = timed([*RISKCL, "sensitivities", results], _empty_caches(bench))
+    bench.report("sensitivities on mixed: with empty caches", first.seconds, "s", "with the self-test")
     for name in ("sensitivities", "contributions", "classes", "capital"):
-        command = [*RISKCL, name, str(config.with_name("results.h5"))]
-        bench.report(f"{name} on mixed: first time", timed(command, caches).seconds, "s")
+        command = [*RISKCL, name, results]
+        bench.report(f"{name} on mixed: first after the run", timed(command, caches).seconds, "s")
         later = bench.median(lambda command=command: timed(command, caches).seconds)
         bench.report(f"{name} on mixed: later", later, "s")
+
+
+def _empty_caches(bench: Bench) -> dict[str, str]:
+    names = "RISKCL_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"
+    return dict.fromkeys(names, tempfile.mkdtemp(dir=bench.folder))
