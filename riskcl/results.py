@@ -7,21 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import pandas as pd
-
-from riskcl.analysis import drill, measures
-from riskcl.analysis.capital import biting
-from riskcl.analysis.capital import tables as capital_tables
-from riskcl.analysis.diff import Difference, diff
 from riskcl.analysis.run import Run
-from riskcl.analysis.selection import By, Names
-from riskcl.analysis.verify import Verification, verify
 from riskcl.book.groups import TOTAL
 from riskcl.errors import counted
 from riskcl.io.results.reader import ResultsFile
 
+# Each method imports what it needs, and pandas with it, so that a device can open meanwhile.
 if TYPE_CHECKING:
+    import pandas as pd
+
     from riskcl.analysis.attribution.value import Attribution
+    from riskcl.analysis.diff import Difference
+    from riskcl.analysis.selection import By, Names
+    from riskcl.analysis.verify import Verification
     from riskcl.analysis.what_if import Source
 
 
@@ -96,32 +94,46 @@ class Results:
 
     def summary(self) -> pd.DataFrame:
         """Base value, VaR and expected shortfall, by group and in total. Stresses give their P&L instead."""
-        return measures.summary(self._run)
+        from riskcl.analysis.measures import summary
+
+        return summary(self._run)
 
     def outside_fits(self) -> pd.DataFrame:
         """The scenarios outside each proxy's stated range, and outside any: in all, and in each tail."""
-        return measures.outside_fits(self._run)
+        from riskcl.analysis.measures import outside_fits
+
+        return outside_fits(self._run)
 
     def intervals(self, level: float = 0.95, group: str | None = None) -> pd.DataFrame:
         """Bounds on each VaR, or on one group's, that hold if the scenarios are independent draws."""
-        return measures.intervals(self._run, level, group)
+        from riskcl.analysis.measures import intervals
+
+        return intervals(self._run, level, group)
 
     def convergence(
         self, confidence: float | None = None, group: str = TOTAL, *, level: float = 0.95
     ) -> pd.DataFrame:
         """A VaR, its bounds and its shortfall, from ever more of the first scenarios."""
-        return measures.convergence(self._run, confidence, group, level)
+        from riskcl.analysis.measures import convergence
+
+        return convergence(self._run, confidence, group, level)
 
     def contributions(self, by: By = "instrument", *, group: str = TOTAL, window: int = 0) -> pd.DataFrame:
         """Each part's share of the VaR and shortfall of `group`. The instruments' shares sum to them.
 
         A share of VaR is the loss in the VaR's own scenario, smoothed over `window` more on either side.
         """
-        return measures.contributions(self._run, by, group, window)
+        self._run.open_device()
+        from riskcl.analysis.measures import contributions
+
+        return contributions(self._run, by, group, window)
 
     def risk_classes(self, group: str = TOTAL) -> pd.DataFrame:
         """VaR and shortfall with one module shocked at a time, and the diversification."""
-        return capital_tables.risk_classes(self._run, group)
+        self._run.open_device()
+        from riskcl.analysis.capital.tables import risk_classes
+
+        return risk_classes(self._run, group)
 
     def capital(
         self, confidence: float | None = None, group: str | None = TOTAL, *, window: int | None = None
@@ -130,7 +142,10 @@ class Results:
 
         By default `confidence` is the run's highest, and `window` a quarter of the tail's scenarios.
         """
-        return capital_tables.capital(self._run, confidence, group, window)
+        self._run.open_device()
+        from riskcl.analysis.capital.tables import capital
+
+        return capital(self._run, confidence, group, window)
 
     def biting_scenario(
         self,
@@ -144,7 +159,10 @@ class Results:
 
         `output` is a .toml file to write: a job that runs it as a stress.
         """
-        return biting.biting_scenario(self._run, confidence, group, window, Path(output) if output else None)
+        self._run.open_device()
+        from riskcl.analysis.capital.biting import biting_scenario
+
+        return biting_scenario(self._run, confidence, group, window, Path(output) if output else None)
 
     def tail(
         self,
@@ -160,25 +178,36 @@ class Results:
         With [credit], the issuers' moves of largest effect are listed too. `by` "curve", "module" or "issuer"
         ranks only those, and adds what is left over.
         """
-        return drill.tail(self._run, confidence, count, factors, group, by)
+        self._run.open_device()
+        from riskcl.analysis.drill import tail
+
+        return tail(self._run, confidence, count, factors, group, by)
 
     def drill_down(self, scenarios: Names | None = None, instruments: Names | None = None) -> pd.DataFrame:
         """P&L, scenario x instrument. Each is one label or id, or several; the default is all."""
-        return drill.drill_down(self._run, scenarios, instruments)
+        from riskcl.analysis.drill import drill_down
+
+        return drill_down(self._run, scenarios, instruments)
 
     def factor_effects(self, scenario: str | int, instruments: Names | None = None) -> pd.DataFrame:
         """A scenario's shocks, each with the P&L that it would cause on its own, largest first."""
-        return drill.factor_effects(self._run, scenario, instruments)
+        self._run.open_device()
+        from riskcl.analysis.drill import factor_effects
+
+        return factor_effects(self._run, scenario, instruments)
 
     def migrations(self, scenarios: Names, instruments: Names | None = None) -> pd.DataFrame:
         """The issuers that move or default in these scenarios, each with the P&L of that on its own."""
-        return drill.issuer_moves(self._run, scenarios, instruments)
+        from riskcl.analysis.drill import issuer_moves
+
+        return issuer_moves(self._run, scenarios, instruments)
 
     def sensitivities(self, by: By = "group", *, quotes: bool = False) -> pd.DataFrame:
         """Factor x part: the P&L of a rise of 1bp in a rate, or of 1% of a price or a volatility.
 
         With `quotes` the rates are those that the curves were built from, and the curves are built again.
         """
+        self._run.open_device()
         from riskcl.analysis.sensitivities import sensitivities
 
         return sensitivities(self._run, by, quotes)
@@ -196,6 +225,8 @@ class Results:
 
     def diff(self, later: Results, *, window: int = 0) -> Difference:
         """What moved from these results to the later ones. `window` smooths contributions."""
+        from riskcl.analysis.diff import diff
+
         return diff(self._run, later._run, window)
 
     def attribute(self, later: Results, *, report: str | os.PathLike[str] | None = None) -> Attribution:
@@ -212,6 +243,8 @@ class Results:
 
     def verify(self, sample: int = 64, seed: int | None = None) -> Verification:
         """Check every checksum, and price a random sample of scenarios again in double precision."""
+        from riskcl.analysis.verify import verify
+
         return verify(self._run, sample, seed)
 
     def export(

@@ -77,7 +77,7 @@ def _from_cube(run: Run, scenarios: Ints, instruments: Ints) -> Floats | None:
 
 
 def _repriced(run: Run, scenarios: Ints, instruments: Ints) -> Iterator[tuple[slice, Floats]]:
-    run.device  # noqa: B018 (first, so that the book is read while it opens)
+    run.open_device()
     book = run.model.book
     book_bytes = sum(array.nbytes for legs in book.legs for array in legs.arrays().values())
     is_small = len(scenarios) <= _WHOLE_BOOK_SCENARIOS and book_bytes <= _WHOLE_BOOK_BYTES

@@ -23,7 +23,7 @@ def migrations(run: Run, scenarios: Ints, instruments: Ints) -> pd.DataFrame:
         return pd.DataFrame(columns=COLUMNS)
     issuers, owner = np.unique(credit.numbers_of(run.model.labels["issuer"][held]), return_inverse=True)
     pricer, ratings = (
-        Alone(run, {CREDIT}, held, np.array([run.group_count])).pricer,
+        Alone(run, {CREDIT}, held, np.array([run.group_count])).pricer(),
         np.array(credit.ratings, object),
     )
     by_owner, tables = np.argsort(owner, kind="stable"), []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -45,6 +45,7 @@ class Run:
 
     def __init__(self, file: ResultsFile, device: str | None) -> None:
         self.file, self.facts, self._wanted_device = file, file.facts, device
+        self._opening: Future[Device] | None = None
         self.count: int = self.facts["scenarios"]
         self.is_stress = "confidence" not in file
         rule = self.facts["tail_rule"]
@@ -113,13 +114,20 @@ class Run:
 
         return Originals(self.facts, self.file.path)
 
+    def open_device(self) -> Future[Device]:
+        """In the background, since a GPU takes half a second."""
+        if self._opening is None or (self._opening.done() and self._opening.exception()):
+            background = ThreadPoolExecutor(1)
+            self._opening = background.submit(self._open_device)
+            background.shutdown(wait=False)
+        return self._opening
+
     @cached_property
     def device(self) -> Device:
         """The kind that made the run, where this machine has it, since that gives the run's very bits."""
-        with ThreadPoolExecutor(1) as background:
-            opening = background.submit(self._open_device)
-            self.groups  # noqa: B018 (whoever needs the device needs the book, which is read meanwhile)
-            return opening.result()
+        opening = self.open_device()
+        self.groups  # noqa: B018 (whoever needs the device needs the book, which is read meanwhile)
+        return opening.result()
 
     def _open_device(self) -> Device:
         from riskcl.kernels.device.choice import choose_devices
@@ -150,7 +158,7 @@ class Run:
     @cached_property
     def pricer(self) -> ShardedPricer:
         """With the run's own shards, since that gives its very bits, unless they are too many to hold."""
-        self.device  # noqa: B018 (first, so that the book is read while it opens)
+        self.open_device()
         shard = self.file.shard()
         pairs = cut_book(
             self.model.book,

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riskcl.analysis.run import Run
-from riskcl.arrays import Floats, Ints, in_threads, sum_lists
+from riskcl.arrays import Floats, Ints, sum_lists
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
 from riskcl.market.factors import CREDIT
@@ -18,8 +18,9 @@ from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NOTHING, Wanted
 
 if TYPE_CHECKING:
-    from riskcl.kernels.draws import Shocks
     from riskcl.pricing.pricer import Pricer
+
+_MOST_THREADS = 8
 
 
 class Alone:
@@ -28,15 +29,14 @@ class Alone:
     def __init__(self, run: Run, names: Collection[str], instruments: Ints, rows: Ints) -> None:
         self._run, self._names, self._instruments = run, names, instruments
         self._groups: Groups | None = None
-        self.moved, self._wanted = np.arange(1), NOTHING  # `moved` are positions among `rows`
+        self.moved, self.wanted = np.arange(1), NOTHING  # `moved` are positions among `rows`
         if len(rows) > 1:
             self._groups, own = run.groups.take(instruments)
-            self.moved, self._wanted = (
+            self.moved, self.wanted = (
                 np.flatnonzero(np.isin(rows, own)),
                 np.flatnonzero(np.isin(own[:-1], rows)),
             )
 
-    @cached_property
     def pricer(self) -> Pricer:
         run, layout = self._run, self._run.model.layout
         # The other names borrow from no name. Zeroing their columns would also stop those that they lend to.
@@ -44,16 +44,11 @@ class Alone:
         book = _responding(replace(run.model.book.take(self._instruments), today=None), self._names)
         return run.pricer_of(book, replace(layout, lent={**layout.lent, **still}), self._groups)
 
-    def pnl(self, shocks: Shocks) -> Floats:
-        """`moved` x scenario. This thread's next pricing overwrites it."""
-        return self.pricer.reduce(shocks, Wanted(groups=self._wanted), reuse=True).sums[: len(self.moved)]
-
 
 def modules_alone(
     run: Run, rows: Ints, modules: Mapping[str, Sequence[str]] | None = None
 ) -> dict[str, Alone]:
     """Those that move any of the rows, in order. `modules` gives their names, by default the run's."""
-    run.device  # noqa: B018 (first, so that the book is read while it opens)
     is_member, groups = np.zeros(len(run.model.book), bool), run.groups
     leaves = np.concatenate([groups.leaves[groups.starts[row] : groups.starts[row + 1]] for row in rows])
     is_member[np.isin(groups.leaf, leaves)] = True
@@ -66,15 +61,21 @@ def modules_alone(
 
 
 def priced_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> Iterator[tuple[str, slice, Floats]]:
-    """Each module's P&L in each part of `scenarios`, which ascend. They are read only once."""
+    """Each module's P&L, `moved` x scenario, in each part of `scenarios`, which ascend and are read once.
+
+    The next overwrites it. Modules come when ready, so the device prices some while others are laid out.
+    """
     if not modules:
         return
-    in_threads(lambda alone: alone.pricer, modules.values())
-    for part, shocks in run.blocks(scenarios, max(len(alone.moved) for alone in modules.values())):
-        for module, alone in modules.items():
-            with run.naming(scenarios[part]):
-                pnl = alone.pnl(shocks)
-            yield module, part, pnl
+    run.device  # noqa: B018 (once, and not in each thread)
+    with ThreadPoolExecutor(min(len(modules), _MOST_THREADS)) as pool:
+        pricers = {pool.submit(alone.pricer): module for module, alone in modules.items()}
+        for part, shocks in run.blocks(scenarios, max(len(alone.moved) for alone in modules.values())):
+            for pricer in as_completed(pricers):
+                alone = modules[module := pricers[pricer]]
+                with run.naming(scenarios[part]):
+                    priced = pricer.result().reduce(shocks, Wanted(groups=alone.wanted), reuse=True)
+                yield module, part, priced.sums[: len(alone.moved)]
 
 
 def pnl_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> dict[str, Floats]:

@@ -14,7 +14,7 @@ from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import around_var, confidences, group_names, group_row
 from riskcl.analysis.sums import HELD_CELLS, ranked_rows, sums_by_block
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, in_threads
 from riskcl.book.groups import TOTAL
 from riskcl.risk.measures import measure_names, measure_row, tail_length
 from riskcl.risk.modules import INTERACTION, TIME
@@ -61,7 +61,8 @@ def risk_classes(run: Run, group: str) -> pd.DataFrame:
         rows |= dict.fromkeys(modules, total - rows.get(TIME, 0.0))
     else:
         pnl = pnl_alone(run, modules, np.arange(run.count))
-        rows |= {module: measure_row(own, levels, run.tail_rule) for module, own in pnl.items()}
+        measures = in_threads(lambda own: measure_row(own, levels, run.tail_rule), pnl.values())
+        rows |= dict(zip(pnl, measures, strict=True))
     rows |= {"diversification": total - sum(rows.values()), TOTAL: total}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="risk_class"), measure_names(levels))
 

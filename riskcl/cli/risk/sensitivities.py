@@ -31,11 +31,12 @@ def command(
     path: Path, by: tuple[str, ...], quotes: bool, top: int, device: str | None, as_json: bool
 ) -> None:
     """Print key-rate DV01, delta and vega by factor."""
-    from riskcl.analysis.sensitivities import listed
     from riskcl.results import Results
 
     with Results(path, device) as results:
         table = results.sensitivities(by[0] if len(by) == 1 else by or "group", quotes=quotes)
+    from riskcl.analysis.sensitivities import listed  # only now, so that the device opens during the imports
+
     title = _QUOTES_TITLE if quotes else _TITLE
     if as_json:
         print_json(listed(table))
