@@ -30,7 +30,7 @@ _WIDTH_STEP = 512  # scenarios for one GPU work-group
 _NARROWEST = 64
 _SMALLEST_SHARD, _LARGEST_SHARD = 4_096, 32_768  # instruments, on average
 _DRAWING = 100  # one factor in one scenario, besides the mixing
-_PREPARING = 1e9  # for one instrument, as the work that a GPU does meanwhile
+_PREPARING = 1e7  # for one payment, as the work that a GPU does meanwhile
 _SIGNAL_PREPARING, _SIGNAL_COST = 2e10, 2e3  # for each shard that reads a signal: once, and in each scenario
 _PASSING = 1.6e5  # one partial sum from worker to worker, at 1 GB/s
 _PROCESS_BYTES = 300e6  # Python with its libraries
@@ -142,6 +142,16 @@ def _costs(book: Book, shared_nodes: bool) -> Floats:
     return costs
 
 
+def _preparing(book: Book) -> Floats:
+    """Of each instrument, once. A projection, a read and the instrument itself each cost three payments."""
+    payments = np.full(len(book), 3.0)
+    for legs in book.legs:
+        payments += np.bincount(legs.instrument, _points(legs), len(book)) * (
+            1 if isinstance(legs, Payments) else 3
+        )
+    return _PREPARING * payments
+
+
 def _shards(job: Job, costs: Floats) -> Ints:
     """Cut by group, which leaves few sums to pass on, or by signal, which leaves few rows to repeat."""
     book, groups, count = job.portfolio.book, job.groups, job.scenarios.count
@@ -150,10 +160,10 @@ def _shards(job: Job, costs: Floats) -> Ints:
         return np.arange(len(book))
     if (size or 0) >= len(book) or (size is None and shards == 1):
         return np.zeros(len(book), np.int64)
-    signal, group = _main_signals(book), _finest_groups(groups)
+    signal, group, preparing = _main_signals(book), _finest_groups(groups), _preparing(book)
 
     def cut(order: Ints) -> Ints:
-        shard, weights = np.empty(len(book), np.int64), _PREPARING + count * costs[order]
+        shard, weights = np.empty(len(book), np.int64), (preparing + count * costs)[order]
         before = np.cumsum(weights) - weights
         even = np.arange(len(book)) // size if size else before * shards // weights.sum()
         shard[order] = np.unique(even, return_inverse=True)[1]

@@ -51,6 +51,15 @@ def test_a_book_is_cut_when_the_scenarios_are_few_or_it_is_large(config, monkeyp
     assert planned(config, 2_000_000).shards == 2
 
 
+def test_instruments_that_take_long_to_prepare_get_smaller_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr("riskcl.job.plan._SMALLEST_SHARD", 70)
+    job = load_job(load_config(write_example("mixed", tmp_path, 600, 100)))
+    book, shard = job.portfolio.book, plan_job(job).shard
+    parts = [book.take(np.flatnonzero(shard == number)) for number in range(8)]
+    sizes = [sum(array.nbytes for legs in part.legs for array in legs.arrays().values()) for part in parts]
+    assert max(sizes) < 2 * min(sizes) and max(map(len, parts)) > 2 * min(map(len, parts))
+
+
 def test_measures_are_suggested_past_2_gb_of_sums_and_their_disk_does_not_grow_so(config):
     assert planned(config, 12_000_000).advice == []  # 20 groups: 1.92 GB
     full, small = (planned(config, 13_000_000, {"keep": keep}) for keep in ("pnl", "measures"))
