@@ -61,7 +61,6 @@ def timed_run(
             from riskcl.config.root import load_config
             from riskcl.exposure.sources import is_on_paths
             from riskcl.io.scenarios.stored_scenarios import flush_open_files
-            from riskcl.results import Results
             from riskcl.scheduler.batch import Request, run_batch
 
         with timings.stage("read"):
@@ -70,12 +69,14 @@ def timed_run(
         report = Path(performance_report) if performance_report else None
         request = Request(loaded, cluster, client, fresh, report, strict)
         if is_on_paths(loaded):
+            if cluster:
+                cluster.workers.run_early("riskcl.scheduler.path_tasks")
             with timings.stage("import"):
                 from riskcl.scheduler.paths import run_paths
             run_paths(request, timings)
         else:
             run_batch(request, timings)
-    return Results(loaded.output.file), timings
+    return open_results(loaded.output.file), timings
 
 
 def _compute_keys(config: Path, **given: object) -> dict[str, Any]:
@@ -107,6 +108,8 @@ def backtest(
     path, named = Path(config), [output] if isinstance(output, str | os.PathLike) else output or ()
     compute = _compute_keys(path, workers=workers, device=device, scheduler=scheduler)
     with local_cluster_for({"workers": workers_by_cores()} | compute, needed=client is None) as cluster:
+        if cluster:
+            cluster.workers.run_early("riskcl.scheduler.date_tasks")
         from riskcl.backtesting.loading import load_study
         from riskcl.backtesting.schedule import day_of
         from riskcl.backtesting.writing import destinations

@@ -69,7 +69,17 @@ def test_help_imports_no_heavy_library():
     assert {"numpy", "pandas", "distributed", "pyopencl", "pydantic"}.isdisjoint(loaded.split())
 
 
-def test_the_driver_imports_no_opencl():
-    script = "import sys, riskcl.results, riskcl.scheduler.batch; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "distributed" in loaded.split() and "pyopencl" not in loaded.split()
+def imported_by(*modules):
+    script = f"import sys, {', '.join(f'riskcl.{module}' for module in modules)}; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return set(done.stdout.split())
+
+
+def test_the_driver_imports_no_opencl_and_no_dask_before_it_connects():
+    loaded = imported_by("results", "exposure.sources", "scheduler.batch")
+    assert "pandas" in loaded and not loaded & {"pyopencl", "dask", "scipy"}
+
+
+def test_a_worker_imports_nothing_that_reads_tables():
+    loaded = imported_by("pricing.pricer", "scheduler.tasks")
+    assert "pyopencl" in loaded and not loaded & {"pandas", "pyarrow", "pydantic", "h5py", "scipy"}

@@ -45,12 +45,17 @@ def outcome_of(
 ) -> Outcome:
     """`of_groups` are the groups' measures, where their P&L is not stored."""
     output, scenarios, blocks = job.config.output, job.scenarios, checkpoint.blocks
+    longest = max(
+        (tail_length(scenarios.count, each, output.tail_rule) for each in output.confidence), default=1
+    )
 
     def measured(row: int) -> tuple[int, tuple[Floats, ...]]:
         pnl = blocks.sum_row(row)
+        own = checksum(pnl)
         if output.keep == "measures":
-            return checksum(pnl), ranking_of(job).of(pnl)
-        return checksum(pnl), tail_measures(pnl, output.confidence, output.tail_rule)
+            return own, ranking_of(job).of(pnl)
+        pnl.partition(longest - 1)  # in place, since the memory for a copy takes as long
+        return own, tail_measures(pnl[:longest], output.confidence, output.tail_rule, len(pnl))
 
     checksums, rows = zip(*in_threads(measured, range(blocks.contents.groups + 1)), strict=True)
     by_measure = zip(*[of_groups] * (of_groups is not None), *rows, strict=True)

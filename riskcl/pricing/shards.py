@@ -68,6 +68,15 @@ class Partial:
     instruments: Ints  # of the worst P&Ls
     kept: Ints  # of the cube's rows
 
+    def __sizeof__(self) -> int:
+        return bytes_of(self.priced)
+
+
+def bytes_of(priced: Priced) -> int:
+    """Dask weighs results by their size, when it chooses where to merge them."""
+    arrays = [priced.sums, priced.worst, priced.cube, *(vars(priced.tally).values() if priced.tally else ())]
+    return sum(array.nbytes for array in arrays)
+
 
 def cut_book(book: Book, groups: Groups, shard: Ints, use: Callable[[Shard], Item]) -> list[Item]:
     """What `use` makes of each shard, in several threads. `shard` numbers each instrument's, from zero."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-from distributed import Client
+from typing import TYPE_CHECKING, TypeVar
 
 from riskcl.config.root import Config
 from riskcl.errors import InputError, RunError, refuse_warnings
@@ -34,6 +33,9 @@ from riskcl.scheduler.range_tasks import count_outside
 from riskcl.scheduler.rounds import Rounds
 from riskcl.scheduler.tasks import CannotWrite
 from riskcl.timing import Timings
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Lock = TypeVar("Lock")
 KEPT = "The finished work is kept: run the same command again to resume."
@@ -107,14 +109,18 @@ def claimed(output: Path, lock: Callable[..., Lock], *arguments: object) -> Lock
 
 
 @contextmanager
-def joined(request: Request, progress: Progress) -> Iterator[Roster]:
+def joined(request: Request, progress: Progress, timings: Timings) -> Iterator[Roster]:
     """The workers of the request's cluster."""
     compute, pool = request.config.compute, request.cluster.workers if request.cluster else None
-    with connected(request.client, request.cluster, compute.scheduler) as client:
-        with suppress(KeyError):  # a scheduler without one
-            progress.say(f"Dashboard: {client.dashboard_link}")
-        with closing(Roster(Caller(client, not pool), pool, compute, progress)) as roster:
-            yield roster
+    with timings.stage("import"):
+        import distributed  # noqa: F401
+    with ExitStack() as stack:
+        with timings.stage("cluster"):
+            client = stack.enter_context(connected(request.client, request.cluster, compute.scheduler))
+            with suppress(KeyError):  # a scheduler without one
+                progress.say(f"Dashboard: {client.dashboard_link}")
+            roster = stack.enter_context(closing(Roster(Caller(client, not pool), pool, compute, progress)))
+        yield roster
 
 
 def _price(
@@ -131,10 +137,12 @@ def _price(
                 f"warning: {checkpoint.output} cannot be locked ({checkpoint.lock_problem});"
                 " make sure that no other run writes it"
             )
-        with timings.stage("cluster"):
-            roster = stack.enter_context(joined(request, progress))
-            devices = checkpoint.earlier_devices
-            if devices and not (request.fresh or checkpoint.changes(own)):
+        roster, devices = None, checkpoint.earlier_devices
+        may_resume = devices and not (request.fresh or checkpoint.changes(own))
+        if may_resume or not pool:  # a cluster that cannot be reached then costs no saved work
+            roster = stack.enter_context(joined(request, progress, timings))
+        if roster and may_resume:
+            with timings.stage("cluster"):
                 devices = roster.device_kinds(devices)
         with timings.stage("write"):
             if reason := checkpoint.start(own, devices, request.fresh):
@@ -150,9 +158,15 @@ def _price(
         with timings.stage("price"):
             output = (checkpoint.path, checkpoint.blocks.places) if pool else None
             packed = stack.enter_context(closing(PackedJob(job, plan, output)))
+            if pool:
+                packed.start_preparing(pool)
+        roster = roster or stack.enter_context(joined(request, progress, timings))
         background = stack.enter_context(ThreadPoolExecutor(1))
+        stack.callback(packed.arrived.set)
+        background.submit(packed.arrived.wait)  # or the next would take the interpreter from the sending
         describing = background.submit(write_description, checkpoint, job, plan, hashes)
         syncing = background.submit(checkpoint.sync)  # a large book reaches the disk while it is priced
+        background.submit(importlib.import_module, "riskcl.results")
         with timings.stage("cluster"):
             roster.wait_for_own_workers(everyone=plan.shards > 1)
         with (
@@ -166,6 +180,7 @@ def _price(
         if pool:
             pool.kill()  # now, so that they release their devices while the file is finished
         with timings.stage("write"):
+            packed.arrived.set()  # a resumed run may have had nothing to send
             describing.result()
             syncing.result()
             # A task may run twice, and only devices of one kind are sure to write the same bytes.

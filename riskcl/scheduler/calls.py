@@ -10,12 +10,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
-
-from distributed import Client, Future
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from riskcl import __version__
 from riskcl.identity import code_digest
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 Key = tuple[str, ...]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from distributed import Future, get_worker
+from distributed import Future
 
 from riskcl.backtesting.dated_job import DatedJob, DateResult
 from riskcl.backtesting.loading import Study
@@ -48,11 +48,11 @@ class _Run(Unpacked):
 
 
 def prepare(source: Source, parcels: Parcels) -> None:
-    resident_of(get_worker()).run(source, parcels, _Run).contracts(parcels)
+    resident_of().run(source, parcels, _Run).contracts(parcels)
 
 
 def price_date(source: Source, date: np.datetime64, end: np.datetime64, *inputs: Parcels) -> DateResult:
-    parcels, resident = {name: each[name] for each in inputs for name in each}, resident_of(get_worker())
+    parcels, resident = {name: each[name] for each in inputs for name in each}, resident_of()
     run = resident.run(source, parcels, _Run)
     compute = run.job.config.compute
     device = resident.device(compute.device, compute.precision)

@@ -11,10 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
-
-from dask.sizeof import sizeof
-from distributed import Future
+from typing import TYPE_CHECKING, Any
 
 from riskcl.errors import InputError, RunError
 from riskcl.kernels.device.errors import DeviceError
@@ -27,6 +24,9 @@ from riskcl.scheduler.cluster.watchdog import OVERDUE
 from riskcl.scheduler.graph import Graph, Packed
 from riskcl.scheduler.progress import Progress
 from riskcl.scheduler.tasks import Tile
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 _SUSPECTS = WORKER_THREADS + 1  # the earliest unfinished tiles: what one worker holds
 _MOST_STRIKES = 6  # against a tile whose instruments all pass their trials
@@ -105,6 +105,8 @@ class Driver:
             self._tasks_done[tile.number] += 1
 
     def _receive(self, graph: Graph, tile: Tile, result: object) -> None:
+        from dask.sizeof import sizeof
+
         if graph is not self._graph:
             return
         if isinstance(result, BaseException):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import operator
+import threading
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from distributed import Future
 
 from riskcl.io.results.blocks import Places
 from riskcl.job.loading import Job
@@ -21,10 +22,15 @@ from riskcl.pricing.outputs import Wanted
 from riskcl.pricing.shards import FAN_IN, Shard, cut_book, in_batches, shared_rows
 from riskcl.scheduler import culprits, tasks
 from riskcl.scheduler.calls import Call, Caller
+from riskcl.scheduler.cluster.processes import WorkerPool
 from riskcl.scheduler.parcels import Packer, Parcel
 from riskcl.scheduler.tasks import Source, Tile
 
+if TYPE_CHECKING:
+    from distributed import Future
+
 _MOST_DEALT_SHARDS = 256  # more are so small that it matters little where they are
+_FIRST_SHARDS_SECONDS = 1  # to wait for them to arrive
 _RETRIES = 1  # of a task that raises; Dask has its own count for workers that die
 _AHEAD = 1  # the priority of what frees memory or feeds other tasks
 
@@ -43,6 +49,7 @@ class Packed(ABC):
     def __init__(self, folder: Path | None) -> None:
         """Workers can read the files in `folder`."""
         self.run, self._packer = uuid.uuid4().hex, Packer(folder)
+        self.arrived = threading.Event()  # once the last shard has reached a worker
 
     @abstractmethod
     def graph(self, caller: Caller, threads: Mapping[str, int], only: list[str] | None, tiles: int) -> Graph:
@@ -88,6 +95,12 @@ class PackedJob(Packed):
         """The driver keeps a shard without its legs."""
         parcel = self._packer.packed(replace(shard, book=replace(shard.book, signals=(), credit=None)))
         return replace(shard, book=replace(shard.book, legs=())), parcel
+
+    def start_preparing(self, pool: WorkerPool) -> None:
+        """Every worker needs a whole book, so it need not wait for Dask to say so."""
+        if len(self.parcels) == 1:
+            parcels = self._packer.spooled({"common": self.common, "shard": self.parcels[0]})
+            pool.run_early(tasks.__name__, tasks.prepare_early.__name__, self.run, parcels)
 
     def shocks(self, tile: Tile) -> Parcel:
         return self._packer.packed(tile.shocks(self.job.scenarios))
@@ -148,6 +161,7 @@ class Graph(ABC):
         else:
             shards = self._held(self._send("shard", packed.holdings, packed.parcels))
             self._copies = [[[self._common, shard]] for shard in shards]
+        self._copies[-1][0][-1].add_done_callback(lambda _: packed.arrived.set())
 
     def _send(self, what: str, details: Sequence[str], parcels: list[Parcel]) -> list[Future]:
         names = [(f"send {self._packed.subject}", detail) for detail in details]
@@ -164,6 +178,10 @@ class Graph(ABC):
                 "priority": _AHEAD,
             }
             copies, holdings = self._copies[number], packed.holdings[number]
+            if 0 < seat == len(workers) < count and isinstance(packed.parcels[number], np.ndarray):
+                # Dask would put the other shards in one message with each worker's first, and so delay it.
+                with suppress(Exception):
+                    self._copies[seat - 1][0][0].exception(_FIRST_SHARDS_SECONDS)
             # Shards go one by one, so that the first is prepared while the others travel. Each waits for
             # the common parcel, since Dask never starts a hinted task that became ready with no worker there.
             verb, shard = ("copy", copies[0][0]) if copies else ("send", {"shard": packed.parcels[number]})

@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,22 +32,35 @@ class Packer:
 
     def packed(self, content: object) -> Parcel:
         """Thread-safe."""
-        arrays: list[pickle.PickleBuffer] = []
-        size = len(pickle.dumps(content, 5, buffer_callback=arrays.append))
-        if size + sum(each.raw().nbytes for each in arrays) <= _LARGEST_SMALL:
-            return pickle.dumps(content, 5)
-        if self._folder is None:  # Dask sends an array as it is, and copies bytes several times
-            return np.frombuffer(pickle.dumps(content, 5), np.uint8)
+        pieces = _pickled(content)
+        if sum(map(len, pieces)) <= _LARGEST_SMALL:
+            return b"".join(piece.data for piece in pieces)
+        # Dask sends an array as it is, and copies bytes several times.
+        return self._spooled(pieces) if self._folder else np.concatenate(pieces)
+
+    def spooled(self, content: object) -> tuple[str, int]:
+        """In the folder, whatever its size."""
+        return self._spooled(_pickled(content))
+
+    def _spooled(self, pieces: list[Array]) -> tuple[str, int]:
+        assert self._folder
         with self._lock:
             self._spool = spool = self._spool or Spool(self._folder)
             offset = spool.file.tell()
-            pickle.dump(content, spool.file, 5)
+            spool.file.writelines(piece.data for piece in pieces)
             spool.file.flush()
         return str(spool.path), offset
 
     def close(self) -> None:
         if self._spool:
             self._spool.remove()
+
+
+def _pickled(content: object) -> list[Array]:
+    """In pieces, of which the large ones are views of its arrays. `dumps` would copy those, on one core."""
+    pieces: list[Any] = []
+    pickle.dump(content, SimpleNamespace(write=pieces.append), 5)
+    return [np.frombuffer(pickle.PickleBuffer(piece).raw(), np.uint8) for piece in pieces]
 
 
 def unpacked(parcel: Parcel) -> Any:

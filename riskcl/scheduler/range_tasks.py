@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from distributed import Future
 
 from riskcl.arrays import Floats, Ints
 from riskcl.book.groups import Groups
@@ -26,6 +26,9 @@ from riskcl.scheduler.driver import Driver
 from riskcl.scheduler.graph import Graph, PackedJob, TileGraph
 from riskcl.scheduler.progress import Progress
 from riskcl.scheduler.tasks import Source, Tile
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 
 def count_outside(

@@ -54,9 +54,9 @@ def price_unsaved(
         progress = stack.enter_context(closing(Progress()))
         if saved.lock_problem:
             progress.say(f"warning: the output cannot be locked ({saved.lock_problem})")
-        with timings.stage("cluster"):
-            roster, devices = stack.enter_context(joined(request, progress)), saved.devices
-            if devices and not (request.fresh or saved.changes(fingerprint)):
+        roster, devices = stack.enter_context(joined(request, progress, timings)), saved.devices
+        if devices and not (request.fresh or saved.changes(fingerprint)):
+            with timings.stage("cluster"):
                 devices = roster.device_kinds(devices)
         if reason := saved.start(fingerprint, devices, request.fresh):
             progress.say(f"Starting afresh, {reason}")

@@ -16,8 +16,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from dask.sizeof import sizeof
-from distributed import Status, Worker, get_worker
 
 from riskcl.arrays import Array, Floats, Ints
 from riskcl.book.credit import Credit
@@ -29,15 +27,17 @@ from riskcl.market.shocks import ShockLayout
 from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NotFinite, Priced, Wanted
 from riskcl.pricing.settings import Settings
-from riskcl.pricing.shards import Partial, Shard, completed, merged
+from riskcl.pricing.shards import Partial, Shard, bytes_of, completed, merged
 from riskcl.risk.windows import sampled
 from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.scenarios.source import ScenarioSource
 from riskcl.scheduler.cluster.watchdog import Watchdog
 from riskcl.scheduler.cluster.worker_device import take_device
-from riskcl.scheduler.parcels import Parcels, unpacked
+from riskcl.scheduler.parcels import Parcel, Parcels, unpacked
 
 if TYPE_CHECKING:  # the driver imports this module too, and needs no OpenCL
+    from distributed import Worker
+
     from riskcl.pricing.pricer import Pricer
 
 _SCENARIOS_LAID_OUT = 8192  # enough to meet the rungs that most tiles need
@@ -69,7 +69,7 @@ class Source:
 
     run: str
     shard: int
-    held: object  # the key of a parcel that the task depends on
+    held: object  # the key of a parcel that the task depends on; None before Dask has sent any
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,8 @@ class PricedTile:
     priced: Priced
     checksums: Array | None = None  # where the worker has written the sums and the cube itself
 
-
-@sizeof.register(Partial)
-@sizeof.register(PricedTile)
-def result_bytes(result: Partial | PricedTile) -> int:
-    priced = result.priced
-    arrays = [priced.sums, priced.worst, priced.cube, *(vars(priced.tally).values() if priced.tally else ())]
-    return sum(array.nbytes for array in arrays)
+    def __sizeof__(self) -> int:
+        return bytes_of(self.priced)
 
 
 class Unpacked:
@@ -154,17 +149,20 @@ class _Resident:
             if source.run not in self.runs:
                 self.runs[source.run] = kind(unpacked(parcels["common"]))
             run = self.runs[source.run]
-            run.keys.add(source.held)
+            if source.held is not None:
+                run.keys.add(source.held)
             run.last_held = time.monotonic()
             return run
 
     def _watch(self, worker: Worker) -> None:
+        from distributed import Status
+
         while worker.status not in (Status.closed, Status.failed):
             time.sleep(_WATCH_SECONDS)
             self.watchdog.check(worker)
             with self._lock:
                 for name in list(self.runs):
-                    if any(key in worker.data for key in self.runs[name].keys):
+                    if not self.runs[name].keys or any(key in worker.data for key in self.runs[name].keys):
                         self.runs[name].last_held = time.monotonic()
                     elif time.monotonic() - self.runs[name].last_held > _GRACE_SECONDS:
                         del self.runs[name]
@@ -174,9 +172,14 @@ class _Resident:
 
 _residents: WeakKeyDictionary[Worker, _Resident] = WeakKeyDictionary()
 _residents_lock = threading.Lock()
+own_worker: Worker | None = None  # set in the workers that riskcl starts
 
 
-def resident_of(worker: Worker) -> _Resident:
+def resident_of(worker: Worker | None = None) -> _Resident:
+    """By default, of the worker that runs this code."""
+    from distributed import get_worker
+
+    worker = worker or own_worker or get_worker()
     with _residents_lock:
         if worker not in _residents:
             _residents[worker] = _Resident(worker)
@@ -184,21 +187,25 @@ def resident_of(worker: Worker) -> _Resident:
 
 
 def test_device(wanted: str, precision: Precision) -> Device:
-    return resident_of(get_worker()).device(wanted, precision)
+    return resident_of().device(wanted, precision)
 
 
 def prepare(source: Source, parcels: Parcels) -> None:
-    """Ready a shard while other workers price a pilot."""
+    """Ready a shard while other workers price a pilot, or while the driver starts."""
     run, _, pricer = _prepared(source, parcels)
     if isinstance(scenarios := run.common.scenarios, DrawnScenarios):
         started, count = time.perf_counter(), min(scenarios.count // 16, _SCENARIOS_LAID_OUT)
-        with resident_of(get_worker()).watchdog.working(run.common.tile_timeout):
+        with resident_of().watchdog.working(run.common.tile_timeout):
             pricer.lay_out(scenarios.block(0, count))
         run.unreported[source.shard] = run.unreported.get(source.shard, 0) + time.perf_counter() - started
 
 
+def prepare_early(run: str, parcels: Parcel) -> None:
+    prepare(Source(run, 0, None), unpacked(parcels))
+
+
 def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
-    resident = resident_of(get_worker())
+    resident = resident_of()
     run = resident.run(source, parcels, _Run)
     common = run.common
     with run.locks[source.shard]:
@@ -224,7 +231,7 @@ def price(
     parcels = {name: parcel for each in inputs for name, parcel in each.items()}
     run, shard, pricer = _prepared(source, parcels)
     common, writes = run.common, is_whole and tile.stride == 1 and run.blocks is not None
-    with resident_of(get_worker()).watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
+    with resident_of().watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
         shocks = tile.shocks(common.scenarios) if common.scenarios else unpacked(parcels["shocks"])
         try:
             priced = pricer.reduce(shocks, share, reuse=writes)
@@ -240,7 +247,7 @@ def summed(source: Source, tile: Tile, subsets: Sequence[Ints], *inputs: Parcels
     run, shard, pricer = _prepared(source, parcels)
     common, scenarios = run.common, tile.scenarios
     weights = np.array([np.ones(len(tile)), *(np.isin(scenarios, own) for own in subsets)])
-    with resident_of(get_worker()).watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
+    with resident_of().watchdog.working(common.tile_timeout, len(shard.book) * len(tile)):
         shocks = tile.shocks(common.scenarios) if common.scenarios else unpacked(parcels["shocks"])
         return pricer.weighted(shocks, weights)
 
@@ -251,7 +258,7 @@ def merge(*partials: Partial) -> Partial:
 
 def finish(source: Source, tile: Tile, wanted: Wanted, parcels: Parcels, *partials: Partial) -> PricedTile:
     """`parcels` is empty unless workers write the results."""
-    blocks = resident_of(get_worker()).run(source, parcels, _Run).blocks if parcels else None
+    blocks = resident_of().run(source, parcels, _Run).blocks if parcels else None
     return _delivered(completed(merged(partials), wanted), tile, blocks)
 
 

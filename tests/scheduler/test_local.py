@@ -18,6 +18,8 @@ import pytest
 from distributed import Client, Security
 
 import riskcl
+from riskcl.scheduler import tasks
+from riskcl.scheduler.cluster.roster import Roster
 from tests.jobs import assert_same_bits
 from tests.scheduler.runs import TILE, TILES, is_alive, saved_tiles, set_compute, succeeds, wait_until
 
@@ -176,6 +178,19 @@ def test_a_script_needs_no_guard_and_may_have_a_running_loop(processes, job, out
     assert_same_bits(output, reference)
     assert "Dask Performance Report" in report.read_text()
     assert "price 23 instruments of job" in report.read_text()
+
+
+def test_a_worker_prepares_the_book_before_dask_gives_it_a_task(job, output, reference, monkeypatch):
+    def prepared():
+        return [shard for run in tasks.resident_of().runs.values() for shard in run.prepared]
+
+    def later(caller, *arguments):
+        wait_until(lambda: list(caller.client.run(prepared).values()) == [[0]])
+        return Roster(caller, *arguments)
+
+    monkeypatch.setattr("riskcl.scheduler.batch.Roster", later)
+    riskcl.run(job, workers=1).close()
+    assert_same_bits(output, reference)
 
 
 def test_a_device_that_is_not_there_is_refused_without_waiting(job):

@@ -13,6 +13,7 @@ import selectors
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,7 @@ class Child:
     ) -> None:
         # They use no BLAS, whose threads would only slow their start.
         defaults = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
+        self._telling = threading.Lock()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "riskcl.scheduler.cluster.serve", role, json.dumps(settings)],
             stdin=subprocess.PIPE,
@@ -59,10 +61,11 @@ class Child:
             raise (InputError if answer["is_input"] else RunError)(answer["error"])
         return answer
 
-    def tell(self, content: object) -> None:
+    def tell(self, content: object, is_errand: bool = False) -> None:
+        """Thread-safe. An errand has a queue of its own."""
         assert self.process.stdin
-        with suppress(OSError, ValueError):  # it has died, which `answer` will show
-            print(json.dumps(content), file=self.process.stdin, flush=True)
+        with self._telling, suppress(OSError, ValueError):  # it has died, which `answer` will show
+            print(json.dumps([is_errand, content]), file=self.process.stdin, flush=True)
 
     def kill(self) -> None:
         assert self.process.stdout

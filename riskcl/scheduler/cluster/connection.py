@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-from distributed import Client, Security, performance_report
-from distributed.comm import get_address_host
+from typing import TYPE_CHECKING, Any
 
 from riskcl.errors import InputError, RunError
 from riskcl.scheduler.cluster.processes import OwnCluster
 from riskcl.scheduler.progress import Progress
 
+if TYPE_CHECKING:
+    import asyncio
+
+    from distributed import Client
+
 
 @contextmanager
 def connected(given: Client | None, cluster: OwnCluster | None, scheduler: str | None) -> Iterator[Client]:
     """A user's own client is left open."""
+    from distributed import Client, Security
+    from distributed.comm import get_address_host
+
     if given is not None:
         if not isinstance(given, Client) or given.asynchronous or given.status != "running":
             raise InputError(
@@ -55,6 +59,8 @@ def _unless_a_lost_connection(loop: asyncio.AbstractEventLoop, context: dict[str
 @contextmanager
 def reported(client: Client, path: Path | None, progress: Progress) -> Iterator[None]:
     """Save Dask's report of what runs inside. The results matter more, so failing to is only a warning."""
+    from distributed import performance_report
+
     report = ExitStack()
     if path is not None:
         with client.as_current():

@@ -49,6 +49,7 @@ class WorkerPool:
         self._children: dict[int, Child] = {}
         self._endings: dict[str, tuple[Child, Future[str]]] = {}  # by the worker's name
         self._supervisors: list[threading.Thread] = []
+        self._errands: list[object] = []
         self._closed = False
         self._error: Exception | None = None
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -73,6 +74,17 @@ class WorkerPool:
             if not self._contact.done():
                 self._contact.set_result((address, credentials or {}))
 
+    def run_early(self, module: str, function: str = "", *arguments: object) -> None:
+        """Have each worker import a module, and call any function of it, as soon as it has joined.
+
+        This only saves time: tasks do the same work if it is not done, and report its errors. So a worker's
+        replacement is spared it, in case it is what killed that worker.
+        """
+        with self._lock:
+            self._errands.append([module, function, arguments])
+            for child in self._children.values():
+                child.tell(self._errands[-1], is_errand=True)
+
     def _add(self, number: int) -> None:
         supervisor = threading.Thread(target=self._supervise, args=(number,), daemon=True)
         supervisor.start()
@@ -84,9 +96,10 @@ class WorkerPool:
             with self._lock:
                 if self._closed:
                     return
-                child = self._children[number] = Child(
-                    "worker", {**self._settings, "number": number}, self._environment
-                )
+                child = Child("worker", {**self._settings, "number": number}, self._environment)
+                for errand in () if number in self._children else self._errands:
+                    child.tell(errand, is_errand=True)
+                self._children[number] = child
             ending: Future[str] = Future()
             ending.set_running_or_notify_cancel()  # so that one who stops waiting for it cannot cancel it
             false_starts += 1

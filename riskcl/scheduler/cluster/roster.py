@@ -7,9 +7,7 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
-
-from distributed import Future
+from typing import TYPE_CHECKING, Any
 
 from riskcl.config.compute import ComputeConfig
 from riskcl.errors import RunError
@@ -20,6 +18,9 @@ from riskcl.scheduler.calls import Call, Caller
 from riskcl.scheduler.cluster.processes import WorkerPool, result_of
 from riskcl.scheduler.cluster.watchdog import FAULT
 from riskcl.scheduler.progress import Progress
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 POLL_SECONDS = 0.1
 _FIRST_POLL_SECONDS = 0.02  # while the driver's own workers start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import importlib
 import json
 import logging
 import os
@@ -15,6 +16,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from riskcl.errors import InputError, RunError
@@ -22,6 +24,7 @@ from riskcl.scheduler.cluster.processes import LOOPBACK, WORKER_THREADS
 
 Answer = Callable[[dict[str, Any]], None]
 Listen = Callable[[], Any]
+_errands: queue.Queue[Any] = queue.Queue()
 
 
 def _quieten_dask() -> None:
@@ -139,7 +142,8 @@ async def _worker(
             death_timeout=wait,
             **local,
         )
-        tasks.resident_of(worker).watchdog.device_name = chosen.name
+        tasks.own_worker = worker
+        tasks.resident_of().watchdog.device_name = chosen.name
         await worker
     except TimeoutError:
         raise RunError(f"could not join the Dask scheduler at {address} in {wait:g} s") from None
@@ -148,7 +152,17 @@ async def _worker(
         kind = RunError if isinstance(cause, OSError) else InputError
         raise kind(f"cannot join the Dask scheduler at {address}: {cause}") from None
     has_joined = True
+    threading.Thread(target=_run_errands, daemon=True).start()  # only now would the driver hear of a hang
     await worker.finished()
+
+
+def _run_errands() -> None:
+    while True:
+        name, function, arguments = _errands.get()
+        with suppress(Exception):  # a task will meet it again
+            module = importlib.import_module(name)
+            if function:
+                getattr(module, function)(*arguments)
 
 
 async def _trials(answer: Answer, listen: Listen, descriptor: int) -> None:
@@ -164,7 +178,8 @@ def _end() -> None:
 def _listen(told: queue.Queue[Any]) -> None:
     try:
         for line in sys.stdin:
-            told.put(json.loads(line))
+            is_errand, content = json.loads(line)
+            (_errands if is_errand else told).put(content)
     finally:
         _end()
 

@@ -9,11 +9,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from distributed import Worker
+from typing import TYPE_CHECKING
 
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError
 from riskcl.scheduler.cluster import worker_device
+
+if TYPE_CHECKING:
+    from distributed import Worker
 
 FAULT, OVERDUE = "fault", "finished nothing"  # the metric's name, and how it starts for a hung device
 _NOTICE_SECONDS = 1  # for a fault to reach the driver
