@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats
-from riskcl.instruments.models.black import normal_cdf
+from riskcl.arrays import Floats
+from riskcl.instruments.models.black import normal_cdf, scaled_tail
 from riskcl.instruments.models.lognormal import Lognormal
 
 _LEAST_DEVIATION = 1e-12
@@ -28,17 +28,10 @@ def distance_to(barrier: Floats, side: Floats, spot: Floats) -> Floats:
     return np.where(distance > 0, distance, -_OUT_OF_REACH)
 
 
-def _scaled_tail(x: Array) -> Array:
-    """normal_cdf(-x) exp(x^2 / 2), for complex x too."""
-    from scipy.special import erfcx  # slow to import
-
-    return erfcx(x / np.sqrt(2)) / 2
-
-
 def _survival(start: Floats, drift: Floats, floor: Floats) -> Floats:
     """The chance of ending above `floor` without touching zero. All are in deviations."""
     direct, mirrored = start - floor + drift, drift - start - floor
-    tail = np.exp(-(direct**2) / 2 - 2 * start * floor) * _scaled_tail(np.abs(mirrored))
+    tail = np.exp(-(direct**2) / 2 - 2 * start * floor) * scaled_tail(np.abs(mirrored))
     return normal_cdf(direct) - np.where(mirrored < 0, tail, np.exp(-2 * start * np.abs(drift)) - tail)
 
 
@@ -54,11 +47,11 @@ def paid_at_hit(options: Lognormal, side: Floats, distance: Floats) -> Floats:
     gaussian = np.exp(-((start + drift) ** 2) / 2 - options.rate)
     square = drift**2 + 2 * options.rate
     root = np.sqrt(np.abs(square))
-    near, far = gaussian * _scaled_tail(np.abs(start - root)), gaussian * _scaled_tail(start + root)
+    near, far = gaussian * scaled_tail(np.abs(start - root)), gaussian * scaled_tail(start + root)
     decay = np.where(drift < 0, 2 * options.rate / (root + np.abs(drift)), drift + root)  # drift + root
     value = far + np.where(start > root, near, np.exp(-start * decay) - near)
     # Negative rates can make the root imaginary, and the two terms conjugate.
-    value = np.where(square < 0, 2 * gaussian * _scaled_tail(start + 1j * root).real, value)
+    value = np.where(square < 0, 2 * gaussian * scaled_tail(start + 1j * root).real, value)
     return np.where(distance > 0, value, 1.0)
 
 

@@ -122,12 +122,15 @@ class Lattice:
 
     def option_values(self, present_values: Floats) -> Floats:
         """What each bond's rights add to the present values of its payments."""
-        from scipy.sparse import csr_array
 
         def spread_out(role: int) -> Floats:
-            chosen = np.flatnonzero(self.role == role)
-            shape = len(self.bond), len(self.role)
-            return csr_array((present_values[chosen], (self.stage[chosen], chosen)), shape) @ self._shapes
+            """By stage: the sum of its flows of that role, at each node."""
+            chosen, first, shapes = self._by_role[role]
+            sums = np.zeros((len(self.bond), self.nodes))
+            sums[self.stage[chosen[first]]] = np.add.reduceat(
+                shapes * present_values[chosen], first, axis=1
+            ).T
+            return sums
 
         paid, strikes = spread_out(PAYMENT), {role: spread_out(role) for role in (PUT, CALL)}
         modes, zoom = _modes(self.nodes)[1], _zoom(self.nodes)
@@ -147,8 +150,14 @@ class Lattice:
         return (values * density).sum(axis=1) / density.sum(axis=1) - straight
 
     @cached_property
-    def _shapes(self) -> Floats:
-        return self.lowest[:, None] * np.exp(np.log(self.ratio)[:, None] * np.arange(self.nodes))
+    def _by_role(self) -> dict[int, tuple[Ints, Ints, Floats]]:
+        """The flows in order of stage, where each stage's begin, and their values at the nodes."""
+        order, node, found = np.argsort(self.stage, kind="stable"), np.arange(self.nodes)[:, None], {}
+        for role in (PAYMENT, PUT, CALL):
+            chosen = order[self.role[order] == role]
+            first = np.flatnonzero(np.diff(self.stage[chosen], prepend=-1))
+            found[role] = chosen, first, self.lowest[chosen] * np.exp(np.log(self.ratio[chosen]) * node)
+        return found
 
     @cached_property
     def _rounds(self) -> list[tuple[Ints, Floats, list[tuple[int, Ints]]]]:
