@@ -7,9 +7,10 @@ A point's *owner* is the list that holds it.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,7 +47,9 @@ def owners(starts: Ints) -> Ints:
 def ranges(first: Array, counts: Array) -> Ints:
     """first[0], first[0] + 1, ... for counts[0] items, then the same for each other pair."""
     starts = starts_of(counts)
-    return np.arange(starts[-1]) + np.repeat(first - starts[:-1], counts)
+    points = np.repeat(first - starts[:-1], counts)
+    points += np.arange(starts[-1])
+    return points
 
 
 def places(counts: Array) -> Ints:
@@ -93,6 +96,12 @@ def distinct_sorted(numbers: Array) -> Array:
     """As np.unique, which hashes, and so takes several times as long on many different numbers."""
     numbers = np.sort(numbers)
     return numbers[np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)]]
+
+
+def codes_of(names: Array, known: Sequence[str]) -> Ints:
+    """Each name's position among the known ones, or else -1."""
+    position = {name: at for at, name in enumerate(known)}
+    return np.fromiter(map(position.get, names.tolist(), repeat(-1)), np.int64, len(names))
 
 
 def members(labels: Array) -> Iterable[tuple[Any, Ints]]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Dates, Ints, Mask
+from riskcl.arrays import Array, Dates, Ints, codes_of
 from riskcl.errors import suggestion
-from riskcl.market.dates import DAY
+from riskcl.market.dates import month_number
 
 WEEKENDS = "WEEKENDS"
 # QuantLib's class, and its market where it has several.
@@ -48,23 +49,26 @@ _SOURCES = {
 }
 CALENDARS = (WEEKENDS, *_SOURCES)
 _FIRST_YEAR, _LAST_YEAR = 1970, 2150  # outside these years only weekends are holidays
-_SERIAL_ZERO = np.datetime64("1899-12-30")
+_LAST_DAY = 366 * (_LAST_YEAR + 1 - 1970)  # or a little after
+_SERIAL_1970 = 25569  # QuantLib's number for NumPy's day zero
+_SPAN = 1 << 14  # days. Tables begin and end at multiples of it, so that a few serve all dates
 
-_NUMPY_ROLLS = {
-    "following": "following",
-    "modified_following": "modifiedfollowing",
-    "preceding": "preceding",
-    "modified_preceding": "modifiedpreceding",
-}
-ROLLS = ("unadjusted", *_NUMPY_ROLLS)
+ROLLS = ("unadjusted", "following", "modified_following", "preceding", "modified_preceding")
 UNADJUSTED, FOLLOWING, MODIFIED_FOLLOWING, PRECEDING, MODIFIED_PRECEDING = range(len(ROLLS))
+
+
+class Store(Protocol):
+    def load(self, key: str) -> bytes | None: ...
+
+    def store(self, key: str, content: bytes) -> None: ...
+
+
+holiday_store: Store | None = None  # keeps QuantLib's holidays between runs, since it is slow to import
 
 
 def roll_codes(names: Array) -> Ints:
     """Each name's position in ROLLS."""
-    import pandas as pd  # here, since workers need none
-
-    return pd.Index(ROLLS).get_indexer(names)
+    return codes_of(names, ROLLS)
 
 
 def calendar_parts(name: str) -> list[str]:
@@ -79,23 +83,84 @@ def calendar_parts(name: str) -> list[str]:
     return parts
 
 
-@cache
-def _holidays(name: str) -> Dates:
-    if name == WEEKENDS:
-        return np.zeros(0, "datetime64[D]")
+def _quantlib_holidays(name: str) -> Ints:
     import QuantLib as ql
 
     country, _, market = _SOURCES[name].partition(".")
     kind = getattr(ql, country)
     calendar = kind(getattr(kind, market)) if market else kind()
     days = calendar.holidayList(ql.Date(1, 1, _FIRST_YEAR), ql.Date(31, 12, _LAST_YEAR))
-    return _SERIAL_ZERO + np.array([day.serialNumber() for day in days], np.int64) * DAY
+    return np.array([day.serialNumber() for day in days], np.int64) - _SERIAL_1970
+
+
+@cache
+def _stored_holidays() -> dict[str, Ints]:
+    """Empty if the program has QuantLib already, since it may have added holidays of its own."""
+    from importlib import metadata
+
+    installed = next(iter(metadata.distributions(name="QuantLib")), None)
+    if holiday_store is None or installed is None or "QuantLib" in sys.modules:
+        return {}
+    key = f"holidays {installed.version} {_FIRST_YEAR} {_LAST_YEAR} {_SOURCES}"
+    if (content := holiday_store.load(key)) is None:
+        lists = [_quantlib_holidays(name) for name in _SOURCES]
+        content = np.concatenate([[len(days) for days in lists], *lists]).astype("<i8").tobytes()
+        holiday_store.store(key, content)
+    counts, days = np.split(np.frombuffer(content, "<i8"), [len(_SOURCES)])
+    return dict(zip(_SOURCES, np.split(days, np.cumsum(counts[:-1])), strict=True))
+
+
+@cache
+def _holidays(name: str) -> Ints:
+    """Of a calendar's name, in days since 1970."""
+    parts = [part for part in calendar_parts(name) if part != WEEKENDS]
+    stored = _stored_holidays() if parts else {}
+    lists = (stored[part] if stored else _quantlib_holidays(part) for part in parts)
+    return np.concatenate([np.zeros(0, np.int64), *lists])
 
 
 @cache
 def business_calendar(name: str) -> np.busdaycalendar:
     """The calendar of a name; an empty one has only weekends. Raises ValueError as `calendar_parts` does."""
-    return np.busdaycalendar(holidays=np.concatenate([_holidays(part) for part in calendar_parts(name)]))
+    return np.busdaycalendar(holidays=_holidays(name).astype("datetime64[D]"))
+
+
+class _Table(NamedTuple):
+    """Some calendars' business days over one span, end to end. Looking them up beats NumPy's search."""
+
+    days: Ints  # since 1970
+    latest: Ints  # for each calendar and day of the span: the last of `days` that is not after it
+
+
+@lru_cache(64)
+def _table(names: tuple[str, ...], first: int, stop: int) -> _Table:
+    if len(names) > 1:
+        parts = [_table((name,), first, stop) for name in names]
+        before = np.cumsum([0, *(len(part.days) for part in parts)]).tolist()
+        latest = [part.latest + count for part, count in zip(parts, before, strict=False)]
+        return _Table(np.concatenate([part.days for part in parts]), np.concatenate(latest))
+    days, holidays = np.arange(first, stop, dtype=np.int32), _holidays(names[0])
+    is_open = (days + 3) % 7 < 5  # day zero is a Thursday
+    is_open[holidays[(holidays >= first) & (holidays < stop)] - first] = False
+    return _Table(days[is_open], np.cumsum(is_open, dtype=np.int32) - 1)
+
+
+@dataclass(frozen=True)
+class _Near:
+    """Some days since 1970, each with the place of its latest business day in a table."""
+
+    day: Ints
+    business_days: Ints
+    latest: Ints
+    weeks: Ints | None  # by which each was moved to fall within the table
+
+    def __getitem__(self, chosen: Ints) -> _Near:
+        weeks = None if self.weeks is None else self.weeks[chosen]
+        return _Near(self.day[chosen], self.business_days, self.latest[chosen], weeks)
+
+    def after(self, steps: Ints | int) -> Ints:
+        days = self.business_days.take(self.latest + steps)
+        return days if self.weeks is None else days + 7 * self.weeks
 
 
 @dataclass(frozen=True)
@@ -118,30 +183,51 @@ class Calendars:
     def roll(self, dates: Dates | np.datetime64, roll: ArrayLike) -> Dates:
         """Dates moved onto business days. `roll` holds codes such as FOLLOWING."""
         rolled, rolls = self._copy(dates), np.broadcast_to(roll, self.code.shape)
-        for calendar, chosen in self._each(rolls != UNADJUSTED):
-            holidays = chosen[~np.is_busday(rolled[chosen], busdaycal=calendar)]
-            for code in np.unique(rolls[holidays]):
-                moving = holidays[rolls[holidays] == code]
-                rolled[moving] = np.busday_offset(  # type: ignore[call-overload]
-                    rolled[moving], 0, _NUMPY_ROLLS[ROLLS[code]], busdaycal=calendar
-                )
+        if found := self._found(rolled, rolls, 1):
+            chosen, near = found
+            moving = np.flatnonzero(near.after(0) != near.day)
+            near, rolls = near[moving], rolls[chosen][moving]
+            before, after = near.after(0), near.after(1)
+            goes_back = rolls >= PRECEDING
+            if (is_modified := (rolls == MODIFIED_FOLLOWING) | (rolls == MODIFIED_PRECEDING)).any():
+                ends = np.stack([near.day, np.where(goes_back, before, after)]).view("datetime64[D]")
+                goes_back ^= is_modified & np.not_equal(*month_number(ends))
+            moving = moving if isinstance(chosen, slice) else chosen[moving]
+            rolled.view(np.int64)[moving] = np.where(goes_back, before, after)
         return rolled
 
     def advance(self, dates: Dates | np.datetime64, days: ArrayLike) -> Dates:
         """Dates moved by business days, in either direction. Zero days leave even a holiday where it is."""
         moved, steps = self._copy(dates), np.broadcast_to(days, self.code.shape).astype(np.int64)
-        for calendar, chosen in self._each(steps > 0):
-            moved[chosen] = np.busday_offset(moved[chosen], steps[chosen], "preceding", busdaycal=calendar)
-        for calendar, chosen in self._each(steps < 0):
-            moved[chosen] = np.busday_offset(moved[chosen], steps[chosen], "following", busdaycal=calendar)
+        least, most = int(steps.min(initial=0)), int(steps.max(initial=0))
+        if found := self._found(moved, steps, max(most, -least)):
+            chosen, near = found
+            steps = steps[chosen]
+            if least < 0:  # from a holiday, the latest business day is one step back already
+                steps = steps + ((steps < 0) & (near.after(0) != near.day))
+            moved.view(np.int64)[chosen] = near.after(steps)
         return moved
 
     def _copy(self, dates: Dates | np.datetime64) -> Dates:
-        return np.array(np.broadcast_to(dates, self.code.shape), "datetime64[D]")
+        if np.shape(dates) == self.code.shape and dates.dtype == "datetime64[D]":
+            return np.array(dates)  # a cast, even to the same unit, is many times slower
+        return np.full(self.code.shape, dates, "datetime64[D]")
 
-    def _each(self, needed: Mask) -> Iterator[tuple[np.busdaycalendar, Ints]]:
-        """Holidays are loaded only for the calendars that move some date."""
-        positions = np.flatnonzero(needed)
-        codes = self.code[positions]
-        for code in np.flatnonzero(np.bincount(codes)):
-            yield business_calendar(self.names[code]), positions[codes == code]
+    def _found(self, dates: Dates, moves: Array, reach: int) -> tuple[Ints | slice, _Near] | None:
+        """The dates that `moves` picks, with `reach` business days on either side.
+
+        No holidays are loaded unless some date moves.
+        """
+        if not (needed := (moves != 0) & ~np.isnat(dates)).any():
+            return None
+        chosen = slice(None) if needed.all() else np.flatnonzero(needed)
+        day = folded = dates.view(np.int64)[chosen]
+        margin, weeks = 7 * reach + 60, None
+        low, high = -margin - 7, _LAST_DAY + margin + 7
+        if day.min() < low or day.max() > high:  # far from any holiday, every week is alike
+            weeks = (day - np.clip(day, low, high)) // 7
+            folded = day - 7 * weeks
+        first, last = (int(end) // _SPAN * _SPAN for end in (folded.min() - margin, folded.max() + margin))
+        table, place = _table(self.names, first, last + _SPAN), folded - first
+        place += self.code[chosen] * (last + _SPAN - first)
+        return chosen, _Near(day, table.days, table.latest.take(place), weeks)

@@ -12,17 +12,21 @@ from numpy.typing import ArrayLike
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask
 
 DAY = np.timedelta64(1, "D")
+_NO_DAYS = np.iinfo(np.int64).min  # NaT
 _FEW_DATES = 1000
 _TENOR = re.compile(r"(?=.)(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.IGNORECASE)
 
 
 def days_between(start: Dates | np.datetime64, end: Dates | np.datetime64) -> Ints:
-    return np.asarray(end - start).astype(np.int64)
+    return np.asarray(end - start).view(np.int64)
 
 
 def years_between(start: Dates | np.datetime64, end: Dates | np.datetime64) -> Floats:
     """ACT/365F, the time axis of every curve. NaT gives NaN."""
-    return np.asarray((end - start) / DAY / 365.0)
+    span = np.asarray(end - start)
+    if span.dtype != DAY.dtype or span.view(np.int64).min(initial=0) == _NO_DAYS:
+        return np.asarray(span / DAY / 365.0)
+    return np.asarray(span.view(np.int64) / 365.0)  # NumPy's division of durations is far slower
 
 
 def dates_after(start: np.datetime64, years: Floats) -> Dates:
@@ -48,7 +52,9 @@ def month_number(dates: Dates | np.datetime64) -> Ints:
 
 def first_of_month(month: Ints) -> Dates:
     """The first day of each month, numbered from January 1970."""
-    return _by_table(lambda own: own.astype("datetime64[D]"), np.asarray(month).astype("datetime64[M]"))
+    return _by_table(
+        lambda own: own.astype("datetime64[D]"), np.asarray(month, np.int64).view("datetime64[M]")
+    )
 
 
 def day_of_month(dates: Dates | np.datetime64) -> Ints:
@@ -67,7 +73,9 @@ def on_day(month: Ints, day: Ints) -> Dates:
     firsts = first_of_month(np.arange(earliest, np.max(month) + 2))
     # Integers, because NumPy checks each date for NaT, which doubles the time.
     eves, place = firsts.view(np.int64) - 1, month - earliest
-    return np.asarray(eves[place] + np.minimum(day, np.diff(eves)[place])).view("datetime64[D]")
+    days = np.asarray(np.minimum(day, np.diff(eves).take(place)))
+    days += eves.take(place)
+    return days.view("datetime64[D]")
 
 
 def add_months(dates: Dates | np.datetime64, months: ArrayLike) -> Dates:

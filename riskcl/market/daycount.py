@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, codes_of
 from riskcl.market.dates import day_of_month, days_between, first_of_month, is_month_end, month_number
 
 ICMA, CANADIAN = "ACT/ACT ICMA", "ACT/365 Canadian"
@@ -70,7 +69,7 @@ def canadian_fractions(days: Ints, length: Ints, regular: Floats | float) -> Flo
 
 def day_count_codes(names: Array) -> Ints:
     """Each name's position in DAY_COUNTS. Codes are far quicker than names to repeat for each period."""
-    return pd.Index(DAY_COUNTS).get_indexer(names).astype(np.int8)
+    return codes_of(names, DAY_COUNTS).astype(np.int8)
 
 
 def year_fractions(code: Ints, start: Dates, end: Dates, by_period: ArrayLike = np.nan) -> Floats:

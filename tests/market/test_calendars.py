@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -22,6 +23,45 @@ def test_rolls_and_offsets_on_mixed_calendars_match_quantlib():
         calendar, date = CALENDARS[name], ql.DateParser.parseISO(str(date))
         assert str(rolled) == calendar.adjust(date, ROLLS[roll]).ISO()
         assert str(moved) == calendar.advance(date, int(count), ql.Days, ql.Unadjusted).ISO()
+
+
+@pytest.mark.parametrize("roll", calendars.ROLLS[1:])
+def test_dates_of_any_year_move_as_in_numpy(roll):
+    random = np.random.default_rng(2)
+    edges = np.array(
+        ["0001-06-01", "1969-10-01", "1970-01-01", "2151-01-01", "2151-09-01", "9999-12-31"], "M8[D]"
+    )
+    dates = np.append(edges[:, None] + np.arange(-200, 200) * DAY, np.datetime64("NaT", "D"))
+    days, calendar = random.integers(1, 9, len(dates)), business_calendar("UK")
+    own = Calendars(("JP", "UK"), np.ones(len(dates), np.int32))
+    for found, steps, rule in (
+        (own.roll(dates, calendars.ROLLS.index(roll)), 0, roll.replace("_", "")),
+        (own.advance(dates, days), days, "preceding"),
+        (own.advance(dates, -days), -days, "following"),
+    ):
+        np.testing.assert_array_equal(found, np.busday_offset(dates, steps, rule, busdaycal=calendar))
+
+
+def test_holidays_are_kept_between_runs_but_not_those_that_a_program_adds(tmp_path):
+    script = """
+import sys, riskcl.instruments
+from riskcl.market.calendars import CALENDARS, business_calendar
+if sys.argv[1:]:
+    import QuantLib as ql
+    ql.TARGET().addHoliday(ql.Date(2, 7, 2025))
+business_calendar("UK")
+print("QuantLib" in sys.modules)
+print([business_calendar(name).holidays.astype(int).tolist() for name in CALENDARS])
+"""
+
+    def run(*arguments):
+        settings = {**os.environ, "RISKCL_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", script, *arguments], env=settings).splitlines()
+
+    added, first, later = run("add"), run(), run()
+    assert (first[0], later[0]) == (b"True", b"False")
+    expected = [business_calendar(name).holidays.astype(int).tolist() for name in calendars.CALENDARS]
+    assert first[1] == later[1] == str(expected).encode() != added[1]
 
 
 def test_every_calendar_has_its_own_holidays():
