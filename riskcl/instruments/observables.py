@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Floats, Ints, in_blocks, members, starts_of
+from riskcl.arrays import Array, Floats, Ints, in_blocks, members
 from riskcl.book.legs import Role
 from riskcl.market.curves import Curve, evaluate_quadratics
 from riskcl.market.market import Market
@@ -129,24 +130,33 @@ class Curves:
         if len(time) == 0:
             return np.zeros(0)
         owner = np.arange(len(time)) if owner is None else owner
-        distinct, rank = np.unique(self.signal, return_inverse=True)
-        pieces = self.table.base_quadratics(distinct.tolist())
-        knots = np.concatenate([own_knots for own_knots, _ in pieces])
-        coefficients = np.concatenate([own for _, own in pieces])
-        first = starts_of(np.array([len(own_knots) for own_knots, _ in pieces]))
-        # Laying the curves end to end lets one search find every point's segment.
-        axis = knots + LONGEST_TIME * np.repeat(np.arange(len(distinct)), np.diff(first))
-        offset = LONGEST_TIME * rank
+        offset, axis, knots, coefficients = self._laid_out
+        numbers, has_spread = np.arange(len(axis), dtype=float), self.spread.any()
 
         def block(part: slice) -> Floats:
-            at, trade = time[part], owner[part]
-            segment = (
-                np.searchsorted(axis, np.clip(at, 0, LONGEST_TIME - 1) + offset[trade], side="right") - 1
-            )
-            moving = evaluate_quadratics(coefficients.take(segment, axis=0), at - knots[segment])
-            return moving + self.spread[trade] * at
+            at, trade = time[part], owner[part].astype(np.intp, copy=False)
+            place = np.clip(at, 0, LONGEST_TIME - 1)
+            place += offset.take(trade)
+            # Unlike searchsorted, interp starts each search where the last one ended.
+            with np.errstate(invalid="ignore"):  # a time of NaN gives NaN from any segment
+                segment = np.interp(place, axis, numbers).astype(np.intp)
+            since = at - knots.take(segment, mode="clip")
+            exponent = evaluate_quadratics(coefficients.take(segment, axis=0, mode="clip"), since)
+            return exponent + self.spread.take(trade) * at if has_spread else exponent
 
         return in_blocks(block, len(time))
+
+    @cached_property
+    def _laid_out(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The distinct curves end to end on one axis, so that one search finds every point's segment.
+
+        That is where each trade's curve starts, and each knot's place, own time and coefficients.
+        """
+        is_used = np.bincount(self.signal) > 0
+        pieces = self.table.base_quadratics(np.flatnonzero(is_used).tolist())
+        knots, coefficients = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
+        axis = knots + LONGEST_TIME * np.repeat(np.arange(len(pieces)), [len(own) for own, _ in pieces])
+        return LONGEST_TIME * (np.cumsum(is_used) - 1)[self.signal], axis, knots, coefficients
 
     def discount(self, time: Floats, owner: Array | None = None) -> Floats:
         exponent = self.exponent(time, owner)

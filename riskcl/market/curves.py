@@ -146,7 +146,11 @@ class Surface:
 def evaluate_quadratics(coefficients: Floats, since_knot: Floats) -> Floats:
     """a + b u + c u^2, for coefficients of the shape that `Curve.quadratics` gives."""
     u = _along_first(since_knot, coefficients[:, 0])
-    return coefficients[:, 0] + u * (coefficients[:, 1] + u * coefficients[:, 2])
+    value = u * coefficients[:, 2]
+    value += coefficients[:, 1]
+    value *= u
+    value += coefficients[:, 0]
+    return value
 
 
 def segment_of(knots: Floats, time: Floats) -> Ints:
