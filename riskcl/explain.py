@@ -47,7 +47,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         instrument = _find_instrument(portfolio, instrument_id)
         outcome = _along_path(on_paths, instrument, _find_scenario(on_paths.paths, scenario))
     else:
-        job = load_job(config)
+        job = load_job(config, with_notes=True)
         market, portfolio, doubts = job.market, job.portfolio, job.doubts
         with closing(job.scenarios):
             instrument = _find_instrument(portfolio, instrument_id)

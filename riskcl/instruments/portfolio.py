@@ -96,10 +96,12 @@ def resolve_portfolio(
     *,
     horizon: Horizon | None = None,
     since: np.datetime64 | None = None,
+    with_notes: bool = True,
 ) -> Portfolio:
     """Faults go to the tables' collector. If there are any, the book holds only what could be resolved.
 
-    `since` is the earliest date on which the portfolio's `contracts` may be valued.
+    `since` is the earliest date on which the portfolio's `contracts` may be valued. Only `explain` and
+    the like need it `with_notes`, which take time.
     """
     if not isinstance(currency, str) or not currency.strip():  # no name would mean no discounting
         raise InputError(f"currency is {currency!r}; name the reporting currency, such as 'USD'")
@@ -129,7 +131,10 @@ def resolve_portfolio(
         return Resolution(market, until, *shared, credit=credit, issuer=ties.issuer)
 
     since = date if since is None else min(since, date)
-    dated, today = resolution_in(Market(since)), replace(resolution_in(market), notes={})
+    dated, today = (
+        resolution_in(Market(since)),
+        replace(resolution_in(market), notes={} if with_notes else None),
+    )
     aged_to = horizon if horizon is not None and horizon.date > date else None
     if aged_to:  # today's legs then give only the base values, which no issuer moves
         today.credit = None

@@ -66,6 +66,7 @@ def load_job(
     since: np.datetime64 | None = None,
     doubts: Faults | None = None,
     loaded: tuple[Market, Portfolio] | None = None,
+    with_notes: bool = False,
 ) -> Job:
     """Raises one InputError that lists all the faults found.
 
@@ -79,7 +80,7 @@ def load_job(
         )
     faults, timings = Faults(), timings or Timings()
     market, _, portfolio = (
-        (loaded[0], None, loaded[1]) if loaded else read_book(config, faults, timings, since)
+        (loaded[0], None, loaded[1]) if loaded else read_book(config, faults, timings, since, with_notes)
     )
     scenarios = None
     if is_there(config.scenarios, config, faults) and market is not None:
@@ -119,7 +120,7 @@ def _closed_on_error(scenarios: ScenarioSource | None) -> Iterator[None]:
 
 
 def read_book(
-    config: Config, faults: Faults, timings: Timings, since: np.datetime64 | None
+    config: Config, faults: Faults, timings: Timings, since: np.datetime64 | None, with_notes: bool = True
 ) -> tuple[Market | None, Holdings | None, Portfolio | None]:
     """What cannot be read is None, and has its faults."""
     market = holdings = portfolio = credit = None
@@ -138,7 +139,9 @@ def read_book(
         require_within_limits({"instruments": sum(map(len, holdings.tables))})
         with faults.collecting(), timings.stage("resolve"):
             horizon = config.horizon.on(market.valuation_date) if config.horizon else None
-            portfolio = resolve_portfolio(holdings, market, config.currency, horizon=horizon, since=since)
+            portfolio = resolve_portfolio(
+                holdings, market, config.currency, horizon=horizon, since=since, with_notes=with_notes
+            )
     return market, holdings, portfolio
 
 
