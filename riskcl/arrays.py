@@ -85,11 +85,11 @@ def search_lists(points: Floats, first: Ints, stop: Ints, values: Floats) -> Int
 def order_within_lists(owner: Array, key: Array) -> Ints | slice:
     """An index that sorts points by owner and then by key. It is a slice where they already are."""
 
-    def is_sorted(block: slice) -> bool:
+    def is_unsorted(block: slice) -> Mask:
         late, early = owner[1:][block], owner[:-1][block]
-        return bool(((late > early) | ((late == early) & (key[1:][block] >= key[:-1][block]))).all())
+        return np.asarray((late < early) | ((late == early) & ~(key[1:][block] >= key[:-1][block])))
 
-    return slice(None) if all(in_threads(is_sorted, blocks_of(len(owner) - 1))) else np.lexsort((key, owner))
+    return np.lexsort((key, owner)) if anywhere(is_unsorted, len(owner) - 1) else slice(None)
 
 
 def distinct_sorted(numbers: Array) -> Array:
@@ -101,7 +101,7 @@ def distinct_sorted(numbers: Array) -> Array:
 def codes_of(names: Array, known: Sequence[str]) -> Ints:
     """Each name's position among the known ones, or else -1."""
     position = {name: at for at, name in enumerate(known)}
-    return np.fromiter(map(position.get, names.tolist(), repeat(-1)), np.int64, len(names))
+    return np.fromiter(map(position.get, names, repeat(-1)), np.int64, len(names))
 
 
 def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
@@ -124,6 +124,11 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], is_large: 
         return list(pool.map(lambda item: context.copy().run(work, item), items))
 
 
+def in_each_block(work: Callable[[slice], Result], count: int) -> list[Result]:
+    """A few blocks are done before threads would have started."""
+    return in_threads(work, blocks_of(count), count > 3 * BLOCK)
+
+
 def blocks_of(count: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
 
@@ -135,8 +140,13 @@ def in_blocks(work: Callable[[slice], Array], count: int, dtype: DTypeLike = np.
     def fill(block: slice) -> None:
         filled[block] = work(block)
 
-    in_threads(fill, blocks_of(count))
+    in_each_block(fill, count)
     return filled
+
+
+def anywhere(test: Callable[[slice], Mask], count: int) -> bool:
+    """Whether any of `count` points passes a test, which sees a cache-sized block at a time."""
+    return any(in_each_block(lambda block: test(block).any(), count))
 
 
 def looked_up(values: Array, index: Array) -> Array:

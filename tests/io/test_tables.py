@@ -10,7 +10,7 @@ import pytest
 
 from riskcl.config.table_file import HistoryFile, TableFile
 from riskcl.errors import Faults, InputError
-from riskcl.io.tables import csv_files
+from riskcl.io.tables import csv_files, parquet_files
 from riskcl.io.tables.reading import frame_table, read_table
 
 CLEAN = "id,date,amount\n007,2031-06-30,1250.5\n008,2032-01-02,-0.25\n"
@@ -219,6 +219,22 @@ def test_parquet_types(tmp_path, dates, amounts):
     }
     pq.write_table(pa.table(columns), tmp_path / "t.parquet", row_group_size=1)
     assert payments(read(tmp_path / "t.parquet")) == EXPECTED
+
+
+@pytest.mark.parametrize("rows", [0, 1, 500])
+def test_parquet_read_in_many_lots_keeps_its_order_and_its_gaps(tmp_path, monkeypatch, rows):
+    monkeypatch.setattr(parquet_files, "_PART_CELLS", 16)
+    ids, halves = (
+        [None if at % 7 == 3 else make(at) for at in range(rows)] for make in (str, lambda at: at / 2)
+    )
+    columns = {"a": halves, "id": ids, "count": list(range(rows)), "b": halves[::-1]}
+    kinds = [pa.float64(), pa.string(), pa.int64(), pa.float64()]
+    cells = pa.table(columns, pa.schema(zip(columns, kinds, strict=True)))
+    pq.write_table(cells, tmp_path / "t.parquet", row_group_size=7)
+    table = read(tmp_path / "t.parquet")
+    assert table.columns == list(columns) and table.texts("id").tolist() == [each or "" for each in ids]
+    for name in ("a", "count", "b"):
+        np.testing.assert_array_equal(table.numbers(name), np.array(columns[name], float))
 
 
 def test_parquet_keeps_gaps_and_a_named_index(tmp_path):

@@ -11,14 +11,35 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from riskcl.arrays import Ints, in_threads, members, starts_of
+
 _PART_CELLS = 1 << 20
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
     """Indexed by row number, from 1. Text comes as categories: a long table repeats few ids."""
-    texts = [field.name for field in pq.read_schema(path) if _is_text(field.type)]
-    with pq.ParquetFile(path, read_dictionary=texts, pre_buffer=False) as file:
-        return _frame(file.read(), 1)
+    metadata, schema = pq.read_metadata(path), pq.read_schema(path)
+    texts = [field.name for field in schema if _is_text(field.type)]
+    starts = starts_of(
+        np.array([metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)], int)
+    )
+    # Floats go straight to their place, so that Arrow holds only a few row groups of them at a time.
+    floats = {at: np.empty(starts[-1]) for at, field in enumerate(schema) if field.type == pa.float64()}
+
+    def read(groups: Ints) -> pa.Table:
+        with pq.ParquetFile(path, metadata=metadata, read_dictionary=texts, pre_buffer=False) as file:
+            cells = file.read_row_groups(groups.tolist(), use_threads=len(lots) < 4)
+        for at, values in floats.items():
+            values[starts[groups[0]] : starts[groups[-1] + 1]] = cells.column(at).to_numpy()
+        return cells.select([at for at in range(len(schema)) if at not in floats])
+
+    if not starts[-1]:
+        return _frame(schema.empty_table(), 1)
+    lots = [groups for _, groups in members(starts[:-1] // _PART_CELLS)]
+    columns = pa.concat_tables(in_threads(read, lots)).columns
+    for at, values in floats.items():
+        columns.insert(at, pa.array(values))
+    return _frame(pa.Table.from_arrays(columns, schema.names), 1)
 
 
 def parquet_cells(path: Path) -> int:
@@ -66,10 +87,13 @@ def _categories(column: pa.ChunkedArray) -> pd.Categorical:
     words = pa.concat_arrays([chunk.dictionary for chunk in column.chunks]).dictionary_encode()
     kind = np.int16 if len(words.dictionary) < np.iinfo(np.int16).max else np.int32
     codes, joined = np.empty(len(column), kind), np.asarray(words.indices.fill_null(-1)).astype(kind)
-    row = word = 0
-    for chunk in column.chunks:
-        own = np.append(joined[word : word + len(chunk.dictionary)], kind(-1))
+    chunks = column.chunks
+    row, word = (starts_of(each) for each in np.array([(len(at), len(at.dictionary)) for at in chunks]).T)
+
+    def recode(at: int) -> None:
+        own, chunk = np.append(joined[word[at] : word[at + 1]], kind(-1)), chunks[at]
         indices = chunk.indices.fill_null(-1) if chunk.null_count else chunk.indices
-        codes[row : row + len(chunk)] = own[np.asarray(indices)]
-        row, word = row + len(chunk), word + len(chunk.dictionary)
+        codes[row[at] : row[at + 1]] = own.take(np.asarray(indices))
+
+    in_threads(recode, range(len(chunks)), len(column) > _PART_CELLS)
     return pd.Categorical.from_codes(codes, pd.Index(words.dictionary.to_pylist(), object), validate=False)
