@@ -15,7 +15,7 @@ from typing import Literal
 
 import numpy as np
 
-from riskcl.arrays import Floats
+from riskcl.arrays import Array, Floats
 from riskcl.market.curves import Curve, segment_of
 
 Method = Literal["smith_wilson", "solvency2_2027"]
@@ -91,12 +91,18 @@ class LongEnd:
         changes = np.concatenate([limit * (1 - np.linspace(0, 0.9, 10) ** 2) for limit in (lowest, highest)])
         widths, x = 1.1 ** np.arange(-50, 62), np.array([-1, 0, 1, -0.7, -0.5, 0.5, 0.7])
         knots = [self.start]
-        while knots[-1] < END:
-            bends = self.bend_change(self.leverage(knots[-1] + np.outer(widths, x + 1) / 2), changes)
+
+        def count_fine(tried: Array) -> int:
+            """How many of these widths come before the first that is too long."""
+            bends = self.bend_change(self.leverage(knots[-1] + np.outer(tried, x + 1) / 2), changes)
             middle, slope, curvature = np.moveaxis(_through(bends[..., :3])[..., None], -2, 0)
-            errors = np.abs(middle + x * (slope + x * curvature) - bends).max(axis=(0, 2))
-            is_fine = np.minimum.accumulate(errors <= _TOLERANCE * knots[-1])
-            knots.append(min(knots[-1] + widths[max(is_fine.sum() - 1, 0)], END))
+            errors = np.abs(middle + x * (slope + x * curvature) - bends).max(axis=(0, 2), initial=0)
+            return int(np.minimum.accumulate(errors <= _TOLERANCE * knots[-1]).sum())
+
+        while knots[-1] < END:
+            fine = 10 * count_fine(widths[9::10])  # every tenth, and then those between
+            fine += count_fine(widths[fine : fine + 9])
+            knots.append(min(knots[-1] + widths[max(fine - 1, 0)], END))
         times = np.array(knots)
         samples = np.stack([times[:-1], (times[:-1] + times[1:]) / 2, times[1:]], axis=1)
         leverage = self.leverage(samples)
