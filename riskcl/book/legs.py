@@ -271,14 +271,19 @@ class Book:
             distinct_sorted(np.concatenate([np.zeros(0, np.int64), *pairs])), max(len(self), 1)
         )
         starts = np.searchsorted(signal, np.arange(len(self.signals) + 1))
-        found: dict[str, list[Ints]] = {}
-        for index in np.unique(signal):
+        by_term: dict[str, list[int]] = {}
+        for index in np.flatnonzero(np.diff(starts)).tolist():
             for term, _ in self.signals[index].terms:
-                for name in self.credit.factors_behind(term) if self.credit else [term]:
-                    found.setdefault(name, []).append(user[starts[index] : starts[index + 1]])
+                by_term.setdefault(term, []).append(index)
+        found: dict[str, list[int]] = {}
+        for term, indices in by_term.items():
+            for name in self.credit.factors_behind(term) if self.credit else [term]:
+                found.setdefault(name, []).extend(indices)
         return {
-            name: distinct_sorted(np.concatenate(users)) if len(users) > 1 else users[0]
-            for name, users in found.items()
+            name: distinct_sorted(user[take_lists(starts, np.array(own))[1]])
+            if len(own) > 1
+            else user[starts[own[0]] : starts[own[0] + 1]]
+            for name, own in found.items()
         }
 
     def held_issuers(self) -> set[str]:

@@ -133,6 +133,7 @@ class Batch:
 
     def _add_user_legs(self, resolution: Resolution) -> None:
         """A user's type gives times and no dates. Known amounts age by their times, and nothing else does."""
+        resolution = replace(resolution, values_only=False)  # so that all that it adds is checked
         trades, legs, paid = self._trades(resolution), resolution.legs, resolution.paid
         product, first_leg, first_paid = products()[self.product], len(legs), len(paid)
         resolve_checked(product, trades.take(np.flatnonzero(trades.usable)))  # a copy, which it may change
@@ -198,10 +199,9 @@ class Contracts:
         """On the market's date, which must not be before `since`. Nothing is parsed, scheduled or solved."""
         if market.valuation_date < self.since:
             raise ValueError(f"the flows before {self.since} were left out")
-        today = self._valued(market, None)
         if horizon is None or horizon.date == market.valuation_date:
-            return today
-        aged = self._valued(market, horizon)
+            return self._valued(market, None)
+        today, aged = self._valued(market, None, values_only=True), self._valued(market, horizon)
         return replace(
             aged,
             book=replace(aged.book, today=today.book.base_values()),
@@ -210,7 +210,7 @@ class Contracts:
         )
 
     def aged_legs(self, market: Market, horizon: Horizon) -> Valuation:
-        """Without today's values, which `legs_at` spends as long again on."""
+        """Without today's values, which `legs_at` spends almost as long again on."""
         return self._valued(market, horizon)
 
     def analytics(self, market: Market, rule: YieldRule) -> list[tuple[Ints, Mapping[str, Array]]]:
@@ -268,8 +268,9 @@ class Contracts:
             origin=self.origin,
         )
 
-    def _valued(self, market: Market, horizon: Horizon | None) -> Valuation:
+    def _valued(self, market: Market, horizon: Horizon | None, values_only: bool = False) -> Valuation:
         resolution, unissued = self._resolution(market, horizon), np.zeros(len(self.ids), bool)
+        resolution.values_only = values_only
         if self.credit and self.issuers is not None:
             resolution.credit, resolution.issuer = self.credit, self.credit.numbers_of(self.issuers)
         for batch in self.batches:

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Floats, Ints, in_blocks, members
+from riskcl.arrays import Array, Floats, Ints, distinct_sorted, in_blocks, members
 from riskcl.book.legs import Role
 from riskcl.market.curves import Curve, evaluate_quadratics
 from riskcl.market.market import Market
 from riskcl.market.signals import Form, Signal
+
+Terms = tuple[tuple[str, float], ...]
 
 LONGEST_TIME = 10_000.0  # years: beyond any date
 
@@ -27,7 +29,8 @@ class SignalTable:
         self.market = market
         self.signals: list[Signal] = []
         self._numbers: dict[Signal, int] = {}
-        self._quadratics: dict[int, tuple[Floats, Floats]] = {}
+        self._quadratics: dict[Terms, tuple[Floats, Floats]] = {}
+        self._base_terms: dict[int, Terms] = {}  # by signal: those of its terms that the market has
 
     def number(self, form: Form, terms: Iterable[tuple[str, float]] = (), time: float = 0.0) -> int:
         signal = Signal.of(form, terms, time)
@@ -42,23 +45,30 @@ class SignalTable:
         With a `time`, they are the ratios `left` grown on the curves `right`.
         """
         count = len(self.signals)
-        pairs, which = np.unique(left * count + right, return_inverse=True)
+        keys = left * count + right
+        pairs = distinct_sorted(keys)
         combined = []
         for pair in pairs.tolist():
             first, second = self.signals[pair // count], self.signals[pair % count]
             terms = [*first.terms, *((name, sign * coefficient) for name, coefficient in second.terms)]
             combined.append(self.number(first.form, terms, max(time, first.time, second.time)))
-        return np.array(combined, np.int64)[which]
+        return np.array(combined, np.int64)[np.searchsorted(pairs, keys)]
 
     def base_quadratics(self, numbers: Sequence[int]) -> list[tuple[Floats, Floats]]:
-        """The knots and coefficients of each curve signal's base exponent."""
+        """The knots and coefficients of each curve signal's base exponent.
+
+        Signals that differ only in names without a level, such as issuers' migrations, get the same pair.
+        """
+        levels = self.market.levels
+        for number in set(numbers).difference(self._base_terms):
+            own = self.signals[number].terms
+            self._base_terms[number] = tuple(term for term in own if isinstance(levels.get(term[0]), Curve))
+        keys = [self._base_terms[number] for number in numbers]
         # Thousands of issuers' curves have a few sets of pillars, and each set is worked out at once.
-        alike: dict[object, dict[int, list[tuple[float, Curve]]]] = defaultdict(dict)
-        for number in set(numbers).difference(self._quadratics):
-            levels = [(sign, self.market.levels.get(name)) for name, sign in self.signals[number].terms]
-            terms = [(sign, curve) for sign, curve in levels if isinstance(curve, Curve)]
-            shape = tuple((sign, curve.shape) for sign, curve in terms)
-            alike[shape][number] = terms
+        alike: dict[object, dict[Terms, list[tuple[float, Curve]]]] = defaultdict(dict)
+        for key in (key for key in dict.fromkeys(keys) if key not in self._quadratics):
+            terms = [(sign, curve) for name, sign in key if isinstance(curve := levels[name], Curve)]
+            alike[tuple((sign, curve.shape) for sign, curve in terms)][key] = terms
         for signals in alike.values():
             first = next(iter(signals.values()))
             knots = np.unique(np.concatenate([[0.0], *(curve.times for _, curve in first)]))
@@ -66,8 +76,8 @@ class SignalTable:
             for place, (sign, curve) in enumerate(first):
                 values = np.array([terms[place][1].values for terms in signals.values()]).T
                 totals += sign * replace(curve, values=values).quadratics(knots)
-            self._quadratics |= {number: (knots, totals[..., at]) for at, number in enumerate(signals)}
-        return [self._quadratics[number] for number in numbers]
+            self._quadratics |= {key: (knots, totals[..., at]) for at, key in enumerate(signals)}
+        return [self._quadratics[key] for key in keys]
 
 
 @dataclass(frozen=True)
@@ -153,10 +163,13 @@ class Curves:
         That is where each trade's curve starts, and each knot's place, own time and coefficients.
         """
         is_used = np.bincount(self.signal) > 0
-        pieces = self.table.base_quadratics(np.flatnonzero(is_used).tolist())
+        found = self.table.base_quadratics(np.flatnonzero(is_used).tolist())
+        pieces = list({id(piece): piece for piece in found}.values())
+        ranks = {id(piece): at for at, piece in enumerate(pieces)}
+        rank = np.array([ranks[id(piece)] for piece in found])
         knots, coefficients = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
         axis = knots + LONGEST_TIME * np.repeat(np.arange(len(pieces)), [len(own) for own, _ in pieces])
-        return LONGEST_TIME * (np.cumsum(is_used) - 1)[self.signal], axis, knots, coefficients
+        return LONGEST_TIME * rank[np.cumsum(is_used) - 1][self.signal], axis, knots, coefficients
 
     def discount(self, time: Floats, owner: Array | None = None) -> Floats:
         exponent = self.exponent(time, owner)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Ints, Texts, looked_up, starts_of
+from riskcl.arrays import Array, Ints, Texts, anywhere, codes_of, in_each_block, looked_up, starts_of
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book
@@ -137,7 +137,7 @@ def resolve_portfolio(
     )
     aged_to = horizon if horizon is not None and horizon.date > date else None
     if aged_to:  # today's legs then give only the base values, which no issuer moves
-        today.credit = None
+        today.credit, today.values_only = None, True
     solving = replace(today, notes=None, warnings={}, own_spreads=[], spot_reads=[])
     parsed, batches = defaultdict(list), []
     with np.errstate(all="ignore"):  # a value that is not finite is reported afterwards, by id
@@ -171,7 +171,7 @@ def resolve_portfolio(
                 batch.instrument, warnings.get(MATURED, [])
             )
     for owner in owners.values():
-        has_rows[owner[:1]] = has_rows[owner[1:][owner[1:] != owner[:-1]]] = True  # most rows repeat an id
+        has_rows[owner[:1]] = has_rows[_new_owners(owner)] = True
     solving.warnings.pop(MATURED, None)
     lasting = merged_warnings(solving, merged_warnings(dated, {}))
     if not fixings.cache_info().currsize:  # unused today, so nothing is their fault
@@ -225,7 +225,7 @@ def _unique_ids(tables: Sequence[Table], first_rows: Ints) -> Texts:
     ids = np.concatenate([table.texts("id") for table in tables])
     if len(ids) == 0:
         tables[0].faults.add(f"{tables[0].name}: there are no instruments; give a row for each")
-    repeated = pd.Index(ids).duplicated() & (ids != "")
+    repeated = pd.Index(ids, dtype=object).duplicated() & (ids != "")
 
     def first_use(instrument_id: str) -> str:
         return _row_of(int(np.argmax(ids == instrument_id)), tables, first_rows)
@@ -241,7 +241,7 @@ def _unique_ids(tables: Sequence[Table], first_rows: Ints) -> Texts:
 
 
 def _side_owners(side_tables: Mapping[str, Table], ids: Texts, types: Texts) -> dict[str, Ints]:
-    position = {instrument_id: index for index, instrument_id in enumerate(ids)}
+    position = dict(zip(ids.tolist(), range(len(ids)), strict=True)) if side_tables else {}
     owners = {}
     for name, table in side_tables.items():
         users = [product.name for product in products().values() if name in product.side_tables]
@@ -249,12 +249,19 @@ def _side_owners(side_tables: Mapping[str, Table], ids: Texts, types: Texts) -> 
             continue
         codes, texts = table.distinct("id")
         found = np.array([position.get(text, -1) for text in texts], np.int32)
-        may_own = np.append(np.isin(types, [*users, ""]), True)
+        may_own = np.append(codes_of(types, [*users, ""]) >= 0, True)
         owner = owners[name] = looked_up(found, codes)
-        table.reject(owner < 0, "id", "is not in the portfolio; correct it, or remove the row")
+        if anywhere(lambda block: owner[block] < 0, len(owner)):  # noqa: B023
+            table.reject(owner < 0, "id", "is not in the portfolio; correct it, or remove the row")
         if not may_own[found].all():
             table.reject(~may_own[owner], "id", f"is not of a type that reads {name}: {', '.join(users)}")
     return owners
+
+
+def _new_owners(owner: Ints) -> Ints:
+    """Of the rows whose owner is not that of the row before. Most rows repeat an id."""
+    late, early = owner[1:], owner[:-1]
+    return np.concatenate([owner[:0], *in_each_block(lambda at: late[at][late[at] != early[at]], len(late))])
 
 
 def _meant_as_labels(tables: Sequence[Table], labels: Sequence[str]) -> list[str]:
@@ -292,13 +299,13 @@ def _read_terms(
     table: Table, types: Texts, first_row: int, resolution: Resolution, labels: Sequence[str]
 ) -> Iterator[tuple[type[Product], Trades]]:
     """A table's trades, type by type. Those with a cell that cannot be read are rejected."""
-    known, evidence = term_columns(), table.evidence
-    all_filled = {name: table.filled(name) for name in table.columns if name in known}
-    for name in sorted(set(types) - {""}):
-        product, rows = products()[name], np.flatnonzero(types == name)
-        filled = {column: cells[rows] for column, cells in all_filled.items() if cells[rows].any()}
+    known = term_columns()
+    terms_given = [name for name in table.columns if name in known]
+    codes, names = pd.factorize(types)
+    for name in sorted(set(names) - {""}):
+        product, rows = products()[name], np.flatnonzero(codes == names.tolist().index(name))
         # Most columns are empty for any one type, and a missing column is quickest to read.
-        own = replace(table, whole=evidence).without([*all_filled.keys() - filled.keys()]).take(rows)
+        own, filled = table.filled_part(rows, terms_given)
         columns: dict[str, Column] = {
             "quantity": Number(required=True),
             "currency": Text(default=resolution.currency),

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, looked_up
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, anywhere, looked_up
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Legs
@@ -69,6 +69,7 @@ class Resolution:
     own_spreads: list[Ints] = field(default_factory=list)  # those with a constant spread and no spread curve
     spot_reads: list[tuple[Ints, Texts, Texts]] = field(default_factory=list)  # with name and currency
     stages: list[Stage] | None = None  # only on paths
+    values_only: bool = False  # the legs give base values and are never priced, so they may lack the rest
 
 
 @dataclass(frozen=True)
@@ -207,6 +208,8 @@ class Trades:
 
     def reject(self, bad: Mask, column: str, problem: Problem) -> None:
         """Record a fault in a trade's cell. Only each trade's first is kept: later ones follow from it."""
+        if not bad.any():
+            return
         if (is_new := bad & self.usable).any() and self.source is not None:
             self.table.reject(is_new, column, problem)
         elif is_new.any():
@@ -248,9 +251,13 @@ class Trades:
         position = np.full(len(self.resolution.ids) + 1, -1, np.int32)  # the last is for unknown ids
         position[self.instrument] = np.arange(len(self))
         table, owner = self.resolution.side_tables[name], self.resolution.side_owners[name]
-        owner = looked_up(position, owner)
-        ours = owner >= 0
-        return (table, owner) if ours.all() else (table.take(ours), owner[ours])
+        if np.array_equal(position[:-1], np.arange(len(position) - 1)):  # these are the whole book
+            own = owner
+        else:
+            own = looked_up(position, owner)
+        if not anywhere(lambda block: own[block] < 0, len(own)):
+            return table, own
+        return table.take(own >= 0), own[own >= 0]
 
     def or_currency(self, column: str) -> Texts:
         """A column of curve names, with the trade's currency where it is empty."""
@@ -261,18 +268,24 @@ class Trades:
 
         `column` is the cell to blame for a missing curve.
         """
+        found = _Names.of(names)
         if not optional:
-            self._require(kind, names, column)
+            self._require(kind, found, column)
+        return self._curves(kind, found)
+
+    def _curves(self, kind: str, names: _Names) -> Curves:
         signals = self.resolution.signals
-        signal = _each(names, lambda name: signals.number("curve", [(f"{kind}/{name}", 1)] if name else []))
+        signal = names.each(lambda name: signals.number("curve", [(f"{kind}/{name}", 1)] if name else []))
         return Curves(signals, signal, np.zeros(len(self)))
 
     def discounting(self) -> Curves:
         """The sum of `discount_curve`, `spread_curve` and `spread`, as far as the product has them."""
         if "discount_curve" not in self.terms:
             return self.curves("rate", self["currency"], "currency")
-        self._require("rate", np.where(self["discount_curve"] == "", self["currency"], ""), "currency")
-        curves = self.curves("rate", self.or_currency("discount_curve"), "discount_curve")
+        is_own, names = self["discount_curve"] == "", _Names.of(self.or_currency("discount_curve"))
+        self._require("rate", names, "currency", is_own)
+        self._require("rate", names, "discount_curve")
+        curves = self._curves("rate", names)
         if "spread_curve" in self.terms:
             curves += self.curves("spread", self["spread_curve"], "spread_curve")
         if "spread" not in self.terms:
@@ -288,28 +301,28 @@ class Trades:
         return np.broadcast_to(self.terms.get("spread_curve", "") == "", len(self))
 
     def spots(self, column: str = "underlying") -> Prices:
-        names = self[column]
+        names = _Names.of(self[column])
         self._require("spot", names, column)
-        self.resolution.spot_reads.append((self.instrument, names, self["currency"]))
+        self.resolution.spot_reads.append((self.instrument, self[column], self["currency"]))
         signals, levels = self.resolution.signals, self.market.levels
-        signal = _each(names, lambda name: signals.number("ratio", [(f"spot/{name}", 1)]))
-        level = _each(
-            names, lambda name: self.market.scalar(f"spot/{name}") if f"spot/{name}" in levels else 1
-        )
+        signal = names.each(lambda name: signals.number("ratio", [(f"spot/{name}", 1)]))
+        level = names.each(lambda name: self.market.scalar(f"spot/{name}") if f"spot/{name}" in levels else 1)
         return Prices(signals, signal, level.astype(float))
 
     def fx(self, column: str = "currency", into: Texts | None = None) -> Prices:
         """The price of the currency in `column`: in the reporting currency, or in that of `into`."""
-        target = np.full(len(self), self.resolution.currency, object) if into is None else into
-        (own, sources), (other, targets) = pd.factorize(self[column]), pd.factorize(target)
-        codes, pairs = pd.factorize(own * len(targets) + other)
-        paths = [self.market.fx_path(sources[at // len(targets)], targets[at % len(targets)]) for at in pairs]
+        codes, sources = pd.factorize(self[column])
+        if into is None:
+            pairs = [(source, self.resolution.currency) for source in sources]
+        else:
+            other, targets = pd.factorize(into)
+            codes, keys = pd.factorize(codes * len(targets) + other)
+            pairs = [(sources[at // len(targets)], targets[at % len(targets)]) for at in keys]
+        paths = [self.market.fx_path(*pair) for pair in pairs]
         self.reject(
             np.array([path is None for path in paths], bool)[codes],
             column,
-            lambda at: (
-                f"cannot be converted to {target[at]}; add fx/{self[column][at]}{target[at]} to the market"
-            ),
+            lambda at: "cannot be converted to {1}; add fx/{0}{1} to the market".format(*pairs[codes[at]]),
         )
         signals = self.resolution.signals
         signal = np.array([signals.number("ratio", path or []) for path in paths], np.int64)
@@ -318,19 +331,19 @@ class Trades:
 
     def volatilities(self, names: Texts, column: str, needed: Mask | None = None) -> Volatilities:
         """vol/name for each trade. The market must have it where `needed`, which by default is everywhere."""
-        self._require("vol", names if needed is None else np.where(needed, names, ""), column)
-        signals = self.resolution.signals
-        return Volatilities(signals, _each(names, lambda name: signals.number("level", [(f"vol/{name}", 1)])))
+        signals, found = self.resolution.signals, _Names.of(names)
+        self._require("vol", found, column, needed)
+        return Volatilities(signals, found.each(lambda name: signals.number("level", [(f"vol/{name}", 1)])))
 
-    def _require(self, kind: str, names: Texts, column: str) -> None:
+    def _require(self, kind: str, names: _Names, column: str, needed: Mask | None = None) -> None:
         levels = self.market.levels
-        missing = _each(names, lambda name: bool(name) and f"{kind}/{name}" not in levels).astype(bool)
+        missing = names.each(lambda name: bool(name) and f"{kind}/{name}" not in levels).astype(bool)
 
         def problem(at: int) -> str:
-            name = f"{kind}/{names[at]}"
+            name = f"{kind}/{names.distinct[names.codes[at]]}"
             return f"needs {name}, which the market lacks{suggestion(name, levels)}; correct or add it"
 
-        self.reject(missing, column, problem)
+        self.reject(missing if needed is None else missing & needed, column, problem)
 
 
 def _carry(prices: Iterable[tuple[str, float]], currency: str) -> Iterator[tuple[str, float]]:
@@ -342,7 +355,15 @@ def _carry(prices: Iterable[tuple[str, float]], currency: str) -> Iterator[tuple
             yield from ((f"rate/{currency}", power), (name.replace("spot/", "dividend/", 1), -power))
 
 
-def _each(names: Texts, look_up: Callable[[str], float]) -> Array:
-    """Look each distinct name up once."""
-    codes, distinct = pd.factorize(names)
-    return np.array([look_up(name) for name in distinct] or [0])[codes]
+class _Names(NamedTuple):
+    """A column of names, each of which is looked up once."""
+
+    codes: Ints
+    distinct: Texts
+
+    @classmethod
+    def of(cls, names: Texts) -> _Names:
+        return cls(*pd.factorize(names))
+
+    def each(self, look_up: Callable[[str], float]) -> Array:
+        return np.array([look_up(name) for name in self.distinct] or [0])[self.codes]

@@ -28,19 +28,30 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
+def as_texts(values: list[Any]) -> list[str]:
+    """`as_text` of each. Thousands of plain ids are checked at once."""
+    if set(map(type, values)) == {str} and (joined := "".join(values)).isascii() and "=" not in joined:
+        return [value.strip(BLANKS) for value in values]
+    return [as_text(value) for value in values]
+
+
 def distinct_cells(cells: pd.Series) -> tuple[Array, list[Any]]:
     """Each cell's index among the distinct values. The last is the empty text, which -1 finds too."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return cells.array.codes, [*cells.array.categories.tolist(), ""]
+    if (texts := arrow_texts(cells)) is not None:
+        whole = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+        words = whole.dictionary_encode()
+        indices = words.indices.fill_null(-1) if words.null_count else words.indices
+        return np.asarray(indices).astype(np.intp), [*words.dictionary.to_pylist(), ""]
     try:
         codes, values = pd.factorize(cells)
     except (TypeError, pa.ArrowException):  # cells that hold lists
         codes, values = pd.factorize(cells.map(str))
-    texts = arrow_texts(values)  # Arrow lists them several times faster than pandas
-    return codes, [*(values.tolist() if texts is None else texts.to_pylist()), ""]
+    return codes, [*values.tolist(), ""]
 
 
-def arrow_texts(cells: pd.Series | pd.Index) -> Any | None:
+def arrow_texts(cells: pd.Series) -> Any | None:
     """The column as an Arrow array, if it is stored as text alone."""
     is_arrow = isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.type is str
     return pa.array(cells.array) if is_arrow or isinstance(cells.dtype, pd.StringDtype) else None

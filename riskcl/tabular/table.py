@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, anywhere
 from riskcl.errors import Faults, listing, suggestion
-from riskcl.tabular.cells import arrow_texts, as_text, distinct_cells, filled_cells
+from riskcl.tabular.cells import arrow_texts, as_text, as_texts, distinct_cells, filled_cells
 from riskcl.tabular.dates import clean_dates, parse_date
 from riskcl.tabular.names import find_name, fits, ignoring_problem, squeezed, unknown_problem
 from riskcl.tabular.numbers import clean_numbers, has_unit, parse_number, plain_numbers
@@ -46,7 +46,7 @@ class Table:
     has_totals: bool = False  # whether a row that says "total" is an entry like any other
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.frame.index)
 
     def __contains__(self, column: str) -> bool:
         return self.find(column) is not None
@@ -65,7 +65,8 @@ class Table:
 
     @cached_property
     def _spellings(self) -> tuple[frozenset[str], dict[str, str]]:
-        return frozenset(self.columns), {squeezed(column): column for column in reversed(self.columns)}
+        columns = self.columns
+        return frozenset(columns), {squeezed(column): column for column in reversed(columns)}
 
     def header(self, column: str) -> str:
         """The column's name in the user's file."""
@@ -80,6 +81,15 @@ class Table:
 
     def take(self, positions: Array) -> Table:
         return replace(self, frame=self.frame.iloc[positions], whole=self.evidence)
+
+    def filled_part(self, rows: Ints, optional: Iterable[str]) -> tuple[Table, dict[str, Mask]]:
+        """Some rows, without the `optional` columns that they leave empty; and the others' filled cells."""
+        found = {name: self._filled_once(name)[rows] for name in optional}
+        filled = {name: cells for name, cells in found.items() if cells.any()}
+        kept = [at for at, name in enumerate(self.columns) if name in filled or name not in found]
+        part = replace(self, frame=self.frame.take(kept, axis=1).take(rows), whole=self.evidence)
+        part._filled.update(filled)
+        return part, filled
 
     def without(self, columns: Sequence[str]) -> Table:
         found = [name for column in columns if (name := self.find(column))]
@@ -100,15 +110,25 @@ class Table:
         if (cells := self._cells(column)) is None:
             return np.zeros(len(self), np.int64), [""]
         codes, values = distinct_cells(cells)
-        return codes, [as_text(value) for value in values]
+        return codes, as_texts(values)
 
     def texts(self, column: str) -> Texts:
         codes, texts = self.distinct(column)
         return np.array(texts, object)[codes]
 
     def filled(self, column: str) -> Mask:
-        cells = self._cells(column)
-        return np.zeros(len(self), bool) if cells is None else filled_cells(cells)
+        if (cells := self._cells(column)) is None:
+            return np.zeros(len(self), bool)
+        return self._filled[column].copy() if column in self._filled else filled_cells(cells)
+
+    def _filled_once(self, column: str) -> Mask:
+        if column not in self._filled:
+            self._filled[column] = self.filled(column)
+        return self._filled[column]
+
+    @cached_property
+    def _filled(self) -> dict[str, Mask]:
+        return {}
 
     def bare(self, column: str) -> Mask:
         """The cells whose unit is stated neither in them nor for their column."""
@@ -145,7 +165,7 @@ class Table:
         mark = self.style.decimal
         if cells.dtype.kind in "fiu":
             values = cells.to_numpy(np.float64, na_value=np.nan)
-            if not power and not np.isinf(values).any():
+            if not power and not anywhere(lambda block: np.isinf(values[block]), len(values)):
                 return values
             texts, mark = pa.array(values).cast(pa.string()), "."
         elif texts is not None and not power and mark != "," and (clean := clean_numbers(texts)) is not None:
@@ -236,6 +256,10 @@ class Table:
                 self.faults.add(f"{self.name}, column {header!r}: {problem}")
 
     def require_filled(self, column: str) -> None:
+        if (cells := self._cells(column)) is not None and cells.dtype == np.float64:
+            values = cells.to_numpy()
+            if not anywhere(lambda block: np.isnan(values[block]), len(values)):
+                return
         self.reject(~self.filled(column), column, "is empty; fill it in")
 
     def reject(self, bad: Mask | Ints, column: str, problem: Problem) -> None:
@@ -247,9 +271,9 @@ class Table:
                 words += f'. If it stands for an empty cell, set missing = ["{text}"] for this file'
             return f"{self.locate(position, column)} {words}"
 
-        positions = np.flatnonzero(bad) if bad.dtype == bool else bad
-        if not len(positions):
+        if not (bad.any() if bad.dtype == bool else len(bad)):
             return
+        positions = np.flatnonzero(bad) if bad.dtype == bool else bad
         positions = self._without_odd_rows(positions.astype(np.int64))
         is_absent = len(positions) and find_name(column, self.evidence.frame) is None and column not in self
         if is_absent and isinstance(problem, str) and problem.startswith(("is empty;", "is empty, and")):

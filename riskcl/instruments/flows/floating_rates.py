@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Dates, Floats, Ints, Mask, Texts
+from riskcl.arrays import Dates, Floats, Ints, Mask, Texts, codes_of
 from riskcl.instruments.flows.daily_moves import Daily, DailyMoves
 from riskcl.instruments.flows.overnight import DailyPeriods, compound_fixings
 from riskcl.instruments.flows.schedule import Schedule
@@ -221,16 +221,16 @@ def _index_dates(
     shifts = overnight & (terms("observation_shift", "") != "no")
     start = np.where(shifts[owner], shifted, schedule.accrual_start)
     end = calendars.advance(schedule.accrual_end, -(lag * shifts)[owner])
-    months: Ints = pd.Series(tenor).map(_MONTHS).fillna(0).to_numpy(np.int64)[owner]
+    months = np.array([*_MONTHS.values(), 0])[codes_of(tenor, list(_MONTHS))][owner]
     own = np.flatnonzero(months)
     start[own] = calendars[own].advance(fixing_date[own], terms("index_lag", lag)[owner[own]])
     end[own] = _deposit_end(calendars[own], start[own], months[own])
     # Without a tenor, an index lag moves both ends of the accrual period.
-    index_lag = terms("index_lag", np.nan)[owner]
-    moved = np.flatnonzero(~np.isnan(index_lag) & (tenor == "")[owner])
+    index_lag = terms("index_lag", np.nan)
+    moved = np.flatnonzero((~np.isnan(index_lag) & (tenor == ""))[owner])
     next_fixing = calendars[moved].advance(schedule.accrual_end[moved], -lag[owner[moved]])
-    start[moved] = calendars[moved].advance(fixing_date[moved], index_lag[moved])
-    end[moved] = calendars[moved].advance(next_fixing, index_lag[moved])
+    start[moved] = calendars[moved].advance(fixing_date[moved], index_lag[owner[moved]])
+    end[moved] = calendars[moved].advance(next_fixing, index_lag[owner[moved]])
     return fixing_date, start, end
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcl.arrays import Array, Ints, Mask
@@ -30,13 +31,15 @@ def _signals(trades: Trades, form: Form, kind: str, is_exposed: Mask, weight: Ar
     """Each trade's signal of its issuer, and an empty one if it is not exposed."""
     resolution = trades.resolution
     assert resolution.credit is not None
-    names = np.where(is_exposed, resolution.credit.issuers[resolution.issuer[trades.instrument]], "")
-    pairs = list(zip(names.tolist(), np.broadcast_to(weight, len(trades)).tolist(), strict=True))
-    numbers = {
-        (name, by): resolution.signals.number(form, [(f"{kind}/{name}", by)] if name else [])
-        for name, by in dict.fromkeys(pairs)
-    }
-    return np.array([numbers[pair] for pair in pairs], np.int64)
+    issuer = np.where(is_exposed, resolution.issuer[trades.instrument], -1)
+    weight_of, weights = pd.factorize(np.broadcast_to(weight, len(trades)), use_na_sentinel=False)
+    codes, pairs = pd.factorize(issuer * len(weights) + weight_of)
+    names, by = resolution.credit.issuers.tolist(), weights.tolist()
+    numbers = [
+        resolution.signals.number(form, [(f"{kind}/{names[who]}", by[at])] if who >= 0 else [])
+        for who, at in (divmod(pair, len(by)) for pair in pairs.tolist())
+    ]
+    return np.array(numbers, np.int64)[codes]
 
 
 def can_migrate(trades: Trades) -> Mask:

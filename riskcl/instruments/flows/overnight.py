@@ -175,5 +175,11 @@ class DailyPeriods:
 
 
 def _numbered(columns: list[Array]) -> Ints:
-    """The same number for the rows that are alike in every column."""
-    return np.asarray(pd.DataFrame(dict(enumerate(columns))).groupby([*range(len(columns))]).ngroup())
+    """The same number for the rows that are alike in every column of whole numbers or dates."""
+    number, count = np.zeros(len(columns[0]), np.int64), 1
+    for column in (each.astype(np.int64) for each in columns):
+        least = int(column.min())
+        if count * (width := int(column.max()) - least + 1) >= 1 << 62:
+            number, count = np.unique(number, return_inverse=True)[1], len(number)
+        number, count = number * width + (column - least), count * width
+    return pd.factorize(number, sort=True)[0]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask, starts_of_owners
+from riskcl.arrays import Array, Ints, Mask, anywhere, starts_of_owners
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class Rows:
 
     @cached_property
     def counts(self) -> Ints:
-        if (self.owner[1:] >= self.owner[:-1]).all():  # far quicker, for millions of rows
-            return np.diff(starts_of_owners(self.owner, self.trades))
-        return np.bincount(self.owner, minlength=self.trades)
+        late, early = self.owner[1:], self.owner[:-1]
+        if anywhere(lambda block: late[block] < early[block], len(late)):
+            return np.bincount(self.owner, minlength=self.trades)
+        return np.diff(starts_of_owners(self.owner, self.trades))  # far quicker, for millions of rows
 
     def only(self, rows: Mask) -> Rows:
         if rows.all():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask, owners, ranges, starts_of, take_lists
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, in_blocks, owners, starts_of, take_lists
 from riskcl.instruments.terms.columns import Choice, Column, Date, Number
 from riskcl.instruments.terms.date_columns import (
     YES_NO,
@@ -68,6 +68,17 @@ class Cycle:
 
     def unadjusted(self, number: Ints) -> Dates:
         return on_day(self.month + number * self.step, self.day)
+
+    def unadjusted_periods(self, owner: Ints, shift: Ints) -> Dates:
+        """Of many periods. The number of each is its position plus its trade's `shift`."""
+        origin = self.month + shift * self.step
+
+        def dates(block: slice) -> Dates:
+            own = owner[block]
+            month = np.arange(block.start, block.start + len(own)) * self.step.take(own) + origin.take(own)
+            return on_day(month, self.day.take(own))
+
+        return in_blocks(dates, len(owner), "datetime64[D]")
 
     def number_by(self, dates: Dates) -> Ints:
         """The number of the last unadjusted date on or before each date."""
@@ -147,7 +158,8 @@ class Schedule:
         """The same trades, with only the chosen periods."""
         if periods.all():
             return self
-        return self._only(periods, starts_of(np.bincount(self.owner[periods], minlength=len(self.day_count))))
+        kept = np.flatnonzero(periods)
+        return self._only(kept, np.searchsorted(kept, self.starts))
 
     def _only(self, periods: Array, starts: Ints) -> Schedule:
         by_period: tuple[Array, ...] = (self.accrual_start, self.accrual_end, self.payment, self.fraction)
@@ -219,7 +231,7 @@ def schedule_of(
     starts = starts_of(counts)
     owner, filled = owners(starts), np.flatnonzero(counts)
     head, tail = starts[filled], starts[filled + 1] - 1
-    end = on_day(cycle.month[owner] + ranges(earliest, counts) * cycle.step[owner], cycle.day[owner])
+    end = cycle.unadjusted_periods(owner, earliest - starts[:-1])
     end[tail] = maturity[filled]
     begin = np.roll(end, 1)
     regular = cycle.unadjusted(earliest - 1)[filled]
@@ -232,7 +244,8 @@ def schedule_of(
         payment = by_period.roll(end, roll[owner])
         begin, end = by_period.roll(begin, cycle.roll[owner]), np.where(rolls_accruals[owner], payment, end)
         # A lag counts from the end of the accrual period, even if that is a holiday.
-        payment = np.where(lag[owner] > 0, by_period.advance(end, lag[owner]), payment)
+        if lag.any():
+            payment = np.where((lag > 0)[owner], by_period.advance(end, lag[owner]), payment)
     if not rolls_maturity:
         end[tail] = maturity[filled]
         begin = np.minimum(begin, end)

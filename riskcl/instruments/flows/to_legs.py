@@ -17,8 +17,7 @@ from riskcl.arrays import (
     Array,
     Floats,
     Ints,
-    blocks_of,
-    in_threads,
+    in_each_block,
     order_within_lists,
     places,
     starts_of,
@@ -65,7 +64,7 @@ def _add_paid(trades: Trades, paid: Paid) -> None:
     def discount(block: slice) -> None:
         value[block] = np.exp(-value[block]) * paid.amount[block] * scale.level.take(paid.owner[block])
 
-    in_threads(discount, blocks_of(len(value)))
+    in_each_block(discount, len(value))
     paying, starts = _without_empty(starts)
     signals = trades.instrument[paying], scale.signal[paying], curves.signal[paying]
     trades.resolution.paid.append(paid)
@@ -113,6 +112,8 @@ def add_projections(
     `amount` is the part of each base payment that is proportional to the growth. For a floating coupon of
     notional x (growth - 1), it is notional x growth.
     """
+    if trades.resolution.values_only:
+        return
     order = order_within_lists(owner, time)
     time, scale = time[order], trades.at_horizon(scale or trades.fx())
     paid = Paid(trades.instrument, owner[order], time, amount[order], _span(trades, time), curves, scale)
@@ -152,7 +153,8 @@ def add_formulas(
     items, one item after another; and likewise the reads.
     """
     scale = trades.at_horizon(scale or trades.fx())
-    blocks = [Items(np.arange(len(trades)), numbers, reads), *items]
+    each = np.arange(len(trades))
+    blocks = [Items(each)] if trades.resolution.values_only else [Items(each, numbers, reads), *items]
     number_starts, number = _interleave(len(trades), [(block.owner, block.numbers) for block in blocks])
 
     def of_reads(axis: str) -> tuple[Ints, Floats]:
@@ -194,6 +196,8 @@ def _interleave(legs: int, blocks: Sequence[tuple[Array, Sequence[ArrayLike]]]) 
     for (owner, columns), count, length in zip(blocks, counts, lengths, strict=True):
         if (owner[1:] < owner[:-1]).any():
             raise ValueError("the owner of Items must be ascending")
+        if not columns:
+            continue
         first = cursor[owner] + places(count) * len(columns)
         for offset, column in enumerate(columns):
             flat[first + offset] = column

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, in_blocks
+from riskcl.arrays import Array, Floats, anywhere, in_blocks
 from riskcl.book.legs import Claims
 from riskcl.instruments.flows.issuer_risk import add_claims, migrating
 from riskcl.instruments.flows.price_index import INDEXATION, reference_index
@@ -50,7 +50,8 @@ class Cashflows(DatedProduct):
 
     def add_legs(self, trades: Trades, amounts: Rows) -> None:
         owner, time, amount = amounts.owner, _times(trades, amounts), amounts["amount"]
-        if not (future := time > 0).all():
+        if anywhere(lambda block: ~(time[block] > 0), len(time)):
+            future = time > 0
             owner, time, amount = owner[future], time[future], amount[future]
             trades.warn(np.bincount(owner, minlength=len(trades)) == 0, MATURED)
         quantity, curves = trades["quantity"], migrating(trades, trades.discounting())
@@ -81,7 +82,8 @@ def _when(rows: Table) -> dict[str, Array]:
         rows.require_filled("date")
         return {"date": rows.dates("date")}
     time = rows.numbers("time")
-    rows.reject(time >= LONGEST_TIME, "time", "is too far off; times are in years")
+    if anywhere(lambda block: time[block] >= LONGEST_TIME, len(time)):
+        rows.reject(time >= LONGEST_TIME, "time", "is too far off; times are in years")
     if "date" not in rows:
         rows.require_filled("time")
         return {"time": time}

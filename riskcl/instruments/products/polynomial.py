@@ -6,8 +6,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from riskcl.arrays import Array, Floats, Ints, Texts, members, places, starts_of, starts_of_owners
+from riskcl.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Texts,
+    distinct_sorted,
+    members,
+    places,
+    starts_of,
+    starts_of_owners,
+)
 from riskcl.book.legs import LegKind
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.to_legs import Items, add_formulas
@@ -70,8 +82,9 @@ def _read_terms(
 ) -> tuple[Ints, Reads] | None:
     """Each row's factors, as indices into the reads: repeated for a power, descending, and then padded."""
     codes, terms = pd.factorize(texts)
-    written = pd.Series(terms, dtype=object).str.replace("**", "^").str.split("*").explode()
-    term_of, (piece_of, pieces) = written.index.to_numpy(), pd.factorize(written)
+    written = pc.split_pattern(pc.replace_substring(pa.array(terms, pa.string()), "**", "^"), "*")
+    term_of, words = np.asarray(written.value_parent_indices()), written.flatten().dictionary_encode()
+    piece_of, pieces = np.asarray(words.indices), words.dictionary.to_pylist()
     names, powers = zip(*(_name_and_power(piece) for piece in pieces), strict=True)
     reads, problems = named_reads(names, signals)
     problems = {at: f"has {names[at]!r}, which {why}" for at, why in problems.items() if powers[at] != 0}
@@ -114,9 +127,10 @@ def _add_polynomials(
 
     # Each polynomial reads its own distinct factors, and its terms refer to their positions.
     keys = owner[:, None] * count + factors
-    used = np.unique(keys[present])
+    used = distinct_sorted(keys[present])
     reader, factor = np.divmod(used, count)
-    read_of = np.where(present, np.searchsorted(used, keys), -1)
+    read_of = np.full(keys.shape, -1)
+    read_of[present] = np.searchsorted(used, keys[present])
     position = read_of - starts_of_owners(reader, len(trades))[owner, None]
     holder, code = _encode(owner[moves], np.where(present, position, _NO_FACTOR)[moves], coefficient[moves])
 

@@ -111,7 +111,9 @@ class Text(Column):
     default: str = ""
 
     def _parse(self, table: Table, name: str, filled: Mask) -> tuple[Array, Mask]:
-        return np.where(filled, table.texts(name), self.default), filled
+        texts = table.texts(name)
+        texts[~filled] = self.default
+        return texts, filled
 
 
 @dataclass(frozen=True)
@@ -126,16 +128,18 @@ class Choice(Column):
         spellings = {**{option: option for option in self.options}, **self.aliases}
         known = {_squeezed(spelling): option for spelling, option in spellings.items()}
         codes, texts = table.distinct(name)
-        values = np.array([known.get(_squeezed(text), "") for text in texts], object)[codes]
+        distinct = np.array([known.get(_squeezed(text), "") for text in texts], object)
+        values, is_known = distinct[codes], (distinct != "")[codes]
         table.reject(
-            filled & (values == ""),
+            filled & ~is_known,
             name,
             lambda position: (
                 f"is not known{suggestion(texts[codes[position]], self.options)};"
                 f" use one of {', '.join(self.options)}"
             ),
         )
-        return np.where(filled, values, self.default), values != ""
+        values[~filled] = self.default
+        return values, is_known
 
 
 def _squeezed(text: str) -> str:

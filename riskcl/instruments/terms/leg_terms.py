@@ -26,6 +26,8 @@ class LegTerms:
             found.append(np.broadcast_to(default, len(self.trades)))  # type: ignore[call-overload]
         values = found[0]
         for fallback in found[1:]:
+            if values.dtype == object and fallback.dtype.kind == "U":  # else each cell becomes a new string
+                fallback = np.asarray(default, object)
             values = np.where(_is_empty(values), fallback, values)
         return values
 

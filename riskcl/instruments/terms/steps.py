@@ -56,7 +56,7 @@ class Steps:
 
     def by_period(self, name: str, schedule: Schedule, initial: Floats) -> Floats:
         """A column's value in each period. `initial` is each trade's, before its first row."""
-        values = initial[schedule.owner]
+        values = np.repeat(initial, schedule.counts)
         if self.rows is None or name not in self.values:
             return values
         given = np.flatnonzero(~np.isnan(self.values[name]) & (schedule.counts > 0)[self.owner])
@@ -90,8 +90,8 @@ class Steps:
 
 def repayments(schedule: Schedule, outstanding: Floats) -> Floats:
     """The principal that is paid at the end of each period."""
-    repaid = outstanding.copy()
-    repaid[:-1] -= outstanding[1:]
+    repaid = np.empty(len(outstanding))
+    np.subtract(outstanding[:-1], outstanding[1:], out=repaid[:-1])
     last = schedule.starts[1:][schedule.counts > 0] - 1
     repaid[last] = outstanding[last]
     return repaid

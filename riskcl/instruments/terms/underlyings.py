@@ -49,9 +49,11 @@ def assets(trades: Trades) -> Underlyings:
 
 def currency_pairs(trades: Trades) -> Underlyings:
     """EURUSD is one EUR, the foreign currency, priced in USD, the domestic one."""
-    pair = pd.Series(trades["underlying"], dtype=object).str.replace("/", "")
-    foreign, domestic = pair.str[:3].to_numpy(object), pair.str[3:].to_numpy(object)
-    malformed = (pair.str.len() != 6).to_numpy(bool) | (foreign == domestic)
+    codes, written = pd.factorize(trades["underlying"])
+    pairs = [text.replace("/", "") for text in written]
+    first, second = (np.array([pair[side] for pair in pairs], object) for side in (slice(3), slice(3, None)))
+    foreign, domestic = first[codes], second[codes]
+    malformed = np.array([len(pair) != 6 or pair[:3] == pair[3:] for pair in pairs], bool)[codes]
     trades.reject(malformed, "underlying", "is not a currency pair; write it like EURUSD")
     trades.reject(
         trades.given("currency") & (trades["currency"] != domestic),
@@ -65,9 +67,10 @@ def currency_pairs(trades: Trades) -> Underlyings:
     spots, scale = abroad.fx("underlying", into=domestic), at_home.fx("underlying")
     rates, yields = _rates(at_home, "discount_curve"), _rates(abroad, "foreign_curve")
 
-    quoted = [name.removeprefix("vol/") for name in trades.market.levels if name.startswith("vol/")]
-    direct, opposite = foreign + domestic, domestic + foreign
-    inverted = ~np.isin(direct, quoted) & np.isin(opposite, quoted)
+    levels = trades.market.levels
+    direct, opposite = (first + second)[codes], (second + first)[codes]
+    is_inverted = [f"vol/{pair}" not in levels and f"vol/{pair[3:]}{pair[:3]}" in levels for pair in pairs]
+    inverted = np.array(is_inverted, bool)[codes]
     return Underlyings(np.where(inverted, opposite, direct), inverted, spots, rates, yields, scale)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cache
 
 import numpy as np
 
@@ -18,15 +17,15 @@ from riskcl.market.extrapolation.fit import Extrapolation, extrapolated
 from riskcl.market.factors import CURVE_KINDS, inverse_pair, kind_of, name_of, spellings
 from riskcl.market.history import History
 from riskcl.market.market import Market
-from riskcl.market.quoting.conventions import Quotes, check_settings, key_for
+from riskcl.market.quoting.conventions import Convention, Conventions, Quotes, check_settings, key_for
 from riskcl.market.quoting.quotes import market_of, table_quotes
 
 
 def read_market(config: Config, faults: Faults) -> Market:
     """The histories give, from the valuation date's row, each name that the files do not."""
     section, today = config.market, np.datetime64(config.valuation_date, "D")
-    convention_of = cache(lambda name: section.settings(name).convention)
-    quotes = table_quotes([read_table(table, faults) for table in section.files], today, convention_of)
+    tables = [read_table(table, faults) for table in section.files]
+    quotes = table_quotes(tables, today, _conventions(section))
     names = set(quotes)
     if section.history:
         history = read_history(config)
@@ -42,12 +41,23 @@ def settled_market(
 ) -> Market:
     """The market of the valuation date's quotes. `names` are all those that [market.factors] may speak of."""
     section, today = config.market, np.datetime64(config.valuation_date, "D")
-    convention_of = cache(lambda name: section.settings(name).convention)
-    check_settings("[market.factors]", section.factors, convention_of, names, faults)
+    check_settings("[market.factors]", section.factors, _conventions(section), names, faults)
     market = _extrapolated_market(section, quotes, today, faults)
     return replace(
         market, follows=_followers(section, market, faults), shock_rules=config.scenarios.shock_rules
     )
+
+
+def _conventions(section: MarketConfig) -> Conventions:
+    """Thousands of names share a few entries, each of which is converted once."""
+    converted: dict[int, tuple[object, Convention]] = {}  # with the entry, so that its id stays its own
+
+    def convention_of(name: str) -> Convention:
+        if id(settings := section.settings(name)) not in converted:
+            converted[id(settings)] = settings, settings.convention
+        return converted[id(settings)][1]
+
+    return convention_of
 
 
 def _extrapolated_market(

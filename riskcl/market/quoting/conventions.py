@@ -92,7 +92,8 @@ class Convention:
 
     def unsuited(self, name: str) -> str | None:
         """Why a name cannot be quoted this way, in words that can follow it."""
-        kind, quoting = kind_of(name), replace(self, tenors="dates", follows=None)
+        kind = kind_of(name)
+        quoting = self if kind in CURVE_KINDS else replace(self, tenors="dates", follows=None)
         if kind == "fx":
             suits = quoting == Convention(spot_days=self.spot_days, calendar=self.calendar)
             return None if suits else "is an FX rate, which takes only spot_days, calendar and follows"
