@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -79,8 +80,6 @@ class Repricing(Work):
 
 def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -> tuple[list[str], list[str]]:
     """A note of the worst check, and a warning for those that fail."""
-    from scipy.special import stdtrit
-
     if not len(names) or paths.count == 1:
         return [], []
     with np.errstate(all="ignore"):  # in logs, since a skewed sample with a low mean has a low error too
@@ -94,6 +93,10 @@ def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -
 
     worst = np.unravel_index(np.argmax(errors if errors.any() else gap), gap.shape)
     notes = [f"The paths' worst repricing of today's market: {described(*map(int, worst))}"]
+    if errors.max() <= -NormalDist().inv_cdf(_FALSE_ALARM / 2):  # Student's limit is wider still
+        return notes, []
+    from scipy.special import stdtrit  # slow to import
+
     limit = -stdtrit(paths.count - 1, _FALSE_ALARM / 2)
     failing = [
         described(row, int(errors[row].argmax()))

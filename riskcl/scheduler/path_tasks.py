@@ -16,6 +16,7 @@ from riskcl.config.compute import ComputeConfig
 from riskcl.exposure.loading import PathJob
 from riskcl.exposure.plan import PathPlan
 from riskcl.exposure.problem import Figures, GroupValues, Problem, Work
+from riskcl.instruments.product import products
 from riskcl.job.plugins import load_plugins
 from riskcl.kernels.device.description import Device
 from riskcl.market.shocks import ShockLayout
@@ -58,6 +59,13 @@ class _Run(Unpacked):
                 load_plugins([self._files.copies.get(path, path) for path in self.common.plugins])
                 self._problem = unpacked(parcels["shard"])
             return self._problem
+
+
+def import_early() -> None:
+    """What the first tile would wait for."""
+    import scipy.sparse  # noqa: F401
+
+    products()
 
 
 def prepare(source: Source, parcels: Parcels) -> None:

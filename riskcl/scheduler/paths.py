@@ -14,7 +14,7 @@ from riskcl.io.results.saved import SavedTasks
 from riskcl.job.destinations import check_destinations, free_disk
 from riskcl.job.fingerprint import input_fingerprint
 from riskcl.scheduler.batch import Request, claimed
-from riskcl.scheduler.path_tasks import PackedPaths, PricedPaths, tiles_of
+from riskcl.scheduler.path_tasks import PackedPaths, PricedPaths, import_early, tiles_of
 from riskcl.scheduler.saved_runs import keeping, price_unsaved
 from riskcl.timing import Timings
 
@@ -23,6 +23,8 @@ def run_paths(request: Request, timings: Timings) -> None:
     config, output = request.config, request.config.output.file
     inputs = InputFiles(config.inputs, config.path.parent)
     check_destinations(config, request.performance_report)
+    if request.cluster:
+        request.cluster.workers.run_early(import_early.__module__, import_early.__name__)
     job = load_path_job(config, timings)
     if request.strict:
         refuse_warnings(job.warnings)
