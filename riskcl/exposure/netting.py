@@ -62,14 +62,12 @@ class NettingSets:
 
     def losses(self, sets: Ints, paths: Paths) -> Floats:
         """Set x date x (ours, theirs): the loss given default, times its chance since the date before."""
-
-        def defaults(name: str) -> Floats:
-            return -np.diff(np.exp(-paths.exponent(f"hazard/{name}", paths.days / YEAR)), prepend=1.0)
-
-        ours = (1 - self.recovery[sets, None]) * np.array(
-            [defaults(name) for name in self.counterparty[sets]]
-        )
-        return np.stack(np.broadcast_arrays(ours, (1 - self.own_recovery) * defaults(self.own_name)), axis=2)
+        names, which = np.unique(np.append(self.counterparty[sets], self.own_name), return_inverse=True)
+        time = paths.days / YEAR
+        survivals = np.exp(-np.array([paths.exponent(f"hazard/{name}", time) for name in names]))
+        defaults = -np.diff(survivals, prepend=1.0)[which]
+        ours, theirs = (1 - self.recovery[sets, None]) * defaults[:-1], (1 - self.own_recovery) * defaults[-1]
+        return np.stack(np.broadcast_arrays(ours, theirs), axis=2)
 
     def sets_of(self, tables: Sequence[Table], source: str) -> Ints:
         """Of each row of a portfolio's tables."""

@@ -120,7 +120,7 @@ def exposure_tiles(problem: Problem, sets: Ints, size: int | None = None) -> lis
     """Of these sets. `size` is the trades in a tile."""
     if problem.netting is None:
         return []
-    by_party = [sets[own] for _, own in members(problem.netting.parties[1][sets])]
+    by_party = [sets[own] for _, own in members(problem.party_of[sets])]
     counts = np.array(list(map(len, by_party)))
     runs = _cut(problem, [problem.instruments_of(own) for own in by_party], counts + (counts > 1), size)
     return [Exposures(np.concatenate([by_party[at] for at in run])) for run in runs]

@@ -35,6 +35,12 @@ class Problem:
         edges = np.searchsorted(self.set_of[order], np.arange(len(self.netting or ()) + 1))
         return [order[first:stop] for first, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
 
+    @cached_property
+    def party_of(self) -> Ints:
+        """Each netting set's counterparty."""
+        assert self.netting is not None
+        return self.netting.parties[1]
+
     def instruments_of(self, sets: Ints) -> Ints:
         return np.concatenate([np.zeros(0, np.int64), *(self.members[each] for each in sets)])
 
@@ -120,7 +126,7 @@ class Exposures(Work):
         sheet, netting = Sheet(problem.book, problem.ranks), problem.netting
         assert netting is not None
         netted = Netted.on(sheet, problem, self.sets)
-        parties, sizes = np.unique(netting.parties[1][self.sets], return_counts=True)
+        parties, sizes = np.unique(problem.party_of[self.sets], return_counts=True)
         # A counterparty with one set has that set's figures.
         first, is_sum, is_summed = starts_of(sizes)[:-1], sizes > 1, np.repeat(sizes > 1, sizes)
 

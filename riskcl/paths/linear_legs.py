@@ -115,39 +115,42 @@ class LinearLegs:
         self._first[point] = np.where(grows, fixed, stop)
         self._is_split[point] = is_split = grows & (self._end[point] - self._start[point] > _LONG_GROWTH)
         last = np.searchsorted(days, np.where(is_split, stop, self._first[point])) - 1
-        group, example, merges = self._groups(leg)
+        group, example, piece = self._groups(leg)
+        life, latest = self._life[example], np.zeros(len(example), np.int64)
+        np.maximum.at(latest, group, last)
+        cells = slots.cells[slots.account[life]].T
+        is_wanted = (cells >= 0) & (days[:, None] >= slots.first[life]) & (days[:, None] <= days[latest])
         if factor is None:
-            entered = np.bincount(last * len(example) + group, self._value[point], len(days) * len(example))
-            weights: Array = np.cumsum(entered.reshape(len(days), -1, 1)[::-1], axis=0)[::-1]
+            entered = np.bincount(last * len(example) + group, self._value[point], is_wanted.size)
+            weights: Array = np.cumsum(entered.reshape(len(days), -1, 1)[::-1], axis=0)[::-1][is_wanted]
             first_node = np.full(len(days), NO_ROW)
         else:
             entries = self._entries(point, grows, group, last, factor)
-            nodes, weights = node_weights(factor, days, entries, len(example), self._settings.precision)
+            nodes, weights = node_weights(factor, days, entries, is_wanted, self._settings.precision)
             table = self._rows.table(nodes.size)
             table.add(
                 np.arange(nodes.size), factor.departure(np.repeat(days, nodes.shape[1]), nodes.ravel()), -1
             )
-            first_node = self._rows.made(table)[:: nodes.shape[1]]
-        each = np.tile(example, len(days))
-        elapsed = self._reader.elapsed(self._curve[each], self._spread[each], np.repeat(days, len(example)))
-        weights = weights * np.exp(elapsed).reshape(len(days), -1, 1)
-        if len(merges) < len(example):
-            weights = np.add.reduceat(weights, merges, axis=1)
+            first_node = self._rows.exponentials(table)[:: nodes.shape[1]]
+        at, which = np.nonzero(is_wanted)
+        each = example[which]
+        weights *= np.exp(self._reader.elapsed(self._curve[each], self._spread[each], days[at]))[:, None]
+        firsts = np.flatnonzero(np.diff(at * len(example) + piece[which], prepend=-1))
+        if len(firsts) < len(at):
+            weights = np.add.reduceat(weights, firsts)
 
-        life, cells = self._life[example[merges]], slots.cells[slots.account[self._life[example[merges]]]].T
-        at, which = np.nonzero((cells >= 0) & (days[:, None] >= slots.first[life]) & weights.any(axis=2))
+        is_filled = weights.any(axis=1)
+        at, which, weights = at[firsts[is_filled]], which[firsts[is_filled]], weights.compress(is_filled, 0)
         scale, gate = (
-            self._rows.scales(self._scale[example[merges]][which], days[at]),
+            self._rows.scales(self._scale[example[which]], days[at]),
             slots.gates(life[which], days[at]),
         )
-        counts = np.full(len(at), 0 if factor is None else weights.shape[2])
-        return _Pieces(
-            cells[at, which], np.stack([scale, gate, first_node[at], counts], axis=1), weights[at, which]
-        )
+        counts = np.full(len(at), 0 if factor is None else weights.shape[1])
+        return _Pieces(cells[at, which], np.stack([scale, gate, first_node[at], counts], axis=1), weights)
 
     def _groups(self, leg: Ints) -> tuple[Ints, Ints, Ints]:
-        """Legs that are carried alike: each one's group, and a leg of each group. Then the first of each run
-        of groups that differ only in today's discounting, and so make one piece."""
+        """Legs that are carried alike: each one's group, and a leg of each group. Then each group's piece,
+        which it shares with the neighbours that differ only in today's discounting."""
         slots, used = self._slots, np.flatnonzero(np.bincount(leg))
         life = self._life[used]
         shared = (
@@ -155,11 +158,12 @@ class LinearLegs:
             np.where(slots.has_gate[life], slots.instrument[life], -1),
             slots.first[life],
         )
-        keys = np.stack([*shared, self._scale[used], self._curve[used], self._spread[used]], axis=1)
-        keys, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        group = np.zeros(len(self._life), np.int64)
-        group[used] = which.ravel()
-        return group[leg], used[first], np.flatnonzero(np.diff(keys[:, :4], axis=0, prepend=-2).any(axis=1))
+        keys = np.stack([*shared, self._scale[used], self._curve[used], self._spread[used]])
+        order = np.lexsort(keys[::-1])
+        differs = np.diff(keys[:, order], prepend=-2) != 0
+        is_first, group = differs.any(axis=0), np.zeros(len(self._life), np.int64)
+        group[used[order]] = np.cumsum(is_first) - 1
+        return group[leg], used[order[is_first]], np.cumsum(differs[:4, is_first].any(axis=0)) - 1
 
     def _entries(self, point: Ints, grows: Mask, group: Ints, last: Ints, factor: OneFactor) -> Entries:
         days, value, own = self._slots.days, self._value[point], point[grows]

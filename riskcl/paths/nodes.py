@@ -12,11 +12,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, Mask
 from riskcl.kernels.device.description import Precision
 from riskcl.paths.sources.base import YEAR, OneFactor
 
@@ -27,6 +28,7 @@ _MOST_NODES, _NARROWEST = 32, 0.1  # the second in years of duration
 _ORDERS, LARGEST_SKEW = 3, 3e-4  # terms of the series for exp(skew x variance), and its reach
 
 
+@lru_cache(64)
 def longest_time(factor: OneFactor) -> float:
     """Of a payment that may go on the nodes."""
     day = np.arange(0, len(factor.variance), 30)
@@ -47,9 +49,9 @@ class Entries:
 
 
 def node_weights(
-    factor: OneFactor, days: Ints, entries: Entries, groups: int, precision: Precision
+    factor: OneFactor, days: Ints, entries: Entries, is_wanted: Mask, precision: Precision
 ) -> tuple[Floats, Floats]:
-    """The nodes' durations, day x node, and their weights, day x group x node."""
+    """The nodes' durations, day x node, and their weights for each wanted day and group, in that order."""
     from scipy.sparse import csr_array
 
     gaps = np.diff(days) / YEAR
@@ -59,29 +61,49 @@ def node_weights(
     for at in range(len(gaps) - 1, -1, -1):
         high[at] = max(high[at], shifts[at] + decays[at] * high[at + 1])
     middle, half = (high + low) / 2, (high - low) / 2
-    count = _node_count(factor, days, middle, half, _TOLERANCE[precision])
+    # The series' last term is seldom worth its cost. What leaving it out loses, the nodes may not.
+    tolerance, skew = _TOLERANCE[precision], np.abs(entries.skew).max() * factor.variance.max()
+    last_term = skew ** (_ORDERS - 1) / math.factorial(_ORDERS - 1)
+    orders = _ORDERS - 1 if last_term < tolerance / 100 else _ORDERS
+    count = _node_count(factor, days, middle, half, tolerance - last_term * (orders < _ORDERS))
     nodes, to_nodes = middle[:, None] + half[:, None] * chebpts1(count), _to_nodes(count)
 
-    def summed(chosen: Ints | slice, value: Floats) -> Floats:
-        last, size = entries.last[chosen], len(value)
-        basis = chebvander((entries.duration[chosen] - middle[last]) / half[last], count - 1)
-        adding = csr_array(
-            (value, last * groups + entries.group[chosen], np.arange(size + 1)), (size, len(days) * groups)
-        )
-        return (adding.T @ basis).reshape(len(days), groups, count) @ to_nodes
-
+    basis = chebvander((entries.duration - middle[entries.last]) / half[entries.last], count - 1)
     carried = (shifts[:, None] + decays[:, None] * nodes[1:] - middle[:-1, None]) / half[:-1, None]
-    carries, skewed = chebvander(carried, count - 1) @ to_nodes, np.flatnonzero(entries.skew)
-    weights = np.zeros((len(days), groups, count))
-    for order in range(_ORDERS if len(skewed) else 1):
-        chosen = skewed if order else slice(None)
-        own = summed(chosen, entries.value[chosen] * entries.skew[chosen] ** order)
-        for at in range(len(gaps) - 1, -1, -1):
-            own[at] += own[at + 1] @ (carries[at] * decays[at] ** (2 * order))
-        weights += own * (factor.variance[days] ** order / math.factorial(order))[:, None, None]
-    return nodes, weights
+    carries = to_nodes @ chebvander(carried, count - 1)
+
+    def summed(chosen: Ints | slice, group: Ints, groups: int, order: int) -> Floats:
+        """Day x group x polynomial, for one term of the series."""
+        value = entries.value[chosen] * entries.skew[chosen] ** order
+        places = entries.last[chosen] * groups + group, np.arange(len(value) + 1)
+        adding = csr_array((value, *places), (len(value), len(days) * groups))
+        sums: Floats = (adding.T @ basis[chosen]).reshape(len(days), groups, count)
+        _carry_back(sums, carries * decays[:, None, None] ** (2 * order))
+        return sums
+
+    weights, skewed = summed(slice(None), entries.group, is_wanted.shape[1], 0), np.flatnonzero(entries.skew)
+    if len(skewed):
+        own, group = np.unique(entries.group[skewed], return_inverse=True)
+        for order in range(1, orders):
+            term = summed(skewed, group, len(own), order)
+            term *= factor.variance[days, None, None] ** order / math.factorial(order)
+            weights[:, own] += term
+    return nodes, weights.reshape(-1, count).compress(is_wanted.ravel(), axis=0) @ to_nodes
 
 
+def _carry_back(sums: Floats, carries: Floats) -> None:
+    """Add to each day's sums those of all later days. `carries` take each day's to the day before.
+
+    Days are taken in pairs, since threads would contend over the many small products of a day at a time.
+    """
+    if len(sums) > 1:
+        even, odd, to_even, to_odd = sums[::2], sums[1::2], carries[::2], carries[1::2]
+        even[: len(odd)] += odd @ to_even
+        _carry_back(even, to_odd @ to_even[: len(to_odd)])
+        odd[: len(to_odd)] += even[1:] @ to_odd
+
+
+@cache
 def _to_nodes(count: int) -> Floats:
     """From weights on Chebyshev's polynomials to weights on the values at their nodes."""
     return chebvander(chebpts1(count), count - 1).T * (np.where(np.arange(count), 2, 1) / count)[:, None]

@@ -27,6 +27,20 @@ def day_by(time: Floats, latest: Ints) -> Ints:
     return np.minimum(YEAR * time + _ROUNDING, latest).astype(np.int64)
 
 
+def ranked(numbers: Ints) -> tuple[Ints, Ints]:
+    """The distinct ones, and each one's place among them. They are small, so no sorting is needed."""
+    is_used = np.zeros(numbers.max(initial=0) + 1, bool)
+    is_used[numbers] = True
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(numbers)
+
+
+def distinct_pairs(signal: Ints, day: Ints) -> tuple[Ints, Ints, Ints]:
+    """The signal and the day of each, in that order, and each given pair's place among them."""
+    days, place = ranked(day)
+    pairs, which = ranked(signal * len(days) + place)
+    return pairs // len(days), days[pairs % len(days)], which
+
+
 class Table:
     """The reads of one launch. A *key* names a state's variable on a day, or if negative, another row."""
 
@@ -44,6 +58,10 @@ class Table:
 
     def add_rows(self, at: Ints, rows: Ints) -> None:
         self.entries.append((at, -1 - rows, np.ones(len(at))))
+
+    def append(self, other: Table) -> None:
+        self.entries += [(len(self.constants) + at, key, weight) for at, key, weight in other.entries]
+        self.constants = np.append(self.constants, other.constants)
 
     def arrays(self, row_of_key: Ints) -> list[Array]:
         """What reads.cl takes."""
@@ -87,15 +105,13 @@ class Reader:
 
     def today(self, signal: Ints, time: Floats) -> Floats:
         """Rate x time on today's curves."""
-        is_used = np.bincount(signal) > 0
-        used = np.flatnonzero(is_used)
-        return Curves(self.signals, used, np.zeros(len(used))).exponent(
-            time, (np.cumsum(is_used) - 1)[signal]
-        )
+        used, place = ranked(signal)
+        return Curves(self.signals, used, np.zeros(len(used))).exponent(time, place)
 
     def elapsed(self, signal: Ints, spread: Floats, day: Ints) -> Floats:
         """The part of today's discounting that lies before each day."""
-        return self.today(self._nominal[signal], day / YEAR) + spread * day / YEAR
+        signals, days, which = distinct_pairs(signal, day)
+        return self.today(self._nominal[signals], days / YEAR).take(which) + spread * day / YEAR
 
     def discounting(
         self, table: Table, at: Ints, signal: Ints, day: Ints, time: Floats, scale: int = 1

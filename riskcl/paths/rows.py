@@ -10,9 +10,8 @@ import numpy as np
 
 from riskcl.arrays import Array, Ints, members, starts_of
 from riskcl.book.legs import LegKind
-from riskcl.instruments.stages import FOR_EVER
 from riskcl.kernels.paths import EXPONENTIAL, NO_ROW, Bridge, Launch
-from riskcl.paths.reads import Reader, Table
+from riskcl.paths.reads import Reader, Table, distinct_pairs
 from riskcl.paths.sources.base import GivenStates
 
 MARKET, DECISIONS, GATES, VALUES = range(4)  # the phases: each reads what those before it wrote
@@ -57,6 +56,7 @@ class Rows:
     def __init__(self, reader: Reader) -> None:
         self.reader, self._paths, self._count = reader, reader.paths, 0
         self._launches: list[tuple[int, str, int, Table, Sequence[Argument], LegKind | None]] = []
+        self._exponents, self._exponentials = self.table(0), np.zeros(0, np.int64)  # these share one launch
 
     def new(self, count: int) -> Ints:
         self._count += count
@@ -71,19 +71,23 @@ class Rows:
         if items:
             self._launches.append((phase, kernel, items, table, own, kind))
 
-    def made(self, table: Table, mode: int = EXPONENTIAL, phase: int = MARKET) -> Ints:
-        """A new row for each read."""
-        rows = self.new(len(table.constants))
+    def make(self, phase: int, table: Table, mode: int, rows: Ints) -> None:
         self.launch(phase, "make_rows", len(rows), table, mode, RowNumbers(rows))
+
+    def exponentials(self, table: Table) -> Ints:
+        """A new row for each read, which must be of the states alone."""
+        rows = self.new(len(table.constants))
+        self._exponents.append(table)
+        self._exponentials = np.append(self._exponentials, rows)
         return rows
 
     def scales(self, signal: Ints, day: Ints) -> Ints:
         """Of each price over its level today."""
         moves = np.array([bool(each.terms) for each in self.reader.signals.signals])[signal]
-        distinct, which = np.unique((signal * FOR_EVER + day)[moves], return_inverse=True)
-        table, rows = self.table(len(distinct)), np.full(len(signal), NO_ROW)
-        self.reader.log_price(table, np.arange(len(distinct)), *np.divmod(distinct, FOR_EVER))
-        rows[moves] = self.made(table)[which]
+        signals, days, which = distinct_pairs(signal[moves], day[moves])
+        table, rows = self.table(len(days)), np.full(len(signal), NO_ROW)
+        self.reader.log_price(table, np.arange(len(days)), signals, days)
+        rows[moves] = self.exponentials(table)[which]
         return rows
 
     def extremes(self, signal: Ints, is_highest: Array, day: Ints) -> Ints:
@@ -117,6 +121,7 @@ class Rows:
 
     def program(self) -> Program:
         paths = self._paths
+        self.make(MARKET, self._exponents, EXPONENTIAL, self._exponentials)
         # Negative keys, which name the other rows, count from the end.
         is_read = np.zeros((paths.days[-1] + 1) * paths.variables + self._count, bool)
         for _, _, _, table, _, _ in self._launches:

@@ -44,7 +44,8 @@ class Slots:
         earliest, table = np.searchsorted(whose, whose), rows.table(len(deciding))
         so_far = np.arange(len(deciding)) + 1 - earliest
         table.add_rows(np.repeat(np.arange(len(deciding)), so_far), self.decisions[ranges(earliest, so_far)])
-        self._gates = rows.made(table, ALL_POSITIVE, GATES)
+        self._gates = rows.new(len(deciding))
+        rows.make(GATES, table, ALL_POSITIVE, self._gates)
 
         # These are by slot, in order of account and day.
         owner, which = np.nonzero(cells >= 0)

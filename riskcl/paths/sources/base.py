@@ -30,7 +30,7 @@ class Linear:
     terms: Sequence[tuple[Array | int, Array | float]] = ()  # variable and weight
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OneFactor:
     """A curve that departs by b (variable + mean) + b^2 variance / 2, where b is the `duration`."""
 

@@ -119,10 +119,18 @@ class DrawnPaths(Paths):
         factor = self.one_factor(driver)
         return factor.departure(day, factor.duration(time - day / YEAR))
 
+    @cached_property
+    def _logs(self) -> dict[int | str, tuple[Floats, Floats]]:
+        """For each model's account and each price that has been read: its mean by day, and its loading."""
+        return {}
+
     def accrued(self, driver: Hashable, day: Ints) -> Linear:
         assert isinstance(driver, int)
-        integral = self.models.unit(driver)
-        mean = -self.models.covariance(integral, self._numeraire(driver) + integral / 2)
+        if driver not in self._logs:
+            integral = self.models.unit(driver)
+            mean = -self.models.covariance(integral, self._numeraire(driver) + integral / 2)
+            self._logs[driver] = mean, integral
+        mean, integral = self._logs[driver]
         return _linear(day, mean[day], integral)
 
     def price_loading(self, name: str) -> Floats:
@@ -133,12 +141,15 @@ class DrawnPaths(Paths):
         return self._account(self.currencies.get(name, self.currency)) + self.models.unit(model)
 
     def log_price(self, name: str, day: Ints) -> Linear:
-        loading = self.price_loading(name)
-        paid_in = self._deflated(
-            name[6:] if kind_of(name) == "fx" else self.currencies.get(name, self.currency)
-        )
-        mean = self._half_variance(paid_in) - self._half_variance(paid_in + loading)
-        return _linear(day, self.log_forward(name, day) + mean[day], loading)
+        if name not in self._logs:
+            loading = self.price_loading(name)
+            paid_in = self._deflated(
+                name[6:] if kind_of(name) == "fx" else self.currencies.get(name, self.currency)
+            )
+            mean = self._half_variance(paid_in) - self._half_variance(paid_in + loading)
+            self._logs[name] = self.log_forward(name, np.arange(len(mean))) + mean, loading
+        mean, loading = self._logs[name]
+        return _linear(day, mean[day], loading)
 
     def log_deflator(self, day: Ints) -> Linear:
         loading = self._deflated(self.currency)
