@@ -125,11 +125,10 @@ class Lattice:
 
         def spread_out(role: int) -> Floats:
             """By stage: the sum of its flows of that role, at each node."""
-            chosen, first, shapes = self._by_role[role]
             sums = np.zeros((len(self.bond), self.nodes))
-            sums[self.stage[chosen[first]]] = np.add.reduceat(
-                shapes * present_values[chosen], first, axis=1
-            ).T
+            for layer, (chosen, shapes) in enumerate(self._layers[role]):
+                values, stages = shapes * present_values[chosen, None], self.stage[chosen]
+                sums[stages] = sums[stages] + values if layer else values
             return sums
 
         paid, strikes = spread_out(PAYMENT), {role: spread_out(role) for role in (PUT, CALL)}
@@ -150,13 +149,16 @@ class Lattice:
         return (values * density).sum(axis=1) / density.sum(axis=1) - straight
 
     @cached_property
-    def _by_role(self) -> dict[int, tuple[Ints, Ints, Floats]]:
-        """The flows in order of stage, where each stage's begin, and their values at the nodes."""
-        order, node, found = np.argsort(self.stage, kind="stable"), np.arange(self.nodes)[:, None], {}
+    def _layers(self) -> dict[int, list[tuple[Ints, Floats]]]:
+        """By role: every stage's first flow, then every second, and so on, with their values at the nodes."""
+        order, found = np.argsort(self.stage, kind="stable"), {}
         for role in (PAYMENT, PUT, CALL):
-            chosen = order[self.role[order] == role]
-            first = np.flatnonzero(np.diff(self.stage[chosen], prepend=-1))
-            found[role] = chosen, first, self.lowest[chosen] * np.exp(np.log(self.ratio[chosen]) * node)
+            own = order[self.role[order] == role]
+            layers = (own[at] for _, at in members(places(np.bincount(self.stage[own]))))
+            found[role] = [
+                (at, self.lowest[at, None] * np.exp(np.log(self.ratio[at, None]) * np.arange(self.nodes)))
+                for at in layers
+            ]
         return found
 
     @cached_property
