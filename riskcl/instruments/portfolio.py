@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Ints, Texts, anywhere, codes_of, in_each_block, looked_up, starts_of
+from riskcl.arrays import Array, Ints, Texts, anywhere, in_each_block, looked_up, starts_of
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Book
@@ -242,14 +242,14 @@ def _unique_ids(tables: Sequence[Table], first_rows: Ints) -> Texts:
 
 def _side_owners(side_tables: Mapping[str, Table], ids: Texts, types: Texts) -> dict[str, Ints]:
     position = dict(zip(ids.tolist(), range(len(ids)), strict=True)) if side_tables else {}
-    owners = {}
+    owners, (kind, kinds) = {}, pd.factorize(types)
     for name, table in side_tables.items():
         users = [product.name for product in products().values() if name in product.side_tables]
         if not users or not table.require_columns("id"):
             continue
         codes, texts = table.distinct("id")
         found = np.array([position.get(text, -1) for text in texts], np.int32)
-        may_own = np.append(codes_of(types, [*users, ""]) >= 0, True)
+        may_own = np.append(np.isin(kinds, [*users, ""])[kind], True)
         owner = owners[name] = looked_up(found, codes)
         if anywhere(lambda block: owner[block] < 0, len(owner)):  # noqa: B023
             table.reject(owner < 0, "id", "is not in the portfolio; correct it, or remove the row")

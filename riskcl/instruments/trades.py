@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, anywhere, looked_up
+from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, anywhere, in_blocks, looked_up
 from riskcl.book.credit import Credit
 from riskcl.book.horizon import Horizon
 from riskcl.book.legs import Legs
@@ -187,7 +187,9 @@ class Trades:
         return prices.grown(curves, self.carried)
 
     def years_to(self, dates: Dates) -> Floats:
-        return years_between(self.valuation_date, dates)
+        if np.ndim(dates) != 1:
+            return years_between(self.valuation_date, dates)
+        return in_blocks(lambda block: years_between(self.valuation_date, dates[block]), len(dates))
 
     def given(self, column: str) -> Mask:
         """Which trades have something in this column."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskcl.arrays import Array, Dates, Floats, Ints, Mask
+from riskcl.arrays import Dates, Floats, Ints, Mask
 
 DAY = np.timedelta64(1, "D")
 _NO_DAYS = np.iinfo(np.int64).min  # NaT
-_FEW_DATES = 1000
+_MONTHS = np.arange(12 * (1950 - 1970), 12 * (2200 - 1970), dtype=np.int64)  # those that are looked up
+_FIRSTS = _MONTHS.view("datetime64[M]").astype("datetime64[D]").view(np.int64)
+_MONTH_OF = np.repeat(_MONTHS[:-1], np.diff(_FIRSTS))  # by day
 _TENOR = re.compile(r"(?=.)(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.IGNORECASE)
 
 
@@ -34,31 +36,33 @@ def dates_after(start: np.datetime64, years: Floats) -> Dates:
     return start + np.rint(365 * years).astype("timedelta64[D]")
 
 
-def _by_table(convert: Callable[[Array], Array], dates: Dates | np.datetime64) -> Array:
-    """NumPy's calendar is slow, so where the dates outnumber their span, each is converted once."""
-    dates = np.asarray(dates)
-    if dates.size > _FEW_DATES:
-        numbers = dates.view(np.int64)
-        low, high = int(numbers.min()), int(numbers.max())  # NaT is the lowest of all
-        if high - low < dates.size // 2:
-            return convert(np.arange(low, high + 1).view(dates.dtype)).take(numbers - low)
-    return convert(dates)
+def _looked_up(table: Ints, first: int, numbers: Ints) -> Ints | None:
+    """None unless the table has them all. NumPy's calendar is slow on many dates."""
+    if numbers.size > 1 and first <= numbers.min() and numbers.max() < first + len(table):
+        return table.take(numbers - first)
+    return None
 
 
 def month_number(dates: Dates | np.datetime64) -> Ints:
     """Months since January 1970."""
-    return _by_table(lambda own: own.astype("datetime64[M]").astype(np.int64), dates)
+    dates = np.asarray(dates)
+    found = (
+        _looked_up(_MONTH_OF, _FIRSTS[0], dates.view(np.int64)) if dates.dtype == "datetime64[D]" else None
+    )
+    return dates.astype("datetime64[M]").astype(np.int64) if found is None else found
 
 
 def first_of_month(month: Ints) -> Dates:
     """The first day of each month, numbered from January 1970."""
-    return _by_table(
-        lambda own: own.astype("datetime64[D]"), np.asarray(month, np.int64).view("datetime64[M]")
+    month = np.asarray(month, np.int64)
+    found = _looked_up(_FIRSTS, _MONTHS[0], month)
+    return (
+        month.view("datetime64[M]").astype("datetime64[D]") if found is None else found.view("datetime64[D]")
     )
 
 
 def day_of_month(dates: Dates | np.datetime64) -> Ints:
-    return _by_table(lambda own: days_between(first_of_month(month_number(own)), own) + 1, dates)
+    return days_between(first_of_month(month_number(dates)), dates) + 1
 
 
 def is_month_end(dates: Dates | np.datetime64) -> Mask:
@@ -83,6 +87,7 @@ def add_months(dates: Dates | np.datetime64, months: ArrayLike) -> Dates:
     return on_day(month_number(dates) + np.asarray(months), day_of_month(dates))
 
 
+@lru_cache(4096)
 def parse_period(text: str) -> tuple[int, int] | None:
     """The months and days of a period such as 2W, 6M or 1Y6M; None if it is not one."""
     match = _TENOR.fullmatch(text)

@@ -42,6 +42,7 @@ def kind_of(name: str) -> str:
     return name.partition("/")[0]
 
 
+@lru_cache(maxsize=131_072)
 def name_of(text: str) -> str:
     """rate/USD for Rate/USD/5Y, whether or not the rest can be read."""
     kind, *parts = (part.strip() for part in text.split("/"))

@@ -115,7 +115,9 @@ def clean_numbers(texts: Any) -> Floats | None:
     if np.count_nonzero(size < np.inf) + texts.null_count < len(values):
         return None
     shows_a_point = ((size < 1) & (size > 0)).any()
-    return values if shows_a_point or not matches(texts.filter(size < 1000), TWO_WAYS).any() else None
+    if shows_a_point or not pc.any(pc.match_substring(texts, ".")).as_py():  # far quicker than a pattern
+        return values
+    return None if matches(texts.filter(size < 1000), TWO_WAYS).any() else values
 
 
 def plain_numbers(texts: Any, mark: str | None, power: int) -> Floats:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Dates, Floats
+from riskcl.arrays import Dates, Floats, in_blocks
 from riskcl.book.legs import Claims
 from riskcl.instruments.flows.issuer_risk import add_claims, can_default, migrating
 from riskcl.instruments.flows.schedule import Schedule
@@ -80,10 +80,13 @@ class BondFlows:
 
     def coupons(self, date: Dates | np.datetime64) -> Floats:
         """Those due to whoever holds the bond on `date`, which is one date or one for each period."""
-        coupons = self.rate * self.outstanding
-        coupons *= self.schedule.fraction
-        coupons[self.ex_date <= date] = 0
-        return coupons
+        rate, outstanding, fraction = self.rate, self.outstanding, self.schedule.fraction
+        ex_date, held = self.ex_date, np.broadcast_to(date, rate.shape)
+
+        def due(at: slice) -> Floats:
+            return np.where(ex_date[at] <= held[at], 0.0, rate[at] * outstanding[at] * fraction[at])
+
+        return in_blocks(due, len(rate))
 
     def principal(self) -> Floats:
         return repayments(self.schedule, self.outstanding)

@@ -250,9 +250,12 @@ def schedule_of(
         end[tail] = maturity[filled]
         begin = np.minimum(begin, end)
     day_count = day_count_codes(terms("day_count"))
-    fraction = year_fractions(np.repeat(day_count, counts), begin, end, np.repeat(cycle.step / 12, counts))
+    code, regular_years = np.repeat(day_count, counts), cycle.step / 12
+    fraction = in_blocks(
+        lambda at: year_fractions(code[at], begin[at], end[at], regular_years.take(owner[at])), len(owner)
+    )
     if (equal := terms("equal_coupons", "") == "yes").any():
-        fraction = np.where(equal[owner], cycle.step[owner] / 12, fraction)
+        fraction = np.where(equal[owner], regular_years[owner], fraction)
     schedule = Schedule(cycle, roll, day_count, starts, owner, begin, end, payment, fraction)
     fraction[stubs] = schedule.fractions_between(owner[stubs], begin[stubs], end[stubs])
     if not rolls_maturity:

@@ -23,7 +23,12 @@ from riskcl.arrays import (
 )
 from riskcl.book.legs import LegKind
 from riskcl.instruments.flows.bond_figures import BondFigures
-from riskcl.instruments.flows.bond_flows import QUOTE_COLUMNS, BondFlows, with_coupons
+from riskcl.instruments.flows.bond_flows import (
+    QUOTE_COLUMNS,
+    BondFlows,
+    reject_price_with_spread,
+    with_coupons,
+)
 from riskcl.instruments.flows.rows import Rows
 from riskcl.instruments.flows.schedule import FIXED_COUPON_COLUMNS, Schedule, live_schedule, schedule_columns
 from riskcl.instruments.flows.to_legs import Items, add_formulas, add_payments
@@ -86,9 +91,7 @@ class CallableBond(DatedProduct):
             "mean_reversion",
             "is above 1 a year; write it like 0.03 or 3%",
         )
-        trades.reject(
-            trades.given("price") & trades.given("spread"), "spread", "is given with a price; keep one"
-        )
+        reject_price_with_spread(trades)
         trades, schedule = live_schedule(trades)
         return trades, (with_coupons(trades, schedule), exercises(trades, schedule))
 

@@ -90,18 +90,20 @@ class LongEnd:
         lowest, highest = self.gap_limits
         changes = np.concatenate([limit * (1 - np.linspace(0, 0.9, 10) ** 2) for limit in (lowest, highest)])
         widths, x = 1.1 ** np.arange(-50, 62), np.array([-1, 0, 1, -0.7, -0.5, 0.5, 0.7])
-        knots = [self.start]
+        knots, fine = [self.start], 0
 
         def count_fine(tried: Array) -> int:
             """How many of these widths come before the first that is too long."""
             bends = self.bend_change(self.leverage(knots[-1] + np.outer(tried, x + 1) / 2), changes)
-            middle, slope, curvature = np.moveaxis(_through(bends[..., :3])[..., None], -2, 0)
-            errors = np.abs(middle + x * (slope + x * curvature) - bends).max(axis=(0, 2), initial=0)
+            first, middle, last = (bends[..., at, None] for at in range(3))
+            fitted = middle + x * ((last - first) / 2 + x * ((last + first) / 2 - middle))
+            errors = np.abs(fitted - bends).max(axis=0).max(axis=1)
             return int(np.minimum.accumulate(errors <= _TOLERANCE * knots[-1]).sum())
 
         while knots[-1] < END:
-            fine = 10 * count_fine(widths[9::10])  # every tenth, and then those between
-            fine += count_fine(widths[fine : fine + 9])
+            first = max(fine - 2, 0)  # the pieces grow slowly, so a few widths near the last nearly always do
+            near = count_fine(widths[first : first + 8])
+            fine = first + near if 0 < near < 8 else count_fine(widths)
             knots.append(min(knots[-1] + widths[max(fine - 1, 0)], END))
         times = np.array(knots)
         samples = np.stack([times[:-1], (times[:-1] + times[1:]) / 2, times[1:]], axis=1)
