@@ -1,9 +1,10 @@
-"""From [scenarios] to a source."""
+"""From [scenarios] to a source. What only some sources need is imported on use, to start sooner."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from riskcl.config.root import Config
 from riskcl.config.scenarios import (
@@ -15,7 +16,6 @@ from riskcl.config.scenarios import (
     StressScenarios,
 )
 from riskcl.errors import Faults, InputError
-from riskcl.io.market.histories import read_history
 from riskcl.io.scenarios.covariance import (
     SCALED_ONCE,
     read_correlated,
@@ -25,19 +25,17 @@ from riskcl.io.scenarios.covariance import (
 )
 from riskcl.io.scenarios.scenario_files import Contents, open_scenario_file
 from riskcl.job.scenarios.factor_settings import check_factor_settings, margins_of, without_added
-from riskcl.job.scenarios.stresses import open_stresses
 from riskcl.market.coverage import is_ignored
 from riskcl.market.factors import CURVE_KINDS, kind_of
-from riskcl.market.history import History
 from riskcl.market.market import Market
 from riskcl.market.quoting.conventions import entry_for
-from riskcl.scenarios.conversion import Statement
-from riskcl.scenarios.historical import estimated_covariance, historical_scenarios
 from riskcl.scenarios.monte_carlo import monte_carlo, repaired
-from riskcl.scenarios.moves import Moves, doubts_of, sample_moves
-from riskcl.scenarios.restated import columns_by_name, restated
 from riskcl.scenarios.source import ScenarioSource
-from riskcl.scenarios.windows import Sampling
+
+if TYPE_CHECKING:
+    from riskcl.market.history import History
+    from riskcl.scenarios.conversion import Statement
+    from riskcl.scenarios.moves import Moves
 
 Ignores = Callable[[str], bool]
 
@@ -51,10 +49,14 @@ def open_scenarios(
     if isinstance(section, FileScenarios):
         source = _from_file(config, section, market, ignores, faults)
     elif isinstance(section, HistoricalScenarios):
+        from riskcl.scenarios.historical import historical_scenarios
+
         source = historical_scenarios(_moves(config, section, market, ignores, faults, history), section.ewma)
     elif isinstance(section, MonteCarloScenarios):
         source = _drawn(config, section, market, ignores, faults, history)
     else:
+        from riskcl.job.scenarios.stresses import open_stresses
+
         assert isinstance(section, StressScenarios)
         source = open_stresses(config, section, market, faults)
     check_factor_settings(section, source.columns, market, faults)
@@ -69,6 +71,10 @@ def _moves(
     faults: Faults,
     read: History | None,
 ) -> Moves:
+    from riskcl.io.market.histories import read_history
+    from riskcl.scenarios.moves import doubts_of, sample_moves
+    from riskcl.scenarios.windows import Sampling
+
     whole = read or read_history(config)
     # An ignored name's gaps must not cost the others their moves.
     history = whole.of_names(lambda name: not ignores(name))
@@ -93,6 +99,8 @@ def _drawn(
 ) -> ScenarioSource:
     notes = []
     if section.history is not None:
+        from riskcl.scenarios.historical import estimated_covariance
+
         moves = _moves(config, section.history, market, ignores, faults, history)
         name, columns = moves.name, moves.columns
         covariance = estimated_covariance(moves, section.history.ewma)
@@ -143,6 +151,8 @@ def as_stated(
     """The shocks of a file, whatever its section says that it holds."""
     if section.values == "shocks" and section.compounding is None and not section.factors:
         return source
+    from riskcl.scenarios.restated import columns_by_name, restated
+
     columns = columns_by_name(source.columns, market, ignores)
     statements = {name: _statement(config, section, name, market, faults) for name in columns}
     return restated(source, columns, statements, market, faults)
@@ -151,6 +161,8 @@ def as_stated(
 def _statement(
     config: Config, section: FileScenarios, name: str, market: Market, faults: Faults
 ) -> Statement:
+    from riskcl.scenarios.conversion import Statement
+
     own, kind = entry_for(name, without_added(section.factors), ColumnSettings()), kind_of(name)
     values, quoted = own.values or section.values, config.market.settings(name)
     if kind not in CURVE_KINDS:
