@@ -71,6 +71,10 @@ def test_the_tutorials_backtest_gives_its_table_and_the_figures_of_separate_runs
     text = text.replace("soma-holdings.xlsx", "solved.csv").replace(
         'price = "eod_price"', 'spread = "solved"'
     )
+    # Only the years that the windows reach, since each date reads the history three times.
+    history = (tmp_path / "yield-curve-rates-1990-2024.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "recent.csv").write_text("".join(history[:1000]))
+    text = text.replace("yield-curve-rates-1990-2024.csv", "recent.csv")
     dates = found["date"].astype(str).unique().tolist()
     for at in np.random.default_rng(12).choice(len(dates) - 1, 10, replace=False):
         own, dated = found[found["date"] == dates[at]], text.replace("2024-09-05", dates[at])
