@@ -150,9 +150,7 @@ def _add_polynomials(
         add_formulas(
             trades.take(chosen),
             # Fitted terms cancel, often to far less than float32 can resolve, hence double precision.
-            LegKind(
-                f"polynomial_{most}", kernel_source("products/proxy.cl"), most, gpu_width=2, needs_double=True
-            ),
+            LegKind(f"polynomial_{most}", kernel_source("products/proxy.cl"), most, needs_double=True),
             value=value[chosen],
             size=size[chosen],
             numbers=[constant[chosen]],

@@ -111,6 +111,7 @@ kernel void mix_normals(const int items, const int rank, MARGIN_ARGUMENTS, const
 #pragma unroll
     for (int i = 0; i < BATCH; i++) mixed[i] = 0;
     global const float4 *loading = loadings + starts[batch] * (BATCH / 4);
+#pragma unroll UNROLL
     for (int k = 0; k < depth; k++) {
         const vfloat normal = NORMAL(k + 1);
 #pragma unroll

@@ -57,7 +57,8 @@ class Runtime:
         self.speed = (
             self._device.max_compute_units * lanes * megahertz * 1e6
         )  # multiply-adds a second, roughly
-        self.working_memory = min(self._device.max_mem_alloc_size, 2 << 30 if device.is_gpu else 128 << 20)
+        wanted = max(2 << 30, device.memory // 12) if device.is_gpu else 128 << 20
+        self.working_memory = min(self._device.max_mem_alloc_size, wanted)
         # What a launch should keep its P&L within, between writing it and summing it.
         units = self._device.max_compute_units
         self.cache_bytes = self.working_memory if device.is_gpu else max(16, 2 * units) << 20
@@ -148,7 +149,10 @@ class Runtime:
         """Python integers are passed as `int`. A high grid is cut, so its kernel must use global ids."""
         for position, argument in enumerate(arguments):
             given = np.uintp(0) if argument is None else argument  # a null buffer, in any PyOpenCL
-            kernel.set_arg(position, np.int32(given) if isinstance(given, int) else given)
+            if isinstance(given, cl.Buffer):
+                kernel.set_arg(position, given)
+            else:  # `set_arg` takes 100 times as long over a number, since it tries each other type first
+                kernel._set_arg_buf(position, np.int32(given) if isinstance(given, int) else given)
         if not all(size):
             return
         if (shape := (kernel, *group)) not in self._launched:

@@ -59,7 +59,7 @@ class Shape:
     def stage(self, runtime: Runtime, numbers: int = 1) -> int:
         """The most nodes whose weights and other `numbers` fit local memory, beside the worst P&Ls."""
         size, device = np.dtype(self.dtype).itemsize, runtime.device
-        minima = MINIMA * (runtime.group + 1) * size * (1 if device.is_gpu else self.width)
+        minima = MINIMA * (runtime.group + 4) * size * (1 if device.is_gpu else self.width)
         stage = _STAGE
         while stage > 1 and minima + stage * (self.batch + numbers) * size > device.local_memory:
             stage //= 2

@@ -48,9 +48,8 @@ class FormulaPass(Pass):
     ) -> None:
         kind, device = formulas.kind, runtime.device
         precision = device.widest if kind.needs_double else precision
-        width = (
-            min(device.width_in(precision), kind.gpu_width) if device.is_gpu else device.width_in(precision)
-        )
+        width = device.width if device.is_gpu and kind.needs_double else device.width_in(precision)
+        width = min(width, kind.gpu_width) if device.is_gpu else width
         self.entries, order, leg_starts = _order(formulas, binding.leaf)
         legs, rows = formulas.take(order), Rows()
         reads = BoundReads(binding, legs)

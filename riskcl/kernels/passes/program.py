@@ -94,7 +94,9 @@ class Program:
             load = np.where(self._first_pass[each.entries] < number, own, -1)
             store = np.where(~finishes | (is_kept | self._is_alone)[each.entries], own, -1)
             adds = finishes & ~self._is_alone[each.entries]
-            self._routes.append(self._upload(np.stack([load, store, adds, flush], axis=1)))
+            at, only_adds = np.arange(len(adds)), adds & (np.max([load, store, flush], axis=0) < 0)
+            next_other = np.minimum.accumulate(np.where(only_adds, len(at), at)[::-1])[::-1]
+            self._routes.append(self._upload(np.stack([load, store, adds + next_other - at, flush], axis=1)))
         self._summed_slots = self._upload(slot[self._alone[self._summed_alone]])
         self._kept, self._all_kept_have_legs = kept, bool((self._last_pass[kept] >= 0).all())
 

@@ -9,7 +9,7 @@ enum { ON_FACE, ON_VALUE, PROTECTION };
 PASS_KERNEL settle_claims(PASS_ARGUMENTS, global const void *restrict columns, const int column_count,
                           const int is_double, global const int4 *restrict claims,
                           global const real2 *restrict amounts) {
-    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
+    BATCH_MINIMA(MINIMA);
     global const vreal *rows = OWN_ROWS;
     const size_t first_column = FIRST_COLUMN(OWN_VECTOR, column_count);
     const int stop = chunk_starts[get_group_id(0) + 1];
@@ -21,7 +21,7 @@ PASS_KERNEL settle_claims(PASS_ARGUMENTS, global const void *restrict columns, c
             const int4 claim = claims[entry];
             int4 route = routes[entry];
             vreal pnl = 0;
-            if (route.x >= 0) pnl = slots[route.x * VECTOR_COUNT + OWN_VECTOR];
+            if (route.x >= 0) pnl = SLOT(route.x);
             route.x = -1;
             const vreal recovery =
                 READ_COLUMN(REAL, columns, is_double, first_column + (size_t)claim.x * (GRANULE / WIDTH));

@@ -5,6 +5,8 @@
 #define FIRST_COLUMN(vector, column_count) \
     ((size_t)((vector) / (GRANULE / WIDTH)) * (column_count) * (GRANULE / WIDTH) + (vector) % (GRANULE / WIDTH))
 
+#define COLUMN_FROM(type, columns, first, column) \
+    STRIDED(global const VECTOR(type), (global const VECTOR(type) *)(columns) + (first), column, GRANULE / WIDTH)
 #define COLUMN_OF(type, from, columns, at) CONVERT(type, ((global const VECTOR(from) *)(columns))[at])
 #if HAS_DOUBLE
 #define READ_COLUMN(type, columns, is_double, at) \

@@ -8,7 +8,7 @@ PASS_KERNEL price_formulas(PASS_ARGUMENTS, global const int *restrict leg_starts
                            global const real *restrict numbers, global const int4 *restrict read_rows,
                            global const real4 *restrict read_weights, global real *restrict base_values,
                            global uchar *restrict flags, const int calibrating) {
-    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
+    BATCH_MINIMA(MINIMA);
     global const vreal *rows = OWN_ROWS;
     const int stop = chunk_starts[get_group_id(0) + 1];
     Sum sum = ZERO_SUM;
@@ -29,9 +29,7 @@ PASS_KERNEL price_formulas(PASS_ARGUMENTS, global const int *restrict leg_starts
                 }
                 const real base = base_values[index];
                 const vreal scale = ROW(rows, own.z);
-                // Compared, since a compiler may fuse the subtraction into the value's last product.
-                const vreal change = value == base ? (vreal)(0) : value - base;
-                pnl += numbers[own.x] * (change * (1 + scale) + base * scale);
+                pnl += numbers[own.x] * (unfused_difference(value, base) + value * scale);
             }
             OWN_MINIMUM(entry - first) = FINISH(pnl, entry);
         }

@@ -7,7 +7,7 @@ PASS_KERNEL price_nodes(PASS_ARGUMENTS, global const int *restrict block_starts,
                         global const int *restrict node_rows, global const real4 *restrict weights) {
     local real4 staged_weights[STAGE * BATCH / 4];
     local int staged_rows[STAGE];
-    local Minimum batch_minima[BATCH * MINIMA_PITCH];
+    BATCH_MINIMA(BATCH);
     local const real *weight = (local const real *)staged_weights;
     global const vreal *rows = OWN_ROWS;
     Sum sum = ZERO_SUM;
@@ -33,8 +33,14 @@ PASS_KERNEL price_nodes(PASS_ARGUMENTS, global const int *restrict block_starts,
                 for (int i = 0; i < BATCH; i++) pnl[i] = fma((vreal)(weight[n * BATCH + i]), change, pnl[i]);
             }
         }
+        if (routes[first].z >= BATCH) {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) OWN_MINIMUM(i) = FINISH(pnl[i], first + i);
+            for (int i = 0; i < BATCH - 1; i++) OWN_MINIMUM(i) = only_add(pnl[i], &sum);
+        } else {
+#pragma unroll
+            for (int i = 0; i < BATCH - 1; i++) OWN_MINIMUM(i) = FINISH(pnl[i], first + i);
+        }
+        OWN_MINIMUM(BATCH - 1) = FINISH(pnl[BATCH - 1], first + BATCH - 1);  // a chunk's last has the sum to store
         FLUSH_MINIMA(first, BATCH);
     }
 }

@@ -5,7 +5,8 @@
 // slot, and its last pass finishes it: only whole instruments enter the sums and the worst P&L.
 
 // routes[entry]: the slot to add (x) and the slot to store (y), or -1; whether to add the P&L to the running
-// sum (z); and the row of `partials` that then takes that sum (w), or -1.
+// sum (z); and the row of `partials` that then takes that sum (w), or -1. Where this entry and the next few only
+// add to the sum, z is one more than their count.
 #define PASS_ARGUMENTS                                                                              \
     global const vreal *restrict all_rows, const int row_count, global const int *restrict chunk_starts, \
     global const int4 *restrict routes, global vstored *restrict slots, global Sum *restrict partials,   \
@@ -15,10 +16,12 @@
 
 // Rows are laid out by work-group, so that each reads one compact block.
 #define OWN_ROWS (all_rows + get_group_id(1) * row_count * GROUP + get_local_id(0))
-#define ROW(rows, row) (rows)[(row) * GROUP]
+#define ROW(rows, row) STRIDED(global const vreal, rows, row, GROUP)
 #define OWN_VECTOR (get_group_id(1) * GROUP + get_local_id(0))
 #define VECTOR_COUNT (get_num_groups(1) * GROUP)
-#define MINIMA_PITCH (GROUP + 1)  // avoids bank conflicts when read across
+#define SLOT(slot) STRIDED(global vstored, slots + OWN_VECTOR, slot, VECTOR_COUNT)
+#define MINIMA_PITCH (GROUP + 4)  // avoids bank conflicts when read across, four at a time
+#define BATCH_MINIMA(count) local Minimum batch_minima[(count) * MINIMA_PITCH] __attribute__((aligned(4 * sizeof(Minimum))))
 
 // A work-item's worst P&L. A CPU keeps the whole vector, since its steps across lanes are slow.
 #ifdef CPU
@@ -31,12 +34,19 @@ typedef real Minimum;
 #define FROM_MINIMUM(low) (low)
 #endif
 
+static Minimum only_add(const vreal pnl, Sum *sum) {
+    const vstored whole = CONVERT(STORE, pnl);
+    add_to(sum, whole);
+    return TO_MINIMUM(CONVERT(REAL, whole));
+}
+
 // Routes an instrument's P&L, and gives its worst.
 static Minimum finish(const vreal pnl, const int4 route, global vstored *restrict slots,
                       global Sum *restrict partials, Sum *sum) {
+    if (route.z > 1) return only_add(pnl, sum);
     vstored whole = CONVERT(STORE, pnl);
-    if (route.x >= 0) whole += slots[route.x * VECTOR_COUNT + OWN_VECTOR];
-    if (route.y >= 0) slots[route.y * VECTOR_COUNT + OWN_VECTOR] = whole;
+    if (route.x >= 0) whole += SLOT(route.x);
+    if (route.y >= 0) SLOT(route.y) = whole;
     if (route.z) {
         add_to(sum, whole);
         if (route.w >= 0) {
@@ -51,9 +61,11 @@ static Minimum finish(const vreal pnl, const int4 route, global vstored *restric
 static void flush_minima(local const Minimum *batch_minima, const int count, global stored *restrict minima) {
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int entry = get_local_id(0); entry < count; entry += GROUP) {
-        Minimum low = INFINITY;
-        for (int item = 0; item < GROUP; item++) low = LESSER(low, batch_minima[entry * MINIMA_PITCH + item]);
-        minima[entry] = FROM_MINIMUM(low);
+        local const Minimum *own = batch_minima + entry * MINIMA_PITCH;
+        Minimum low[4] = {INFINITY, INFINITY, INFINITY, INFINITY};  // so that the comparisons overlap
+#pragma unroll
+        for (int item = 0; item < GROUP; item++) low[item % 4] = FAST_MIN(low[item % 4], own[item]);
+        minima[entry] = FROM_MINIMUM(FAST_MIN(FAST_MIN(low[0], low[1]), FAST_MIN(low[2], low[3])));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }

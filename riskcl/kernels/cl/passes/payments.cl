@@ -80,7 +80,7 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
     local real staged_weights[STAGE * BATCH] __attribute__((aligned(16)));
     local real staged_nodes[STAGE];
 #endif
-    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
+    BATCH_MINIMA(MINIMA);
     const Exact exact = {columns, FIRST_COLUMN(OWN_VECTOR, column_count), is_double, OWN_ROWS, runs, records,
                          wide_loadings, span_starts, spans, points};
     const int chunk_stop = chunk_starts[get_group_id(0) + 1];
@@ -121,7 +121,7 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
     shock[0] = COLUMN_AS(type, column.x), shock[1] = COLUMN_AS(type, column.y), \
     shock[2] = COLUMN_AS(type, column.z), shock[3] = COLUMN_AS(type, column.w)
 #define COLUMN_AS(type, column) \
-    CONVERT(REAL, ((global const VECTOR(type) *)columns)[exact.first + (size_t)(column) * (GRANULE / WIDTH)])
+    CONVERT(REAL, COLUMN_FROM(type, columns, exact.first, column))
                         if (is_double) READ_ALL(WIDE);
                         else READ_ALL(float);
 #pragma unroll
@@ -133,8 +133,8 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
                         }
                     }
                     const real2 limit = limits[run];
-                    const vreal slope = limit.x * fabs(b), bend = limit.y * fabs(c), worse = GREATER(slope, bend);
-                    unevenness = GREATER(unevenness, worse), size = GREATER(size, own_size);
+                    const vreal slope = limit.x * fabs(b), bend = limit.y * fabs(c), worse = FAST_MAX(slope, bend);
+                    unevenness = FAST_MAX(unevenness, worse), size = FAST_MAX(size, own_size);
 
                     for (const int end = min(run_stop, length); n < end; n++) {
                         const real x = staged_nodes[n];

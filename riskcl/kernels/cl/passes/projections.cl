@@ -18,7 +18,7 @@
 #define IS_GUARDED (HAS_DOUBLE && REAL_BITS == 32)
 
 #define COLUMN_AT(column) (first_column + (size_t)(column) * (GRANULE / WIDTH))
-#define COLUMN(type, column) COLUMN_OF(REAL, type, columns, COLUMN_AT(column))
+#define COLUMN(type, column) CONVERT(REAL, COLUMN_FROM(type, columns, first_column, column))
 #define READ_RUN(type)                                                                        \
     _Pragma("unroll") for (int i = 0; i < 2 * RECORDS; i++) {                                 \
         const int4 column = records[2 * RECORDS * run + i];                                   \
@@ -60,7 +60,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
 #ifndef CPU
     local real staged[STAGE * NUMBERS] __attribute__((aligned(16)));
 #endif
-    local Minimum batch_minima[MINIMA * MINIMA_PITCH];
+    BATCH_MINIMA(MINIMA);
     global const vreal *rows = OWN_ROWS;
     const size_t first_column = FIRST_COLUMN(OWN_VECTOR, column_count);
     const int chunk_stop = chunk_starts[get_group_id(0) + 1];
@@ -99,7 +99,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
                     }
 #pragma unroll
                     for (int i = 0; i < GROWING; i++) own_size += shares[TERMS * run + i] * fabs(shock[TERMS + i]);
-                    size = GREATER(size, own_size);
+                    size = FAST_MAX(size, own_size);
 
                     for (const int end = min(run_stop, length); n < end; n++) {
                         const int at = n * NUMBERS;
@@ -109,7 +109,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
                             if (i < DISCOUNTING) discount = fma((vreal)(staged[at + i]), shock[i], discount);
                             if (i < GROWING) growth = fma((vreal)(staged[at + TERMS + i]), shock[TERMS + i], growth);
                         }
-                        highest = GREATER(highest, discount);
+                        highest = FAST_MAX(highest, discount);
                         const vreal change = fast_exp2(discount) * mostly_small_expm1(growth);
 #pragma unroll
                         for (int i = 0; i < BATCH; i++)
@@ -123,7 +123,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
                 }
             }
 #if IS_GUARDED
-            size = GREATER(size, highest * (1 / ((real)GUARD * LOG2_E)));
+            size = FAST_MAX(size, highest * (1 / ((real)GUARD * LOG2_E)));
             if (ANY(size > 1)) {
                 Lanes sizes = {size}, mended[BATCH];  // indexed at run time, so that `pnl` stays in registers
 #pragma unroll

@@ -18,6 +18,21 @@ enum { PLAIN, CHANGE, GROWTH };  // L;  M exp(-X) - 1;  M exp(-X) (exp(L) - 1)
                 FIRST_COLUMN(get_global_id(0), column_count) + (size_t)(column) * (GRANULE / WIDTH))
 #define EACH_ROW(i) _Pragma("unroll") for (int i = 0; i < 4; i++)
 
+// Splits exp(x) into power x (1 + excess). Rows in float32 need it only to 1e-9, which takes half the work.
+static vreal exp_excess(vreal x, vreal *power) {
+#if REAL_BITS > STORE_BITS
+    x = fabs(x) > 700 ? copysign((vreal)(700), x) : x;
+    const vreal shifted = x * M_LOG2E + (0x1.8p52 + 1023);  // leaves the biased exponent in the low bits
+    const vreal r = x - (shifted - (0x1.8p52 + 1023)) * M_LN2;
+    *power = AS(double, AS(ulong, shifted) << 52);
+    const vreal late = 1 / 120.0 + r * (1 / 720.0 + r * (1 / 5040.0 + r * (1 / 40320.0)));
+    return r + r * r * (0.5 + r * (1 / 6.0 + r * (1 / 24.0 + r * late)));
+#else
+    *power = x < -1 ? exp(x) : (vreal)(1);
+    return x < -1 ? (vreal)(0) : expm1(x);
+#endif
+}
+
 // `span` is the vectors in a pricing work-group's block of scenarios.
 kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global vstored *restrict rows) {
     const int begin = get_global_id(1) * ROWS_PER_ITEM, vector = get_global_id(0);
@@ -51,8 +66,14 @@ kernel void make_rows(ROW_ARGUMENTS, const int row_count, const int span, global
             const int mode = modes[first + i];
             vreal value = linear[i];
             if (mode != PLAIN) {
-                const vreal factor = scale[i] * exp(-exponent[i]);
-                value = mode == CHANGE ? factor - 1 : factor * expm1(value);
+                vreal power, excess = exp_excess(-exponent[i], &power);
+                const vreal factor = scale[i] * power * (1 + excess);
+                if (mode == CHANGE) {
+                    value = factor - 1;
+                } else {
+                    excess = exp_excess(value, &power);
+                    value = factor * (power * excess + (power - 1));
+                }
             }
             rows[(size_t)(first + i) * span] = CONVERT(STORE, value);
         }

@@ -16,7 +16,19 @@ BY_INSTRUCTION(fast_reciprocal, "rcp")
 BY_INSTRUCTION(fast_sqrt, "sqrt")
 static vreal fast_log(const vreal x) { return fast_log2(x) * M_LN2_F; }
 
+static vreal unfused_difference(const vreal x, const real y) {
+    Lanes each = {x};
+    _Pragma("unroll") for (int i = 0; i < WIDTH; i++)
+        asm("sub.rn.f32 %0, %1, %2;" : "=f"(each.lane[i]) : "f"(each.lane[i]), "f"(y));
+    return each.all;
+}
+#define RARELY asm volatile("");  // or the compiler works out the branch every time
+
 #else
+
+// Exactly zero if they are equal, where a compiler might fuse a subtraction into the product that made x.
+static vreal unfused_difference(const vreal x, const real y) { return x == y ? (vreal)(0) : x - y; }
+#define RARELY
 
 static vreal fast_reciprocal(const vreal x) { return 1 / x; }
 static vreal fast_sqrt(const vreal x) { return sqrt(x); }
@@ -64,7 +76,14 @@ static vreal normal_tail(const vreal x) {
 // The far tail is not accurate relative to itself: use erfc for that.
 static vreal normal_cdf(const vreal x) {
     const vreal tail = normal_tail(fabs(x));
+#ifdef CPU
     return x > 0 ? 1 - tail : tail;
+#else
+    Lanes side = {x}, each = {tail};
+    _Pragma("unroll") for (int i = 0; i < WIDTH; i++)
+        if (side.lane[i] > 0) each.lane[i] = 1 - each.lane[i];
+    return each.all;
+#endif
 }
 
 #else
@@ -94,7 +113,9 @@ static vreal fast_expm1(const vreal x) {
 static vreal mostly_small_expm1(const vreal x) {
 #if REAL_BITS == 32
     vreal result = EXPM1_SERIES(x);
-    if (ANY(fabs(x) >= 0.25f)) result = fabs(x) < 0.25f ? result : fast_exp(x) - 1;
+    if (ANY(fabs(x) >= 0.25f)) {
+        RARELY result = fabs(x) < 0.25f ? result : fast_exp(x) - 1;
+    }
     return result;
 #else
     return expm1(x);

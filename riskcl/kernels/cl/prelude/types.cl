@@ -52,25 +52,37 @@ typedef union {
 // Unlike fmin and fmax, these are one instruction on every CPU.
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
+// A GPU's fmin and fmax are one instruction, where choosing between vectors is three. These take reals only.
+#ifdef CPU
+#define FAST_MIN LESSER
+#define FAST_MAX GREATER
+#else
+#define FAST_MIN fmin
+#define FAST_MAX fmax
+#endif
+
+// Row `index` from `first`, where rows are `pitch` elements apart. In this form a GPU needs one multiply-add.
+#define STRIDED(type, first, index, pitch) \
+    (*(type *)((global char *)(first) + (size_t)(uint)(index) * (uint)((pitch) * sizeof(type))))
 
 static real least(const vreal x) {
 #if WIDTH == 16
-    const PASTE(REAL, 8) x8 = LESSER(x.lo, x.hi);
+    const PASTE(REAL, 8) x8 = FAST_MIN(x.lo, x.hi);
 #elif WIDTH == 8
     const vreal x8 = x;
 #endif
 #if WIDTH >= 8
-    const PASTE(REAL, 4) x4 = LESSER(x8.lo, x8.hi);
+    const PASTE(REAL, 4) x4 = FAST_MIN(x8.lo, x8.hi);
 #elif WIDTH == 4
     const vreal x4 = x;
 #endif
 #if WIDTH >= 4
-    const real2 x2 = LESSER(x4.lo, x4.hi);
+    const real2 x2 = FAST_MIN(x4.lo, x4.hi);
 #elif WIDTH == 2
     const vreal x2 = x;
 #endif
 #if WIDTH >= 2
-    return LESSER(x2.lo, x2.hi);
+    return FAST_MIN(x2.lo, x2.hi);
 #else
     return x;
 #endif

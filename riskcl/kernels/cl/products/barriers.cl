@@ -2,7 +2,6 @@
 
 #define LEAST_DEVIATION ((real)1e-12)
 #define PEAK_DENSITY ((real)0.3989422804014327)
-#define FAR_TAIL (REAL_BITS == 64 ? 30 : 8)  // from here a series is exact to rounding; soon erfc underflows
 
 // The change in the log of the spot, finite at a shock of -100%.
 static vreal log_spot_shock(const Leg leg) {
@@ -27,12 +26,22 @@ static vreal distance_of(const Leg leg, const real side, const real base) {
 }
 #endif
 
+// (x + 5) x scaled_tail(x), as a polynomial in (x - 5) / (x + 5): a Chebyshev fit, good to 2e-15 relative.
+constant real TAIL_FIT[] = {
+    5.15149148414365e-09,    -2.3627806809984696e-09, -5.814075964772123e-08, 2.982859360587796e-08,
+    4.218019214345917e-07,   -3.234975223645712e-07,  -2.759874941000551e-06, 3.972040494132025e-06,
+    1.667647203764637e-05,   -4.9758894070719146e-05, -5.9374254572618246e-05, 0.0005448979466789269,
+    -0.000797869671103672,   -0.0029933765747193965,  0.020795066827479357,   -0.06911863872545303,
+    0.16502036616910737,     -0.31353315667043613,    0.49530561596999373,    -0.6653825028900684,
+    0.769193049750063};
+
 // normal_cdf(-x) exp(x^2 / 2), for x that is not negative.
 static vreal scaled_tail(const vreal x) {
-    const vreal near = LESSER(x, FAR_TAIL) * (real)0.7071067811865476;
-    const vreal inverse = 1 / GREATER(x, FAR_TAIL), u = inverse * inverse;
-    const vreal series = PEAK_DENSITY * inverse * (1 - u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u)))));
-    return x < FAR_TAIL ? erfc(near) * exp(near * near) / 2 : series;
+    const vreal inverse = 1 / (x + 5), q = 1 - 10 * inverse;
+    vreal sum = TAIL_FIT[0];
+#pragma unroll
+    for (int i = 1; i < 21; i++) sum = sum * q + TAIL_FIT[i];
+    return sum * inverse;
 }
 
 // The real part of scaled_tail(x + iy), by Taylor's series in y. y^2 is at most -2 x rate x time.

@@ -8,9 +8,9 @@
 static vreal spot_factor(const Leg leg) { return (1 + scalar_shock(leg, 0)) * fast_exp(CARRY_SHOCK(leg)); }
 
 static vreal volatility_factor(const Leg leg) {
-    const vreal late = level_shock(leg, 3), early = level_shock(leg, 5), whole = GREATER(1 + late, (vreal)(0));
+    const vreal late = level_shock(leg, 3), early = level_shock(leg, 5), whole = FAST_MAX(1 + late, (vreal)(0));
     const vreal left = whole * whole + number(leg, leg.numbers - 1) * (late - early) * (2 + late + early);
-    return left > 0 ? fast_sqrt(GREATER(left, TINY)) : (vreal)(0);
+    return left > 0 ? fast_sqrt(FAST_MAX(left, TINY)) : (vreal)(0);
 }
 #else
 #define BASE_CARRY(leg) 0

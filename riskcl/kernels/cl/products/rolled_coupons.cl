@@ -8,7 +8,7 @@ static vreal leg_value(const Leg leg) {
         vreal growth = 0;
         for (int left = (int)number(leg, 2 + 2 * period); left > 0; left--, read++)
             growth += number(leg, 1 + periods + read) * curve_shock(leg, read);
-        change += number(leg, 1 + 2 * period) * fast_exp(-curve_shock(leg, period)) * fast_expm1(growth);
+        change += number(leg, 1 + 2 * period) * fast_exp(-curve_shock(leg, period)) * mostly_small_expm1(growth);
     }
     return change;
 }
