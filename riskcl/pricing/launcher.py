@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -145,11 +146,15 @@ class Launcher:
             for start in range(0, len(scenarios), width):
                 program.launch(gather(shocks, scenarios[start : start + width]), block)
 
+    @cached_property
+    def _dependents(self) -> dict[str, Ints]:
+        return self._book.dependents()
+
     def take_warnings(self) -> dict[str, Ints]:
         """The instruments that launches have flagged since the last call."""
         warnings: dict[str, Ints] = {}
         if held := self._scaling.take_held() if self._scaling else []:
-            dependents = self._book.dependents()
+            dependents = self._dependents
             warnings = {_HELD.format(name): dependents[name] for name in held if name in dependents}
         for each in {each for program in self._programs.built.values() for each in program.passes}:
             for what, instruments in each.take_warnings().items():

@@ -16,10 +16,12 @@ static vreal curve_shock(const Leg leg, const int read) {
     vreal shock = 0;
 #pragma unroll
     for (int i = 0; i < RECORDS; i++) {
-        const int4 row = leg.read_rows_[read * RECORDS + i];
-        const real4 weight = leg.read_weights_[read * RECORDS + i];
-        shock = shock + weight.x * ROW(leg.rows_, row.x) + weight.y * ROW(leg.rows_, row.y);
-        if (row.z >= 0) shock = shock + weight.z * ROW(leg.rows_, row.z) + weight.w * ROW(leg.rows_, row.w);
+        // By halves, since loads are what a read costs, and most reads have two terms.
+        global const int2 *row = (global const int2 *)leg.read_rows_ + 2 * (read * RECORDS + i);
+        global const real2 *weight = (global const real2 *)leg.read_weights_ + 2 * (read * RECORDS + i);
+        shock = shock + weight[0].x * ROW(leg.rows_, row[0].x) + weight[0].y * ROW(leg.rows_, row[0].y);
+        if (row[1].x >= 0)
+            shock = shock + weight[1].x * ROW(leg.rows_, row[1].x) + weight[1].y * ROW(leg.rows_, row[1].y);
     }
     return shock;
 }

@@ -15,13 +15,21 @@
 #define PASS_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
 // Rows are laid out by work-group, so that each reads one compact block.
-#define OWN_ROWS (all_rows + get_group_id(1) * row_count * GROUP + get_local_id(0))
+#define OWN_ROWS in_registers(all_rows + get_group_id(1) * row_count * GROUP + get_local_id(0))
 #define ROW(rows, row) STRIDED(global const vreal, rows, row, GROUP)
 #define OWN_VECTOR (get_group_id(1) * GROUP + get_local_id(0))
 #define VECTOR_COUNT (get_num_groups(1) * GROUP)
 #define SLOT(slot) STRIDED(global vstored, slots + OWN_VECTOR, slot, VECTOR_COUNT)
 #define MINIMA_PITCH (GROUP + 4)  // avoids bank conflicts when read across, four at a time
 #define BATCH_MINIMA(count) local Minimum batch_minima[(count) * MINIMA_PITCH] __attribute__((aligned(4 * sizeof(Minimum))))
+
+// Keeps an address in registers, which NVIDIA's compiler would work out again for each load.
+static global const vreal *in_registers(global const vreal *address) {
+#ifdef NVIDIA
+    asm("" : "+l"(address));
+#endif
+    return address;
+}
 
 // A work-item's worst P&L. A CPU keeps the whole vector, since its steps across lanes are slow.
 #ifdef CPU
