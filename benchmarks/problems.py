@@ -63,9 +63,7 @@ def _payments(job: Job, legs: Payments, pillar_times: Array) -> PaymentProblem:
 def _node_blocks(job: Job, legs: Payments) -> list[NodeBlock]:
     """riskcl's nodes for its lowest rung, as dense matrices."""
     rows = Rows()
-    family = PaymentNodes(
-        Binding(job.portfolio.book, job.coverage.layout, job.groups.leaf), legs, "single", Rows()
-    )
+    family = PaymentNodes(Binding(job.portfolio.book, job.coverage.layout, job.groups.leaf), legs, "single")
     terms = family.terms(rows, 0)
     if len(family.rest):
         return []

@@ -24,7 +24,7 @@ from riskcl.scenarios.monte_carlo import DrawnScenarios
 from riskcl.units import byte_size
 
 _FEWEST_TASKS = 24  # to share out, to show progress, and to lose little in a kill
-_TASK_COST = 1e12
+_TASK_COST = 1.5e12
 _TILE_BYTES = 160e6
 _WIDTH_STEP = 512  # scenarios for one GPU work-group
 _NARROWEST = 64

@@ -180,7 +180,6 @@ def draw_with_copula(runtime: Runtime, draws: Draws, exposed: tuple[int, ...]) -
     source = kernel_source("random.cl", "draws.cl")
     constants = {"BATCH": batch, "SERIES": SERIES_TERMS, "NORMAL_REACH": f"{NORMAL_REACH}f", "UNFUSED": 1}
     constants["LARGEST_LOG_RETURN"] = f"{LARGEST_LOG_RETURN}f"
-    constants["UNROLL"] = 4 if runtime.device.is_gpu else 1  # so that a GPU's loads overlap
     constants["STUDENT"] = int(len(generator.copula_series) > 0)
     constants["MARGINS"] = int(generator.margins is not None)
     constants["BY_NAME"] = int(generator.streams is not None)

@@ -27,7 +27,7 @@ from riskcl.kernels.passes.program import BlockBuffers
 from riskcl.kernels.passes.summing import Summing
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.outputs import NOTHING
-from riskcl.pricing.rungs import NodePlan, RungPrograms
+from riskcl.pricing.rungs import RungPrograms
 from riskcl.pricing.settings import Settings
 
 Result = TypeVar("Result")
@@ -46,7 +46,7 @@ class Launcher:
         self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
     ) -> None:
         ordinary = CreditLayout.over(layout.ordinary, book.credit) if book.credit else layout.ordinary
-        plan = NodePlan(Binding(book, ordinary, groups.leaf), settings)
+        binding = Binding(book, ordinary, groups.leaf)
         self.runtime, self._columns, self._book = runtime_of(device), len(layout.factors), book
         self.dtype, self.sum_count = DTYPES[settings.precision], len(groups) + 1
         self.kernels = BlockKernels(self.runtime, settings.precision)
@@ -59,7 +59,7 @@ class Launcher:
         self._time_sums = None if book.today is None else groups.sums(time_pnl)
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
         with self.runtime.in_use():
-            self._programs = RungPrograms(self.kernels, plan, Summing.of(groups))
+            self._programs = RungPrograms(self.kernels, binding, Summing.of(groups), settings.shared_nodes)
             self._scaling = layout.scaling and DeviceScaling(self.runtime, layout.scaling, settings.precision)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:

@@ -25,53 +25,55 @@ from riskcl.kernels.passes.program import Program
 from riskcl.kernels.passes.projection_pass import ProjectionPass
 from riskcl.kernels.passes.rows import DeviceRows, Rows
 from riskcl.kernels.passes.summing import Summing
-from riskcl.pricing.settings import Settings
 
 TOP = len(BOUNDS)  # past the ladder. The rungs then repeat, for each tier of formulas in float64
 _LARGE_BOOK = 2_000  # instruments: enough for threads to repay their contention
 
 
-class NodePlan:
-    """Which legs go on shared nodes, and which do not. A device may open meanwhile."""
-
-    def __init__(self, binding: Binding, settings: Settings) -> None:
-        precision, self.use_nodes = settings.precision, settings.shared_nodes
-        self.binding, self.checks, self.guards = binding, Rows(), Rows()
-        self.shared: list[PaymentNodes | ProjectionNodes] = []
-        self.rest: list[Legs] = []
-        for legs in binding.book.legs:
-            if self.use_nodes and isinstance(legs, Payments):
-                self.shared.append(PaymentNodes(binding, legs, precision, self.checks))
-            elif self.use_nodes and isinstance(legs, Projections):
-                self.shared.append(ProjectionNodes(binding, legs, precision, self.checks, self.guards))
-            else:
-                self.rest.append(legs)
-        self.rest += [each.rest for each in self.shared if len(each.rest)]
-
-
 class RungPrograms:
-    def __init__(self, kernels: BlockKernels, plan: NodePlan, summing: Summing) -> None:
-        self._kernels, self._plan, self._summing = kernels, plan, summing
+    def __init__(self, kernels: BlockKernels, binding: Binding, summing: Summing, use_nodes: bool) -> None:
+        self._kernels, self._binding, self._summing, self._use_nodes = kernels, binding, summing, use_nodes
         self._runtime, self._precision = kernels.runtime, kernels.precision
-        layout, self.column_count = plan.binding.layout, len(plan.binding.columns)
+        layout, self.column_count = binding.layout, len(binding.columns)
         gatherer = (DeviceCredit(kernels, layout) if isinstance(layout, CreditLayout) else kernels).gatherer
-        self.gather = gatherer(plan.binding.columns)
-        self._is_large = len(plan.binding.book) >= _LARGE_BOOK
+        self.gather = gatherer(binding.columns)
+        self._is_large = len(binding.book) >= _LARGE_BOOK
         self._passes: dict[tuple[int, Precision], Pass] = {}
-        rest, formula_guards = self._passes_of(plan.rest, 0), (Rows(), Rows())
+        checks = Rows(), Rows(), Rows(), Rows()
+        severities, node_guards, *formula_guards = checks
+        self._shared: list[PaymentNodes | ProjectionNodes] = []
+        self._rest: list[Legs] = []
+        for nodes, left in in_threads(self._lay_out, binding.book.legs, self._is_large):
+            self._rest += [left] if len(left) else []
+            if nodes:
+                self._shared.append(nodes)
+                severities.extend(nodes.checks)
+                node_guards.extend(nodes.guards)
+        rest = self._passes_of(self._rest, 0)
         self._make_ready(rest)
         for tier, exponents in (guarded for each in rest for guarded in each.guarded):
             formula_guards[tier].add_sizes(exponents)
         self._node_passes: dict[int, list[Pass]] = {}
         self._checks: list[DeviceRows] = []
-        if any(checks := (plan.checks, plan.guards, *formula_guards)):
+        if any(checks):
             checked = np.unique(np.concatenate([rows.columns() for rows in checks]))
-            if 2 * len(checked) < len(plan.binding.columns):
+            if 2 * len(checked) < len(binding.columns):
                 self._gather_checked = gatherer(checked)
             else:  # so that one gathering may serve the pricing too
-                checked, self._gather_checked = plan.binding.columns, self.gather
+                checked, self._gather_checked = binding.columns, self.gather
             self._checks = [DeviceRows(self._runtime, rows, checked) for rows in checks]
         self.built: dict[int, Program] = {}
+
+    def _lay_out(self, legs: Legs) -> tuple[PaymentNodes | ProjectionNodes | None, Legs]:
+        """Those of the legs that go on shared nodes; and the rest, whose pass is made."""
+        nodes: PaymentNodes | ProjectionNodes | None = None
+        if self._use_nodes and isinstance(legs, Payments):
+            nodes = PaymentNodes(self._binding, legs, self._precision)
+        elif self._use_nodes and isinstance(legs, Projections):
+            nodes = ProjectionNodes(self._binding, legs, self._precision)
+        if len(rest := nodes.rest if nodes else legs):
+            self._pass(rest, self._precision)
+        return nodes, rest
 
     def rungs(self, shocks: DeviceShocks) -> tuple[Array, Chosen | None]:
         """The number of each scenario's program, and the whole block if that has gathered all its columns."""
@@ -85,12 +87,11 @@ class RungPrograms:
         return numbers, chosen if self._gather_checked is self.gather else None
 
     def build(self, numbers: Sequence[int]) -> None:
-        plan = self._plan
         rungs = sorted({number % (TOP + 1) for number in numbers} - {TOP, *self._node_passes})
         self._node_passes.update(zip(rungs, in_threads(self._node_pass, rungs, self._is_large), strict=True))
         for number in numbers:
             tiers, rung = divmod(number, TOP + 1)
-            others = plan.binding.book.legs if rung == TOP else plan.rest
+            others = self._binding.book.legs if rung == TOP else self._rest
             passes = [*self._passes_of(others, tiers), *self._node_passes.get(rung, [])]
             passes.sort(key=lambda each: isinstance(each, ClaimPass))
             self._make_ready(passes)
@@ -104,8 +105,8 @@ class RungPrograms:
     def _node_pass(self, rung: int) -> list[Pass]:
         """Empty if the book has nothing on shared nodes."""
         rows = Rows()
-        terms = [part for each in self._plan.shared for part in each.terms(rows, rung)]
-        return [NodePass(self._runtime, self._precision, self._plan.binding, rows, terms)] if terms else []
+        terms = [part for each in self._shared for part in each.terms(rows, rung)]
+        return [NodePass(self._runtime, self._precision, self._binding, rows, terms)] if terms else []
 
     def _passes_of(self, legs: Sequence[Legs], tiers: int) -> list[Pass]:
         """Formulas of the first few `tiers` are in the device's widest precision."""
@@ -119,15 +120,15 @@ class RungPrograms:
 
     def _pass(self, legs: Legs, precision: Precision) -> Pass:
         """Programs share their passes. Only formulas heed `precision`: payments widen where they must."""
-        runtime, binding = self._runtime, self._plan.binding
+        runtime, binding = self._runtime, self._binding
         widens_itself = not isinstance(legs, Formulas) or legs.kind.needs_double
         key = id(legs), self._precision if widens_itself else precision
         if key not in self._passes:
             made: Pass
             if isinstance(legs, Payments):
-                made = PaymentPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
+                made = PaymentPass(runtime, self._precision, binding, legs, self._use_nodes)
             elif isinstance(legs, Projections):
-                made = ProjectionPass(runtime, self._precision, binding, legs, self._plan.use_nodes)
+                made = ProjectionPass(runtime, self._precision, binding, legs, self._use_nodes)
             elif isinstance(legs, Claims):
                 made = ClaimPass(runtime, self._precision, binding, legs)
             else:

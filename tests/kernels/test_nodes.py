@@ -61,15 +61,14 @@ def test_own_nodes_meet_the_tolerance_at_the_limits_that_the_kernel_checks(preci
 def test_the_weights_of_the_rung_that_the_checks_choose_give_the_pnl(precision):
     random = np.random.default_rng(2)
     book = book_of(random_payments(random, np.arange(600), np.full(600, 60)))
-    checks = Rows()
-    nodes = PaymentNodes(Binding(book, LAYOUT, np.zeros(600, int)), book.legs[0], precision, checks)
+    nodes = PaymentNodes(Binding(book, LAYOUT, np.zeros(600, int)), book.legs[0], precision)
     assert not len(nodes.rest)
     for rung, bound in enumerate(BOUNDS):
         rows = Rows()
         terms = nodes.terms(rows, rung)
         for jaggedness in (0, 0.2, 5):
             shock = -1 + jaggedness * random.choice([-1, 1], len(FACTORS))
-            shock = np.append(shock[:-1], 0) * bound / np.abs(linear_rows(checks, shock)).max()
+            shock = np.append(shock[:-1], 0) * bound / np.abs(linear_rows(nodes.checks, shock)).max()
             changes, found = np.expm1(-linear_rows(rows, shock)), np.zeros(len(book))
             for part in terms:
                 on_nodes = changes[part.first_row[:, None] + np.arange(part.weights.shape[1])]

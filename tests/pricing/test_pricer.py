@@ -65,7 +65,7 @@ def test_projected_payments_keep_their_accuracy_under_any_shock(device, precisio
     pricer = Pricer(device, book, LAYOUT, None, Settings(precision, use_nodes))
     assert_accurate(pricer, book, shocks_of_every_size(random, 80, 0.3), precision)
     if use_nodes:
-        assert len(pricer._launcher._programs._plan.shared[1].rest.time) < len(book.legs[1].time) / 2
+        assert len(pricer._launcher._programs._shared[1].rest.time) < len(book.legs[1].time) / 2
 
 
 def test_a_book_laid_out_in_threads_has_the_same_bits(own_device, monkeypatch):

@@ -38,7 +38,6 @@ AMERICAN = LegKind(
         "products/black.cl", "products/carry.cl", "products/lognormal.cl", "products/american.cl"
     ),
     cost=45_000,
-    gpu_width=2,
     warning=ZERO_VOLATILITY,
 )
 HIGHEST_VOLATILITY = 20.0

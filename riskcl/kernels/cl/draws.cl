@@ -101,26 +101,35 @@ static vfloat shock_of(vfloat x, const int factor, const vfloat shared, const in
 #define SHOCK_OF(x, factor) \
     shock_of(x, factor, shared, items, normals, copula, scales, shapes, series, quantiles, variables)
 
+#define STAGE 128  // normals whose loadings are in local memory at once
+
 // The common factors, BATCH at a time, taken in `order`. A batch's loadings end where they are all zero.
 // `units` gets the unit normals; it is `shocks` itself if nothing else will read them.
 kernel void mix_normals(const int items, const int rank, MARGIN_ARGUMENTS, const int count,
                         global const int *restrict order, global const int *restrict starts,
-                        global const float4 *restrict loadings, global vfloat *units, global vfloat *shocks) {
+                        global const float *restrict loadings, global vfloat *units, global vfloat *shocks) {
     const int batch = get_group_id(0), first = batch * BATCH, depth = starts[batch + 1] - starts[batch];
     vfloat mixed[BATCH];
 #pragma unroll
     for (int i = 0; i < BATCH; i++) mixed[i] = 0;
-    global const float4 *loading = loadings + starts[batch] * (BATCH / 4);
-#pragma unroll UNROLL
-    for (int k = 0; k < depth; k++) {
-        const vfloat normal = NORMAL(k + 1);
+#ifndef CPU
+    local float staged[STAGE * BATCH] __attribute__((aligned(16)));
+#endif
+    for (int begin = 0; begin < depth; begin += STAGE) {
+        const int length = min(STAGE, depth - begin);
+        global const float *own = loadings + (size_t)(starts[batch] + begin) * BATCH;
+#ifdef CPU
+        global const float *staged = own;
+#else
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int i = get_local_id(0); i < length * BATCH; i += get_local_size(0)) staged[i] = own[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 8
+#endif
+        for (int k = 0; k < length; k++) {
+            const vfloat normal = NORMAL(begin + k + 1);
 #pragma unroll
-        for (int i = 0; i < BATCH; i += 4) {
-            const float4 four = *loading++;
-            mixed[i] = fma((vfloat)(four.x), normal, mixed[i]);
-            mixed[i + 1] = fma((vfloat)(four.y), normal, mixed[i + 1]);
-            mixed[i + 2] = fma((vfloat)(four.z), normal, mixed[i + 2]);
-            mixed[i + 3] = fma((vfloat)(four.w), normal, mixed[i + 3]);
+            for (int i = 0; i < BATCH; i++) mixed[i] = fma((vfloat)(staged[k * BATCH + i]), normal, mixed[i]);
         }
     }
 #pragma unroll

@@ -100,10 +100,12 @@ class Runtime:
     ) -> Recipe:
         constants |= {"REAL_BITS": _BITS[precision], "STORE_BITS": _BITS[stores], "WIDTH": width}
         constants["HAS_DOUBLE"] = int(self.device.has_double)
-        constants[
-            "NVIDIA" if "NVIDIA" in self.device.platform else "GPU" if self.device.is_gpu else "CPU"
-        ] = 1
-        return source, " ".join(f"-D{constant}={value}" for constant, value in constants.items())
+        is_nvidia = "NVIDIA" in self.device.platform
+        constants["NVIDIA" if is_nvidia else "GPU" if self.device.is_gpu else "CPU"] = 1
+        options = [f"-D{constant}={value}" for constant, value in constants.items()]
+        if is_nvidia and "REGISTERS" in constants:
+            options.append(f"-cl-nv-maxrregcount={constants['REGISTERS']}")
+        return source, " ".join(options)
 
     def kernel_of(self, name: str, recipe: Recipe) -> Kernel:
         if (name, recipe) not in self._kernels:

@@ -34,7 +34,7 @@ class _Set:
     pieces: Pieces
     scale: int
     spans: Spans
-    most: Ints  # nodes of each piece, on the top rung
+    counts: Ints  # of nodes: rung x piece
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ class _Moments:
 class PaymentNodes:
     """The legs for which shared nodes are cheapest. `rest` holds the others."""
 
-    def __init__(self, binding: Binding, payments: Payments, precision: Precision, checks: Rows) -> None:
-        self._binding, self._tolerance = binding, TOLERANCES[precision]
+    def __init__(self, binding: Binding, payments: Payments, precision: Precision) -> None:
+        self.checks, self.guards = Rows(), Rows()
+        self._binding = binding
         self._sets: list[_Set] = []
         pairs = payments.curve * len(binding.book.signals) + payments.scale
         leg_set = np.unique(pairs, return_inverse=True)[1]
@@ -60,16 +61,17 @@ class PaymentNodes:
         for signal, chosen in members(payments.curve[shared]):
             legs = shared[chosen]
             pieces = Pieces.up_to(binding.curve(signal), payments.time[payments.starts[legs + 1] - 1].max())
-            typical, most = (pieces.node_counts(bound, self._tolerance) for bound in (BOUNDS[0], BOUNDS[-1]))
+            counts = pieces.node_counts(np.array(BOUNDS)[:, None], TOLERANCES[precision])
+            typical, most = counts[0], counts[-1]
             if most.max() > chebyshev.MOST_NODES or most.sum() > MOST_TERMS:
                 continue
             sets = []
             for scale, same in members(payments.scale[legs]):
                 first, count = np.zeros_like(same), np.full_like(same, len(most))
                 spans = Spans.of(payments, legs[same], pieces.begin, first, count)
-                sets.append(_Set(pieces, scale, spans, most))
+                sets.append(_Set(pieces, scale, spans, counts))
             if sets := [each for each in sets if _nodes_are_cheaper(each.spans, typical, precision)]:
-                add_checks(checks, pieces.curve.columns, np.concatenate(pieces.terms()))
+                add_checks(self.checks, pieces.curve.columns, np.concatenate(pieces.terms()))
             for each in sets:
                 on_nodes[each.spans.leg] = True
             self._sets += sets
@@ -78,7 +80,7 @@ class PaymentNodes:
 
     def terms(self, rows: Rows, rung: int) -> list[NodeTerms]:
         """Add the rows of a rung, and give the instruments' weights on them."""
-        placed = [self._add_rows(rows, each, BOUNDS[rung])[:-1] for each in self._sets]
+        placed = [self._add_rows(rows, each, rung)[:-1] for each in self._sets]
         starts, terms = np.concatenate([*placed, [len(rows)]]), []
         for moments in self._moments:
             for count, chosen in members(np.diff(starts)[moments.piece]):
@@ -86,11 +88,11 @@ class PaymentNodes:
                 terms.append(NodeTerms(moments.instrument[chosen], starts[moments.piece[chosen]], weights))
         return terms
 
-    def _add_rows(self, rows: Rows, legs: _Set, bound: float) -> Ints:
+    def _add_rows(self, rows: Rows, legs: _Set, rung: int) -> Ints:
         """Gives the `starts` of each piece's rows. A piece without payments has none."""
         pieces = legs.pieces
         is_used = np.bincount(legs.spans.piece, minlength=len(pieces.half)) > 0
-        counts = pieces.node_counts(bound, self._tolerance) * is_used
+        counts = legs.counts[rung] * is_used
         piece = np.repeat(np.arange(len(counts)), counts)
         x = np.concatenate([chebyshev.nodes(count) for count in counts.tolist()])
         time = pieces.middle[piece] + pieces.half[piece] * x
@@ -100,10 +102,10 @@ class PaymentNodes:
 
 def _moments(payments: Payments, sets: list[_Set]) -> list[_Moments]:
     """Of all the sets at once, since most are small."""
-    firsts = starts_of(np.array([len(each.most) for each in sets]))
+    firsts = starts_of(np.array([len(each.pieces.half) for each in sets]))
     spans = Spans(*map(np.concatenate, zip(*(vars(each.spans).values() for each in sets), strict=True)))
     spans = replace(spans, piece=spans.piece + np.repeat(firsts[:-1], [len(each.spans.leg) for each in sets]))
-    pieces = ((each.pieces.middle, each.pieces.half, each.most) for each in sets)
+    pieces = ((each.pieces.middle, each.pieces.half, each.counts[-1]) for each in sets)
     middle, half, most = map(np.concatenate, zip(*pieces, strict=True))
 
     def summed(part: tuple[Ints, int]) -> _Moments:

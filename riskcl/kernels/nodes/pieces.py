@@ -66,7 +66,7 @@ class Pieces:
             sizes += chebyshev.unit_sizes(terms[..., self.name == name])
         return sizes[0], sizes[1]
 
-    def node_counts(self, bound: float, tolerance: float) -> Ints:
+    def node_counts(self, bound: Floats | float, tolerance: float) -> Ints:
         linear, quadratic = (bound * size for size in self.sizes())
         # The error is relative to each payment's own value, which may be the least on the piece.
         allowed = tolerance * np.exp(-linear - quadratic)

@@ -126,9 +126,8 @@ class _Group:
 class ProjectionNodes:
     """The payments for which nodes are cheaper than points. `rest` holds the others."""
 
-    def __init__(
-        self, binding: Binding, projections: Projections, precision: Precision, checks: Rows, guards: Rows
-    ) -> None:
+    def __init__(self, binding: Binding, projections: Projections, precision: Precision) -> None:
+        checks, guards = self.checks, self.guards = Rows(), Rows()
         self._binding, self._projections = binding, projections
         self._leg = owners(projections.starts)
         # Accuracy is relative to the notional, and a leg has many payments of that size.

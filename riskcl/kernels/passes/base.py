@@ -20,6 +20,9 @@ _LEAST_CHUNK_COST = 4_000  # multiply-adds a scenario: enough to make its partia
 _CHUNKS = 512  # enough work-groups to fill a GPU with few scenarios
 BATCHES = (16, 8, 4)  # instruments at once. On an H100, 32 was slower, as were 8 scenarios a work-item
 MINIMA = 16  # instruments whose worst P&L is reduced together
+REGISTERS = (
+    128  # for a work-item, so that four work-groups share a multiprocessor and hide each other's loads
+)
 _STAGE = 128  # nodes in local memory. They are summed plainly, so this is few enough for float32
 
 
@@ -132,12 +135,14 @@ class Pass:
         runtime, (device_rows, chunk_starts) = self.runtime, self._on_device
         pitch, rows = chosen.pitch, device_rows.make(chosen, self.shape.precision, self.span)
         minima = runtime.scratch("minima", pitch // self.span * len(self.entries) * 8)
+        # Whole vectors of the widest pass, so that no pass reads a slot that a narrower one has skipped.
+        count = -(-chosen.count // runtime.device.width) * runtime.device.width
         runtime.launch(
             self.build(),
             ((len(self.chunk_starts) - 1) * runtime.group, pitch // self.span),
             (runtime.group, 1),
             *(rows, len(self.rows), chunk_starts, outputs.routes, outputs.slots, outputs.partials),
-            *(minima, len(self.entries), *self.arguments(chosen)),
+            *(minima, len(self.entries), count, *self.arguments(chosen)),
         )
         return minima
 

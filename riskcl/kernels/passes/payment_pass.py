@@ -11,7 +11,7 @@ from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes import chebyshev
 from riskcl.kernels.nodes.ladder import MOST_TERMS, POINT_PREMIUMS, TOLERANCES
 from riskcl.kernels.nodes.own_nodes import OwnPieces
-from riskcl.kernels.passes.base import MINIMA, Pass, Shape, batches_on, cut_chunks, slot_cost
+from riskcl.kernels.passes.base import MINIMA, REGISTERS, Pass, Shape, batches_on, cut_chunks, slot_cost
 from riskcl.kernels.passes.binding import RECORD, Binding, terms_used
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
@@ -36,9 +36,8 @@ class PaymentPass(Pass):
         batch, self.entries = _arrange(runtime, precision, binding, payments, leg_set, pieces, use_nodes)
         shape = Shape(precision, precision, device.width_in(precision), batch)
         records, used = pieces.terms.columns.shape[1] // RECORD, terms_used(pieces.terms.columns)
-        super().__init__(
-            runtime, shape, binding.columns, STAGE=shape.stage(runtime), RECORDS=records, USED=used
-        )
+        constants = {"STAGE": shape.stage(runtime), "RECORDS": records, "USED": used, "REGISTERS": REGISTERS}
+        super().__init__(runtime, shape, binding.columns, **constants)
 
         place = np.zeros(len(binding.leaf) + 1, np.int64)
         place[self.entries] = np.arange(len(self.entries))

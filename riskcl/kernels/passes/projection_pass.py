@@ -11,7 +11,7 @@ from riskcl.book.legs import Projections
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import FORMULA_GUARD, POINT_PREMIUMS
-from riskcl.kernels.passes.base import MINIMA, Pass, Shape, cut_chunks
+from riskcl.kernels.passes.base import MINIMA, REGISTERS, Pass, Shape, cut_chunks
 from riskcl.kernels.passes.binding import RECORD, Binding, terms_used
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
@@ -68,6 +68,8 @@ class ProjectionPass(Pass):
             "DISCOUNTING": terms_used(terms.columns[:count]),
             "GROWING": terms_used(terms.columns[count:]),
         }
+        if records <= 2 and batch <= _BATCH:  # more would not fit
+            used["REGISTERS"] = REGISTERS
         super().__init__(
             runtime, shape, binding.columns, STAGE=stage, RECORDS=records, GUARD=FORMULA_GUARD, **used
         )

@@ -71,6 +71,10 @@ class Rows:
         """What a change in growth adds to discounted payments."""
         return self._add(GROWTH, len(exponents.weights), powers, {EXPONENT: exponents, LINEAR: growths})
 
+    def extend(self, other: Rows) -> None:
+        self._terms += [(len(self) + terms[0], *terms[1:]) for terms in other._terms]
+        self.modes += other.modes
+
     def _add(self, mode: int, count: int, powers: Powers, sums: dict[int, Loadings]) -> int:
         first = len(self)
         self.modes += [mode] * count
@@ -125,7 +129,7 @@ class DeviceRows:
         self._runtime = runtime
         self.count = len(rows)
         self._wide = runtime.device.widest
-        self._width = runtime.device.width_in(self._wide)
+        self._width = runtime.device.width if runtime.device.is_gpu else runtime.device.width_in(self._wide)
         starts, terms, weights = _bundled(rows, columns)
         self._bundles = len(starts) - 1
         self._definitions = (

@@ -15,7 +15,7 @@ PASS_KERNEL price_formulas(PASS_ARGUMENTS, global const int *restrict leg_starts
 
     for (int first = chunk_starts[get_group_id(0)]; first < stop; first += MINIMA) {
         const int count = min(MINIMA, stop - first);
-        for (int entry = first; entry < first + count; entry++) {
+        for (int entry = first; entry < first + count && !IS_PADDING; entry++) {
             vreal pnl = 0;
             for (int index = leg_starts[entry]; index < leg_starts[entry + 1]; index++) {
                 const int4 own = legs[index], next = legs[index + 1];

@@ -10,18 +10,24 @@
 #define PASS_ARGUMENTS                                                                              \
     global const vreal *restrict all_rows, const int row_count, global const int *restrict chunk_starts, \
     global const int4 *restrict routes, global vstored *restrict slots, global Sum *restrict partials,   \
-    global stored *restrict minima, const int entry_count
+    global stored *restrict minima, const int entry_count, const int scenario_count
 
+#if defined(REGISTERS) && defined(NVIDIA)  // its compiler ignores a limit on registers if it knows the group's size
+#define PASS_KERNEL kernel void
+#else
 #define PASS_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#endif
 
 // Rows are laid out by work-group, so that each reads one compact block.
 #define OWN_ROWS in_registers(all_rows + get_group_id(1) * row_count * GROUP + get_local_id(0))
 #define ROW(rows, row) STRIDED(global const vreal, rows, row, GROUP)
 #define OWN_VECTOR (get_group_id(1) * GROUP + get_local_id(0))
+#define IS_PADDING (OWN_VECTOR * WIDTH >= scenario_count)  // it may skip slow work, since its P&L is never read
 #define VECTOR_COUNT (get_num_groups(1) * GROUP)
 #define SLOT(slot) STRIDED(global vstored, slots + OWN_VECTOR, slot, VECTOR_COUNT)
 #define MINIMA_PITCH (GROUP + 4)  // avoids bank conflicts when read across, four at a time
-#define BATCH_MINIMA(count) local Minimum batch_minima[(count) * MINIMA_PITCH] __attribute__((aligned(4 * sizeof(Minimum))))
+#define BATCH_MINIMA(count) \
+    local Minimum batch_minima[(count) * MINIMA_PITCH] __attribute__((aligned(4 * sizeof(Minimum))))
 
 // Keeps an address in registers, which NVIDIA's compiler would work out again for each load.
 static global const vreal *in_registers(global const vreal *address) {
@@ -37,7 +43,7 @@ typedef vreal Minimum;
 #define TO_MINIMUM(x) (x)
 #define FROM_MINIMUM(low) least(low)
 #else
-typedef real Minimum;
+typedef stored Minimum;
 #define TO_MINIMUM(x) least(x)
 #define FROM_MINIMUM(low) (low)
 #endif
@@ -65,8 +71,12 @@ static Minimum finish(const vreal pnl, const int4 route, global vstored *restric
     return TO_MINIMUM(CONVERT(REAL, whole));
 }
 
+#define OWN_MINIMUM(entry) batch_minima[(entry) * MINIMA_PITCH + get_local_id(0)]
+
 // Reduces a batch of instruments' worst P&Ls across the work-group.
-static void flush_minima(local const Minimum *batch_minima, const int count, global stored *restrict minima) {
+static void flush_minima(local Minimum *batch_minima, const int count, const bool is_padding,
+                         global stored *restrict minima) {
+    for (int entry = 0; is_padding && entry < count; entry++) OWN_MINIMUM(entry) = INFINITY;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int entry = get_local_id(0); entry < count; entry += GROUP) {
         local const Minimum *own = batch_minima + entry * MINIMA_PITCH;
@@ -78,6 +88,6 @@ static void flush_minima(local const Minimum *batch_minima, const int count, glo
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-#define OWN_MINIMUM(entry) batch_minima[(entry) * MINIMA_PITCH + get_local_id(0)]
-#define FLUSH_MINIMA(first, count) flush_minima(batch_minima, count, minima + get_group_id(1) * entry_count + (first))
+#define FLUSH_MINIMA(first, count) \
+    flush_minima(batch_minima, count, IS_PADDING, minima + get_group_id(1) * entry_count + (first))
 #define FINISH(pnl, entry) finish(pnl, routes[entry], slots, partials, &sum)

@@ -152,7 +152,7 @@ PASS_KERNEL price_payments(PASS_ARGUMENTS, global const void *restrict columns, 
             }
 
             const bool any_uneven = least(-unevenness) < -1, any_large = IS_GUARDED && least(-size) < -1;
-            if (any_uneven || any_large) {
+            if ((any_uneven || any_large) && !IS_PADDING) {
                 vreal mended[BATCH];  // indexed at run time, so that `pnl` itself stays in registers
 #pragma unroll
                 for (int i = 0; i < BATCH; i++) mended[i] = pnl[i];

@@ -124,7 +124,7 @@ PASS_KERNEL price_projections(PASS_ARGUMENTS, global const void *restrict column
             }
 #if IS_GUARDED
             size = FAST_MAX(size, highest * (1 / ((real)GUARD * LOG2_E)));
-            if (ANY(size > 1)) {
+            if (ANY(size > 1) && !IS_PADDING) {
                 Lanes sizes = {size}, mended[BATCH];  // indexed at run time, so that `pnl` stays in registers
 #pragma unroll
                 for (int i = 0; i < BATCH; i++) mended[i].all = pnl[i];
