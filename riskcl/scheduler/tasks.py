@@ -122,13 +122,16 @@ class _Run(Unpacked):
         self.unreported: dict[int, float] = {}  # each shard's seconds of preparing
 
 
-class _Resident:
+class Resident:
     """What riskcl keeps on a worker. Several runs may share a worker, and several workers a process."""
 
-    def __init__(self, worker: Worker) -> None:
-        self.watchdog, self.runs = Watchdog(worker), dict[str, Any]()
+    def __init__(self) -> None:
+        self.watchdog, self.runs = Watchdog(), dict[str, Any]()
         self._devices: dict[tuple[str, Precision], Any] = {}
         self._lock, self._choosing = threading.Lock(), threading.Lock()
+
+    def serve(self, worker: Worker) -> None:
+        self.watchdog.report_to(worker)
         threading.Thread(target=self._watch, args=(worker,), daemon=True).start()
 
     def device(self, wanted: str, precision: Precision) -> Device:
@@ -170,19 +173,22 @@ class _Resident:
         self._devices.clear()
 
 
-_residents: WeakKeyDictionary[Worker, _Resident] = WeakKeyDictionary()
+_residents: WeakKeyDictionary[Worker, Resident] = WeakKeyDictionary()
 _residents_lock = threading.Lock()
-own_worker: Worker | None = None  # set in the workers that riskcl starts
+own_resident: Resident | None = None  # set in the workers that riskcl starts, before they join Dask
 
 
-def resident_of(worker: Worker | None = None) -> _Resident:
+def resident_of(worker: Worker | None = None) -> Resident:
     """By default, of the worker that runs this code."""
     from distributed import get_worker
 
-    worker = worker or own_worker or get_worker()
+    if own_resident:
+        return own_resident
+    worker = worker or get_worker()
     with _residents_lock:
         if worker not in _residents:
-            _residents[worker] = _Resident(worker)
+            _residents[worker] = Resident()
+            _residents[worker].serve(worker)
         return _residents[worker]
 
 

@@ -75,7 +75,7 @@ class WorkerPool:
                 self._contact.set_result((address, credentials or {}))
 
     def run_early(self, module: str, function: str = "", *arguments: object) -> None:
-        """Have each worker import a module, and call any function of it, as soon as it has joined.
+        """Have each worker import a module, and call any function of it, as soon as it has its device.
 
         This only saves time: tasks do the same work if it is not done, and report its errors. So a worker's
         replacement is spared it, in case it is what killed that worker.

@@ -128,6 +128,9 @@ async def _worker(
         code_digest()  # now, since the files may be upgraded while it serves
     else:
         _quieten_dask()
+    resident = tasks.own_resident = tasks.Resident()
+    resident.watchdog.device_name = chosen.name
+    threading.Thread(target=_run_errands, daemon=True).start()  # the scheduler may be slower to start
     address, credentials = listen()
     local: dict[str, Any] = {} if wait else {"host": LOOPBACK, "security": Security(**credentials)}
     try:
@@ -142,8 +145,7 @@ async def _worker(
             death_timeout=wait,
             **local,
         )
-        tasks.own_worker = worker
-        tasks.resident_of().watchdog.device_name = chosen.name
+        resident.serve(worker)
         await worker
     except TimeoutError:
         raise RunError(f"could not join the Dask scheduler at {address} in {wait:g} s") from None
@@ -152,7 +154,6 @@ async def _worker(
         kind = RunError if isinstance(cause, OSError) else InputError
         raise kind(f"cannot join the Dask scheduler at {address}: {cause}") from None
     has_joined = True
-    threading.Thread(target=_run_errands, daemon=True).start()  # only now would the driver hear of a hang
     await worker.finished()
 
 

@@ -23,11 +23,13 @@ _IDLE_SECONDS = 30  # after its last task, a worker's rate shows as zero
 
 
 class Watchdog:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self) -> None:
         self.device_name = ""
         self._busy: dict[int, tuple[float, float]] = {}  # each thread at work: since when, and its limit
         self._recent: deque[tuple[int, float]] = deque(maxlen=12)  # tasks' valuations and seconds
         self._last_finish, self._lost = 0.0, ""
+
+    def report_to(self, worker: Worker) -> None:
         metrics = {"device": lambda _: self.device_name, "valuations/s": self._rate, FAULT: self._fault}
         worker.metrics = {**worker.metrics, **metrics}  # a new dict, since a heartbeat may be reading the old
 
