@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import resource
-import statistics
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 import riskcl
-from benchmarks.bench import Bench, stage_seconds, timed
+from benchmarks.bench import Bench, timed
+from benchmarks.whole import beside_floor, report_runs
 from riskcl.examples.exposure import PATHS
 from riskcl.examples.world import VALUATION_DATE
 from riskcl.market.dates import add_months, tenor_date
 
 _MARKET = {"rate": 0.02, "reversion": 0.03, "volatility": 0.01, "hazard": 0.01, "recovery": 0.4}
-_STAGES = ("import", "read", "resolve", "cluster", "prepare", "device", "price", "merge", "write")
 _SWAP = {
     "type": "swap",
     "pay_index": "EUR",
@@ -55,15 +54,9 @@ def exposure(bench: Bench) -> None:
         with riskcl.open_results(config.with_name("results.h5"), device=bench.kind) as results:
             if not (outcome := results.verify(sample=8, seed=0)) or results.facts["warnings"]:
                 sys.exit(f"{config}: {outcome.problems or results.facts['warnings']}")
-        seconds.append(statistics.median(run.seconds for run in runs))
-        stages = {
-            name: statistics.median(stage_seconds(run).get(name, 0) for run in runs) for name in _STAGES
-        }
-        remark = f"{count:,} paths; checked in float64: {outcome.largest_error:.0%} of the error allowed"
-        bench.report(f"{title}: whole process", seconds[-1], "s", remark)
-        print("      " + ", ".join(f"{stage} {spent:.2f}" for stage, spent in stages.items()))
-        bench.report(f"{title}: device", stages["device"], "s")
-        bench.report(f"{title}: peak memory of a process", max(run.peak_memory for run in runs) / 1e9, "GB")
+        check = f"{outcome.largest_error:.0%} of the error allowed, on {count:,} paths"
+        seconds.append(report_runs(bench, title, runs, check))
+        beside_floor(bench, title, config, seconds[-1])
     bench.report("exposure: ten times the paths take", seconds[1] / seconds[0], "x")
 
 

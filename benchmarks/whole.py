@@ -11,13 +11,12 @@ from pathlib import Path
 from benchmarks.bench import RISKCL, Bench, Finished, points_of, stage_seconds, timed
 
 _STAGES = ("import", "read", "resolve", "cluster", "prepare", "device", "price", "merge", "write")
+_OFF = "off by {:.1e} of gross size"
 
 
-def _report(bench: Bench, name: str, runs: list[Finished], error: float) -> float:
+def report_runs(bench: Bench, name: str, runs: list[Finished], check: str) -> float:
     seconds = statistics.median(run.seconds for run in runs)
-    bench.report(
-        f"{name}: whole process", seconds, "s", f"checked in float64: off by {error:.1e} of gross size"
-    )
+    bench.report(f"{name}: whole process", seconds, "s", f"checked in float64: {check}")
     stages = {stage: statistics.median(stage_seconds(run).get(stage, 0) for run in runs) for stage in _STAGES}
     print("      " + ", ".join(f"{stage} {spent:.2f}" for stage, spent in stages.items()))
     bench.figures |= {f"{name}: stage {stage}": spent for stage, spent in stages.items()}
@@ -32,9 +31,13 @@ def whole_process(bench: Bench, name: str) -> None:
     error = bench.check(config)
     bench.report(f"{name}: first run, with self-test and compiling", first.seconds, "s")
     runs = [bench.run(config, environment=caches) for _ in range(bench.repeats)]
-    seconds, job = _report(bench, name, runs, error), bench.job(config)
+    seconds, job = report_runs(bench, name, runs, _OFF.format(error)), bench.job(config)
     points = points_of(job) * job.scenarios.count
     bench.report(f"{name}: whole process, rate", points / seconds, "points/s")
+    beside_floor(bench, name, config, seconds)
+
+
+def beside_floor(bench: Bench, name: str, config: Path, seconds: float) -> None:
     size = config.with_name("results.h5").stat().st_size
     bench.report(f"{name}: results file", size / 1e6, "MB")
     floor = bench.median(lambda: _floor(bench, size))
@@ -83,6 +86,6 @@ def from_file(bench: Bench) -> None:
     """`bonds`, with its scenarios in a float32 HDF5 file that the page cache holds."""
     drawn, config = bench.config("bonds"), bench.config_with_file("bonds")
     runs = [bench.run(config) for _ in range(bench.repeats)]
-    seconds = _report(bench, "bonds from a file", runs, bench.check(drawn))
+    seconds = report_runs(bench, "bonds from a file", runs, _OFF.format(bench.check(drawn)))
     baseline = bench.figures.get("bonds: whole process") or bench.median(lambda: bench.run(drawn).seconds)
     bench.report("bonds from a file: more than drawn", seconds - baseline, "s")
