@@ -27,7 +27,7 @@ from riskcl.kernels.passes.program import BlockBuffers
 from riskcl.kernels.passes.summing import Summing
 from riskcl.market.shocks import ShockLayout
 from riskcl.pricing.outputs import NOTHING
-from riskcl.pricing.rungs import RungPrograms
+from riskcl.pricing.rungs import TOP, RungPrograms
 from riskcl.pricing.settings import Settings
 
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ class Launcher:
         self.time_pnl = time_pnl.astype(self.dtype)
         self._time_sums = None if book.today is None else groups.sums(time_pnl)
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
-        with self.runtime.in_use():
+        with self.runtime.uploading():
             self._programs = RungPrograms(self.kernels, binding, Summing.of(groups), settings.shared_nodes)
             self._scaling = layout.scaling and DeviceScaling(self.runtime, layout.scaling, settings.precision)
 
@@ -100,6 +100,11 @@ class Launcher:
             if self._scaling:
                 on_device = replace(self._scaling(on_device), copula=on_device.copula)
             yield part, on_device
+
+    def lay_out_nodes(self) -> None:
+        """Of every rung. This alone needs no `within_memory`."""
+        with self.runtime.uploading():
+            self._programs.lay_out_nodes(range(TOP))
 
     def lay_out(self, shocks: Shocks) -> None:
         """Build the programs that these scenarios need, and price nothing."""

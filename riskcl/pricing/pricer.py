@@ -19,6 +19,7 @@ from riskcl.pricing.outputs import NOTHING, NotFinite, Priced, Wanted
 from riskcl.pricing.settings import Settings
 from riskcl.risk.windows import INSIDE, Tally, Windows
 
+_MANY_SCENARIOS = 500_000
 _HOST_TALLY_SCENARIOS = 4096  # at a time, on a device without float64
 
 
@@ -36,6 +37,11 @@ class Pricer:
         self._device, self._book, self._layout, self._settings = device, book, layout, settings or Settings()
         groups = Groups.of([], len(book)) if groups is None else groups
         self._launcher = Launcher(device, book, layout, groups, self._settings)
+
+    def expect(self, scenarios: int) -> None:
+        """If so many will probably need every rung's nodes, lay those out now. The device stays free."""
+        if scenarios >= _MANY_SCENARIOS:
+            self._launcher.lay_out_nodes()
 
     def lay_out(self, shocks: Shocks) -> None:
         """Do now the preparing that is otherwise left to the first pricing of such scenarios."""

@@ -86,9 +86,12 @@ class RungPrograms:
         numbers = self._kernels.choose_rungs(chosen, largest, np.array(BOUNDS))
         return numbers, chosen if self._gather_checked is self.gather else None
 
-    def build(self, numbers: Sequence[int]) -> None:
+    def lay_out_nodes(self, numbers: Sequence[int]) -> None:
         rungs = sorted({number % (TOP + 1) for number in numbers} - {TOP, *self._node_passes})
         self._node_passes.update(zip(rungs, in_threads(self._node_pass, rungs, self._is_large), strict=True))
+
+    def build(self, numbers: Sequence[int]) -> None:
+        self.lay_out_nodes(numbers)
         for number in numbers:
             tiers, rung = divmod(number, TOP + 1)
             others = self._binding.book.legs if rung == TOP else self._rest
@@ -98,9 +101,10 @@ class RungPrograms:
             self.built[number] = Program(self._kernels, passes, self._summing)
 
     def _make_ready(self, passes: Sequence[Pass]) -> None:
-        self._runtime.build_ahead(each.recipe for each in passes)
-        for each in passes:
-            each.make_ready()
+        with self._runtime.in_use():
+            self._runtime.build_ahead(each.recipe for each in passes)
+            for each in passes:
+                each.make_ready()
 
     def _node_pass(self, rung: int) -> list[Pass]:
         """Empty if the book has nothing on shared nodes."""

@@ -37,12 +37,14 @@ class Alone:
                 np.flatnonzero(np.isin(own[:-1], rows)),
             )
 
-    def pricer(self) -> Pricer:
+    def pricer(self, scenarios: int = 0) -> Pricer:
         run, layout = self._run, self._run.model.layout
         # The other names borrow from no name. Zeroing their columns would also stop those that they lend to.
         still = {name: "" for name in run.dependents if name not in self._names}
         book = _responding(replace(run.model.book.take(self._instruments), today=None), self._names)
-        return run.pricer_of(book, replace(layout, lent={**layout.lent, **still}), self._groups)
+        pricer = run.pricer_of(book, replace(layout, lent={**layout.lent, **still}), self._groups)
+        pricer.expect(scenarios)
+        return pricer
 
 
 def modules_alone(
@@ -69,7 +71,7 @@ def priced_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> Iterat
         return
     run.device  # noqa: B018 (once, and not in each thread)
     with ThreadPoolExecutor(min(len(modules), _MOST_THREADS)) as pool:
-        pricers = {pool.submit(alone.pricer): module for module, alone in modules.items()}
+        pricers = {pool.submit(alone.pricer, len(scenarios)): module for module, alone in modules.items()}
         for part, shocks in run.blocks(scenarios, max(len(alone.moved) for alone in modules.values())):
             for pricer in as_completed(pricers):
                 alone = modules[module := pricers[pricer]]

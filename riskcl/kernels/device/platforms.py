@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -25,6 +26,8 @@ def opencl_devices() -> tuple[cl.Device, ...]:
     _name_nvidia_driver()
     devices: list[cl.Device] = []
     with runtimes_redirected(), suppress(cl.Error):  # what the loader says when no runtime is installed
+        if start := _unlocked("clGetPlatformIDs"):
+            start(0, None, ctypes.byref(ctypes.c_uint()))
         for platform in cl.get_platforms():
             with suppress(cl.Error):  # a runtime without its hardware
                 devices += platform.get_devices()
@@ -32,6 +35,19 @@ def opencl_devices() -> tuple[cl.Device, ...]:
         if device.platform.version == _WHEEL_VERSION:
             _name_cpu_for_wheel(device)
     return tuple(dict.fromkeys(devices))  # two .icd files may name one runtime
+
+
+def _unlocked(name: str) -> Any:
+    """A function of PyOpenCL's loader, or None. PyOpenCL would hold the interpreter while a driver starts."""
+    return getattr(ctypes.CDLL(cl._cl.__file__), name, None)
+
+
+def context_on(device: cl.Device) -> cl.Context:
+    if create := _unlocked("clCreateContext"):
+        create.restype = ctypes.c_void_p
+        if made := create(None, 1, ctypes.byref(ctypes.c_void_p(device.int_ptr)), None, None, None):
+            return cl.Context.from_int_ptr(made, retain=False)
+    return cl.Context([device])  # which also reports an error
 
 
 def _name_nvidia_driver() -> None:

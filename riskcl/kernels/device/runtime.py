@@ -18,7 +18,7 @@ from riskcl.arrays import Array, Floats, in_threads
 from riskcl.kernels.device import cache
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
-from riskcl.kernels.device.platforms import opencl_devices
+from riskcl.kernels.device.platforms import context_on, opencl_devices
 from riskcl.kernels.source import kernel_source
 
 Buffer = Any  # an OpenCL buffer, which other packages only pass around
@@ -48,8 +48,8 @@ class Runtime:
         if self._is_pocl:
             cache.check_pocl_files()
         with self.in_use():
-            self._context = cl.Context([self._device])
-            self._queue = cl.CommandQueue(self._context)
+            self._context = context_on(self._device)
+            self._queue, self._uploads = cl.CommandQueue(self._context), cl.CommandQueue(self._context)
         self.group = min(128 if device.is_gpu else 8, 1 << self._device.max_work_group_size.bit_length() - 1)
         self.granule = self.group * device.width  # scenarios: every launch is a multiple of this
         lanes = 64 if device.is_gpu else device.width
@@ -72,17 +72,23 @@ class Runtime:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        with self._lock:
+        with self._lock, self.uploading():
             self._depth += 1
             try:
                 yield
-            except cl.Error as error:
-                kind = _ERRORS.get(error.code, DeviceError)
-                error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
-                raise kind(f"{self.device.name}: {error}") from None
             finally:
                 self._depth -= 1
                 self._note_new_files()
+
+    @contextmanager
+    def uploading(self) -> Iterator[None]:
+        """Enough for `upload` alone, which need not wait while another thread prices."""
+        try:
+            yield
+        except cl.Error as error:
+            kind = _ERRORS.get(error.code, DeviceError)
+            error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
+            raise kind(f"{self.device.name}: {error}") from None
 
     def _note_new_files(self) -> None:
         """Only once the device is free, since each call searches the whole cache."""
@@ -175,7 +181,9 @@ class Runtime:
                 self._context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=array
             )
         buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(array.nbytes, 128))
-        return self.fill(buffer, array)
+        if array.nbytes:
+            cl.enqueue_copy(self._uploads, buffer, array)
+        return buffer
 
     def stage(self, name: str, array: Array, dtype: DTypeLike | None = None) -> Buffer:
         """The scratch buffer of that name, filled from the array, which must not change until a download."""
