@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riskcl import cache as disk
 from riskcl.arrays import Array, Dates, Ints, codes_of
 from riskcl.errors import suggestion
 from riskcl.market.dates import month_number
@@ -57,15 +58,6 @@ ROLLS = ("unadjusted", "following", "modified_following", "preceding", "modified
 UNADJUSTED, FOLLOWING, MODIFIED_FOLLOWING, PRECEDING, MODIFIED_PRECEDING = range(len(ROLLS))
 
 
-class Store(Protocol):
-    def load(self, key: str) -> bytes | None: ...
-
-    def store(self, key: str, content: bytes) -> None: ...
-
-
-holiday_store: Store | None = None  # keeps QuantLib's holidays between runs, since it is slow to import
-
-
 def roll_codes(names: Array) -> Ints:
     """Each name's position in ROLLS."""
     return codes_of(names, ROLLS)
@@ -95,17 +87,17 @@ def _quantlib_holidays(name: str) -> Ints:
 
 @cache
 def _stored_holidays() -> dict[str, Ints]:
-    """Empty if the program has QuantLib already, since it may have added holidays of its own."""
+    """QuantLib is slow to import. Empty if the program has it already, since it may have added holidays."""
     from importlib import metadata
 
     installed = next(iter(metadata.distributions(name="QuantLib")), None)
-    if holiday_store is None or installed is None or "QuantLib" in sys.modules:
+    if installed is None or "QuantLib" in sys.modules:
         return {}
     key = f"holidays {installed.version} {_FIRST_YEAR} {_LAST_YEAR} {_SOURCES}"
-    if (content := holiday_store.load(key)) is None:
+    if (content := disk.load(key)) is None:
         lists = [_quantlib_holidays(name) for name in _SOURCES]
         content = np.concatenate([[len(days) for days in lists], *lists]).astype("<i8").tobytes()
-        holiday_store.store(key, content)
+        disk.store(key, content)
     counts, days = np.split(np.frombuffer(content, "<i8"), [len(_SOURCES)])
     return dict(zip(_SOURCES, np.split(days, np.cumsum(counts[:-1])), strict=True))
 

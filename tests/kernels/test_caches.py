@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from riskcl.kernels.device import cache
+from riskcl import cache
 from riskcl.kernels.device.choice import choose_devices
 
 SETTINGS = ("RISKCL_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "PYOPENCL_NO_CACHE")

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from riskcl.kernels.device.cache import runtimes_redirected
+from riskcl.kernels.device.runtime_caches import runtimes_redirected
 
 _WHEEL_VERSION = "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
 _WHEEL_TRIPLE_WORD, _WHEEL_CPU_WORD = 79, 80  # where that one binary's device record holds these two names

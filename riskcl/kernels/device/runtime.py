@@ -14,11 +14,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike
 
+from riskcl import cache
 from riskcl.arrays import Array, Floats, in_threads
-from riskcl.kernels.device import cache
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
 from riskcl.kernels.device.platforms import context_on, opencl_devices
+from riskcl.kernels.device.runtime_caches import check_pocl_files, note_new_pocl_files
 from riskcl.kernels.source import kernel_source
 
 Buffer = Any  # an OpenCL buffer, which other packages only pass around
@@ -46,7 +47,7 @@ class Runtime:
         self._has_new_kernels = self._has_new_files = False
         self._depth = 0  # of `in_use`
         if self._is_pocl:
-            cache.check_pocl_files()
+            check_pocl_files()
         with self.in_use():
             self._context = context_on(self._device)
             self._queue, self._uploads = cl.CommandQueue(self._context), cl.CommandQueue(self._context)
@@ -94,7 +95,7 @@ class Runtime:
         """Only once the device is free, since each call searches the whole cache."""
         if self._has_new_files and not self._depth:
             self._has_new_files = False
-            cache.note_new_pocl_files()
+            note_new_pocl_files()
 
     def kernel(
         self, name: str, source: str, precision: Precision, stores: Precision, width: int, **constants: object

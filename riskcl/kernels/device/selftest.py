@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from riskcl.kernels.device import cache as disk
+from riskcl import cache as disk
 from riskcl.kernels.device.description import DTYPES, Device, Precision
 from riskcl.kernels.device.runtime import PRELUDE, Runtime
 from riskcl.kernels.source import kernel_source
