@@ -6,6 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from riskcl.config.root import load_config
+from riskcl.examples.write import write_example
+from riskcl.job.loading import load_job
+from riskcl.job.plan import plan_job
+from riskcl.scheduler.graph import PackedJob
+
 ROOT = Path(__file__).parent.parent
 ONLY_IN = {
     "pyopencl": "kernels",
@@ -78,6 +84,12 @@ def imported_by(*modules):
 def test_the_driver_imports_no_opencl_and_no_dask_before_it_connects():
     loaded = imported_by("results", "exposure.sources", "scheduler.batch")
     assert "pandas" in loaded and not loaded & {"pyopencl", "dask", "scipy"}
+
+
+def test_a_worker_unpacks_a_job_without_the_config(tmp_path):
+    job = load_job(load_config(write_example("insurer", tmp_path, 60, 100)))
+    packed = PackedJob(job, plan_job(job), None)
+    assert not any(b"riskcl.config" in bytes(parcel) for parcel in (packed.common, *packed.parcels))
 
 
 def test_a_worker_imports_nothing_that_reads_tables():

@@ -104,8 +104,10 @@ class AnyScenarios(Section):
     def shock_rules(self) -> ShockRules:
         if not any(each.shocks for each in self.factors.values()):
             return ShockRules()
+        # With plain floats, or each worker would import this module to unpickle them.
         entries = {
-            key: RuleEntry(each.shocks, each.shift, each.is_added) for key, each in self.factors.items()
+            key: RuleEntry(each.shocks, float(each.shift), each.is_added)
+            for key, each in self.factors.items()
         }
         return ShockRules(entries)
 
