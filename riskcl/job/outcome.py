@@ -50,12 +50,11 @@ def outcome_of(
     )
 
     def measured(row: int) -> tuple[int, tuple[Floats, ...]]:
-        pnl = blocks.sum_row(row)
-        own = checksum(pnl)
         if output.keep == "measures":
-            return own, ranking_of(job).of(pnl)
-        pnl.partition(longest - 1)  # in place, since the memory for a copy takes as long
-        return own, tail_measures(pnl[:longest], output.confidence, output.tail_rule, len(pnl))
+            pnl = blocks.sum_row(row)
+            return checksum(pnl), ranking_of(job).of(pnl)
+        own, worst = blocks.worst_of_row(row, longest)
+        return own, tail_measures(worst, output.confidence, output.tail_rule, scenarios.count)
 
     checksums, rows = zip(*in_threads(measured, range(blocks.contents.groups + 1)), strict=True)
     by_measure = zip(*[of_groups] * (of_groups is not None), *rows, strict=True)

@@ -60,6 +60,8 @@ class Rounds:
                 self._timings.add(result.priced.seconds)
 
             self._driver.price(self._tiles(stride), Wanted(NOTHING, NOTHING, windows), keep)
+            if len(tallies) == 1:
+                return tallies[0]
         else:
             if self._has_passed:
                 self._progress.say("A pilot misjudged some group's VaR, so every scenario is priced again")

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from riskcl.arrays import Array, Floats, Ints
+from riskcl.arrays import BLOCK, Array, Floats, Ints
 
 _CHUNK_BYTES = 1 << 18  # reading a row of the cube fetches one such chunk from each tile
 
@@ -117,7 +117,26 @@ class BlockFile:
         self._read(int(self.places.sum_rows[row]), values.data.cast("B"))
         return values
 
+    def worst_of_row(self, row: int, count: int) -> tuple[int, Floats]:
+        """Its checksum, and some of its values, among which are the `count` lowest.
+
+        It passes through the cache a block at a time, since fresh memory for it all takes longer than that.
+        """
+        scenarios, first = self.contents.tiling.scenarios, int(self.places.sum_rows[row])
+        digest, buffer = xxhash.xxh3_64(), np.zeros(min(BLOCK, scenarios))
+        kept, limit = list[Floats](), np.inf
+        for start in range(0, scenarios, BLOCK):
+            block = buffer[: scenarios - start]
+            self._read(first + 8 * start, block.data.cast("B"))
+            digest.update(block.data.cast("B"))
+            kept.append(block.compress(block < limit))
+            if sum(map(len, kept)) > 2 * count:
+                kept = [np.partition(np.concatenate(kept), count - 1)[:count]]
+                limit = kept[0][-1]
+        return digest.intdigest(), np.concatenate(kept)
+
     def _read(self, offset: int, into: memoryview) -> None:
         done = 0
         while done < len(into) and (count := os.preadv(self._file, [into[done:]], offset + done)):
             done += count
+        into[done:] = bytes(len(into) - done)  # past the file's end
