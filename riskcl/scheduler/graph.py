@@ -97,9 +97,9 @@ class PackedJob(Packed):
         return replace(shard, book=replace(shard.book, legs=())), parcel
 
     def start_preparing(self, pool: WorkerPool) -> None:
-        """Every worker needs a whole book, so it need not wait for Dask to say so."""
-        if len(self.parcels) == 1:
-            parcels = self._packer.spooled({"common": self.common, "shard": self.parcels[0]})
+        """Where every worker will need every shard, it need not wait for Dask to say so."""
+        if len(self.parcels) <= (_MOST_DEALT_SHARDS if pool.has_one_worker else 1):
+            parcels = self._packer.spooled([{"common": self.common, "shard": each} for each in self.parcels])
             pool.run_early(tasks.__name__, tasks.prepare_early.__name__, self.run, parcels)
 
     def shocks(self, tile: Tile) -> Parcel:

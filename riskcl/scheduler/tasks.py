@@ -207,7 +207,8 @@ def prepare(source: Source, parcels: Parcels) -> None:
 
 
 def prepare_early(run: str, parcels: Parcel) -> None:
-    prepare(Source(run, 0, None), unpacked(parcels))
+    for shard, own in enumerate(unpacked(parcels)):
+        prepare(Source(run, shard, None), own)
 
 
 def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:

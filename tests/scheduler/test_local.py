@@ -180,17 +180,21 @@ def test_a_script_needs_no_guard_and_may_have_a_running_loop(processes, job, out
     assert "price 23 instruments of job" in report.read_text()
 
 
-def test_a_worker_prepares_the_book_before_dask_gives_it_a_task(job, output, reference, monkeypatch):
+def test_a_worker_prepares_the_book_before_dask_gives_it_a_task(job, output, client, monkeypatch):
+    set_compute(job, instruments_per_task=12)
+    with riskcl.run(job, output=job.with_name("outside.h5"), client=client) as results:
+        expected = results.path
+
     def prepared():
         return [shard for run in tasks.resident_of().runs.values() for shard in run.prepared]
 
     def later(caller, *arguments):
-        wait_until(lambda: list(caller.client.run(prepared).values()) == [[0]])
+        wait_until(lambda: list(caller.client.run(prepared).values()) == [[0, 1]])
         return Roster(caller, *arguments)
 
     monkeypatch.setattr("riskcl.scheduler.batch.Roster", later)
     riskcl.run(job, workers=1).close()
-    assert_same_bits(output, reference)
+    assert_same_bits(output, expected)
 
 
 def test_a_device_that_is_not_there_is_refused_without_waiting(job):

@@ -69,6 +69,11 @@ class WorkerPool:
         """Known once the first worker has started."""
         return len(self._supervisors)
 
+    @property
+    def has_one_worker(self) -> bool:
+        """False while that is not known."""
+        return self.size == 1 and bool(self._count or self._endings)
+
     def join(self, address: str, credentials: dict[str, Any] | None = None) -> None:
         with self._lock:
             if not self._contact.done():
