@@ -147,13 +147,16 @@ class Run:
         book: Book,
         layout: ShockLayout | None = None,
         groups: Groups | None = None,
+        scenarios: int = 0,
         **settings: Any,
     ) -> Pricer:
         """With the run's own `Settings`, except those given."""
         from riskcl.pricing.pricer import Pricer
 
         own = Settings(self.facts["precision"], bool(self.facts["shared_nodes"]))
-        return Pricer(self.device, book, layout or self.model.layout, groups, replace(own, **settings))
+        return Pricer(
+            self.device, book, layout or self.model.layout, groups, replace(own, **settings), scenarios
+        )
 
     @cached_property
     def pricer(self) -> ShardedPricer:
@@ -236,7 +239,7 @@ class Run:
         self, book: Book, layout: ShockLayout, groups: Groups | None = None, rows: Ints = NOTHING
     ) -> Floats:
         """(The groups at `rows`, and then the total) x every scenario, for another book."""
-        pricer, everything = self.pricer_of(book, layout, groups), np.arange(self.count)
+        pricer, everything = self.pricer_of(book, layout, groups, self.count), np.arange(self.count)
         sums = np.empty((len(rows) + 1, self.count))
         for part, shocks in self.blocks(everything, len(sums)):
             with self.naming(everything[part]):

@@ -43,7 +43,13 @@ class Launcher:
     """Use it inside `within_memory`, which holds the device."""
 
     def __init__(
-        self, device: Device, book: Book, layout: ShockLayout, groups: Groups, settings: Settings
+        self,
+        device: Device,
+        book: Book,
+        layout: ShockLayout,
+        groups: Groups,
+        settings: Settings,
+        all_nodes: bool,
     ) -> None:
         ordinary = CreditLayout.over(layout.ordinary, book.credit) if book.credit else layout.ordinary
         binding = Binding(book, ordinary, groups.leaf)
@@ -60,6 +66,7 @@ class Launcher:
         self.layout_seconds = 0.0  # spent on rungs that were first needed in mid-run, compiling apart
         with self.runtime.uploading():
             self._programs = RungPrograms(self.kernels, binding, Summing.of(groups), settings.shared_nodes)
+            self._programs.lay_out_nodes(range(TOP) if all_nodes else ())
             self._scaling = layout.scaling and DeviceScaling(self.runtime, layout.scaling, settings.precision)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
@@ -100,11 +107,6 @@ class Launcher:
             if self._scaling:
                 on_device = replace(self._scaling(on_device), copula=on_device.copula)
             yield part, on_device
-
-    def lay_out_nodes(self) -> None:
-        """Of every rung. This alone needs no `within_memory`."""
-        with self.runtime.uploading():
-            self._programs.lay_out_nodes(range(TOP))
 
     def lay_out(self, shocks: Shocks) -> None:
         """Build the programs that these scenarios need, and price nothing."""

@@ -33,15 +33,12 @@ class Pricer:
         layout: ShockLayout,
         groups: Groups | None = None,
         settings: Settings | None = None,
+        scenarios: int = 0,
     ) -> None:
+        """With very many `scenarios` to come, it lays out every rung's nodes at once, side by side."""
         self._device, self._book, self._layout, self._settings = device, book, layout, settings or Settings()
         groups = Groups.of([], len(book)) if groups is None else groups
-        self._launcher = Launcher(device, book, layout, groups, self._settings)
-
-    def expect(self, scenarios: int) -> None:
-        """If so many will probably need every rung's nodes, lay those out now. The device stays free."""
-        if scenarios >= _MANY_SCENARIOS:
-            self._launcher.lay_out_nodes()
+        self._launcher = Launcher(device, book, layout, groups, self._settings, scenarios >= _MANY_SCENARIOS)
 
     def lay_out(self, shocks: Shocks) -> None:
         """Do now the preparing that is otherwise left to the first pricing of such scenarios."""

@@ -223,10 +223,9 @@ def _prepared(source: Source, parcels: Parcels) -> tuple[_Run, Shard, Pricer]:
             with resident.watchdog.working(common.tile_timeout):
                 shard: Shard = unpacked(parcels["shard"])
                 book = replace(shard.book, signals=common.signals, credit=common.credit)
-                run.prepared[source.shard] = (
-                    shard,
-                    Pricer(device, book, common.layout, shard.groups, common.settings),
-                )
+                count = common.scenarios.count if common.scenarios else 0
+                pricer = Pricer(device, book, common.layout, shard.groups, common.settings, count)
+                run.prepared[source.shard] = shard, pricer
             run.unreported[source.shard] = time.perf_counter() - started
     return run, *run.prepared[source.shard]
 

@@ -42,9 +42,7 @@ class Alone:
         # The other names borrow from no name. Zeroing their columns would also stop those that they lend to.
         still = {name: "" for name in run.dependents if name not in self._names}
         book = _responding(replace(run.model.book.take(self._instruments), today=None), self._names)
-        pricer = run.pricer_of(book, replace(layout, lent={**layout.lent, **still}), self._groups)
-        pricer.expect(scenarios)
-        return pricer
+        return run.pricer_of(book, replace(layout, lent={**layout.lent, **still}), self._groups, scenarios)
 
 
 def modules_alone(
