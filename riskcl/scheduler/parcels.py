@@ -8,27 +8,30 @@ from __future__ import annotations
 import pickle
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from riskcl.arrays import Array
+from riskcl.arrays import Array, in_threads
 from riskcl.io.spool import Spool
 
-Parcel = bytes | Array | tuple[str, int]  # a pickle, or the file and offset of one
+Place = tuple[str, int]  # a file and an offset
+Parcel = bytes | Array | Place  # a pickle, or the place of one
 Parcels = dict[str, Parcel]
 _LARGEST_SMALL = 1 << 16  # bytes
+_LEAST_STRIPED = 1 << 24  # bytes of an array
+_STRIPES = 8  # files, since one takes a single write at a time
 
 
 class Packer:
     """With a `folder`, whose files the workers can read, large parcels wait there and pass by Dask."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._spool: Spool | None = None
+        self._folder, self._locks = folder, [threading.Lock() for _ in range(_STRIPES)]
+        self._spools: dict[int, Spool] = {}
 
     def packed(self, content: object) -> Parcel:
         """Thread-safe."""
@@ -36,31 +39,44 @@ class Packer:
         if sum(map(len, pieces)) <= _LARGEST_SMALL:
             return b"".join(piece.data for piece in pieces)
         # Dask sends an array as it is, and copies bytes several times.
-        return self._spooled(pieces) if self._folder else np.concatenate(pieces)
+        return self.spooled(content) if self._folder else np.concatenate(pieces)
 
-    def spooled(self, content: object) -> tuple[str, int]:
-        """In the folder, whatever its size."""
-        return self._spooled(_pickled(content))
+    def spooled(self, content: object) -> Place:
+        """In the folder, whatever its size. Several cores write each large array, and read it back."""
+        striped = []
 
-    def _spooled(self, pieces: list[Array]) -> tuple[str, int]:
+        def stays(buffer: pickle.PickleBuffer) -> bool:
+            if len(array := _bytes_of(buffer)) < _LEAST_STRIPED:
+                return True
+            parts = np.array_split(array, _STRIPES)
+            striped.append((len(array), in_threads(lambda at: self._write(at, [parts[at]]), range(_STRIPES))))
+            return False
+
+        pieces = _pickled(content, stays)
+        return self._write(0, [*_pickled(striped), *pieces])
+
+    def _write(self, stripe: int, pieces: list[Array]) -> Place:
         assert self._folder
-        with self._lock:
-            self._spool = spool = self._spool or Spool(self._folder)
+        with self._locks[stripe]:
+            self._spools[stripe] = spool = self._spools.get(stripe) or Spool(self._folder)
             offset = spool.file.tell()
             spool.file.writelines(piece.data for piece in pieces)
             spool.file.flush()
         return str(spool.path), offset
 
     def close(self) -> None:
-        if self._spool:
-            self._spool.remove()
+        in_threads(lambda spool: spool.remove(), self._spools.values())
 
 
-def _pickled(content: object) -> list[Array]:
+def _pickled(content: object, stays: Callable[[pickle.PickleBuffer], bool] | None = None) -> list[Array]:
     """In pieces, of which the large ones are views of its arrays. `dumps` would copy those, on one core."""
     pieces: list[Any] = []
-    pickle.dump(content, SimpleNamespace(write=pieces.append), 5)
-    return [np.frombuffer(pickle.PickleBuffer(piece).raw(), np.uint8) for piece in pieces]
+    pickle.dump(content, SimpleNamespace(write=pieces.append), 5, buffer_callback=stays)
+    return list(map(_bytes_of, pieces))
+
+
+def _bytes_of(piece: Any) -> Array:
+    return np.frombuffer(pickle.PickleBuffer(piece).raw(), np.uint8)
 
 
 def unpacked(parcel: Parcel) -> Any:
@@ -68,7 +84,22 @@ def unpacked(parcel: Parcel) -> Any:
         return pickle.loads(memoryview(parcel))  # type: ignore[arg-type]
     with open(parcel[0], "rb") as file:
         file.seek(parcel[1])
-        return pickle.load(file)
+        buffers = [_joined(size, places).data for size, places in pickle.load(file)]
+        return pickle.load(file, buffers=buffers)
+
+
+def _joined(size: int, places: list[Place]) -> Array:
+    array = np.empty(size, np.uint8)
+    parts = np.array_split(array, len(places))
+
+    def read(at: int) -> None:
+        with open(places[at][0], "rb") as file:
+            file.seek(places[at][1])
+            if file.readinto(parts[at].data) != len(parts[at]):
+                raise EOFError(f"{file.name} was cut short")
+
+    in_threads(read, range(len(places)))
+    return array
 
 
 class LocalFiles:
