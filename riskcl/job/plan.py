@@ -45,6 +45,7 @@ class Plan:
     is_tallied: bool  # groups' P&L is reduced to its measures
     points: int
     disk: int  # bytes, like the rest
+    book_bytes: int
     driver_memory: int
     worker_memory: int
     advice: list[str]
@@ -116,6 +117,7 @@ def plan_job(job: Job) -> Plan:
         is_tallied,
         points,
         disk=int(1.002 * result_bytes * len(tiling) * tiling.width + described + tally_bytes + 1e5),
+        book_bytes=book_bytes,
         driver_memory=int(_PROCESS_BYTES + 8 * book_bytes + 130 * count + 3 * tally_bytes),
         worker_memory=int(2 * _PROCESS_BYTES + 3 * book_bytes + 4 * tiling.width * scenario_bytes),
         advice=advice,

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 Lock = TypeVar("Lock")
 KEPT = "The finished work is kept: run the same command again to resume."
+_LARGE_BOOK = 1e8  # bytes: storing it is the work of the disk, and takes little from the interpreter
 
 
 @dataclass(frozen=True)
@@ -155,17 +156,22 @@ def _price(
         if damaged:
             progress.say(f"Saved tiles that were damaged, and will be priced again: {damaged:,}")
 
+        def describe() -> None:
+            write_description(checkpoint, job, plan, hashes)
+            checkpoint.sync()  # so that a large book reaches the disk while it is priced
+
+        background, describing = stack.enter_context(ThreadPoolExecutor(1)), None
+        if pool and plan.book_bytes > _LARGE_BOOK:
+            describing = background.submit(describe)
         with timings.stage("price"):
             output = (checkpoint.path, checkpoint.blocks.places) if pool else None
             packed = stack.enter_context(closing(PackedJob(job, plan, output)))
             if pool:
                 packed.start_preparing(pool)
         roster = roster or stack.enter_context(joined(request, progress, timings))
-        background = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(packed.arrived.set)
         background.submit(packed.arrived.wait)  # or the next would take the interpreter from the sending
-        describing = background.submit(write_description, checkpoint, job, plan, hashes)
-        syncing = background.submit(checkpoint.sync)  # a large book reaches the disk while it is priced
+        describing = describing or background.submit(describe)
         background.submit(importlib.import_module, "riskcl.results")
         with timings.stage("cluster"):
             roster.wait_for_own_workers(everyone=plan.shards > 1)
@@ -182,7 +188,6 @@ def _price(
         with timings.stage("write"):
             packed.arrived.set()  # a resumed run may have had nothing to send
             describing.result()
-            syncing.result()
             # A task may run twice, and only devices of one kind are sure to write the same bytes.
             if pool and len(checkpoint.devices | roster.kinds_seen) > 1:
                 pool.close()
