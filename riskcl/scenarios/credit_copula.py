@@ -12,6 +12,7 @@ from riskcl.book.credit import Copula, Credit
 from riskcl.errors import Faults, suggestion
 from riskcl.kernels.draws import Generator
 from riskcl.market.factors import kind_of, spelt_alike
+from riskcl.scenarios.remembered import remembered
 
 FILE_SEED = 1  # where the scenarios have none
 _ROUNDING = 1e-4  # by which loadings such as 0.70711 may pass a variance of one
@@ -108,6 +109,7 @@ def _variances(loadings: Floats, columns: Ints, generator: Generator | None) -> 
     return np.where(np.abs(variances - independent) < _FLOAT_ROUNDING, independent, variances)
 
 
+@remembered
 def _thresholds(transitions: Floats, degrees: float | None) -> Array:
     """Below each lies the chance of that rating or a worse one. An impossible rating gets no room."""
     from scipy import special

@@ -12,6 +12,7 @@ from numpy.polynomial.chebyshev import chebinterpolate
 
 from riskcl.arrays import Floats
 from riskcl.kernels.draws import EMPIRICAL, LARGEST_LOG_RETURN, NORMAL_REACH, SERIES_TERMS, STUDENT, Margins
+from riskcl.scenarios.remembered import remembered
 
 _REACH = NORMAL_REACH + 1  # of the normals that Student's copula gives
 
@@ -89,16 +90,16 @@ def _unit_t(degrees: float, probabilities: Floats) -> Floats:
     return special.stdtrit(degrees, probabilities) * np.sqrt(1 - 2 / degrees)
 
 
-def chebyshev_series(function: Callable[[Any], Any], limit: float) -> list[float]:
+def chebyshev_series(function: Callable[[Any], Any], limit: float) -> Floats:
     """Over [0, limit], as `chebyshev` in draws.cl reads it."""
-    return [2 / limit, *chebinterpolate(lambda x: function((x + 1) * limit / 2), SERIES_TERMS - 1)]
+    return np.append(2 / limit, chebinterpolate(lambda x: function((x + 1) * limit / 2), SERIES_TERMS - 1))
 
 
 def device_margins(margins: Sequence[Margin]) -> Margins | None:
     """None if all are normal with mean zero. Factors of one shape share its rows."""
     if not any(each.mean or each.degrees_of_freedom or each.quantiles for each in margins):
         return None
-    series: list[list[float]] = []
+    series: list[Floats] = []
     halves, rows = [np.zeros((0, 4))], 0
     shapes: dict[float | Quantiles | None, tuple[int, int, int, int]] = {None: (0, 0, 0, 0)}
     keys = [each.quantiles or each.degrees_of_freedom for each in margins]
@@ -121,7 +122,8 @@ def device_margins(margins: Sequence[Margin]) -> Margins | None:
     )
 
 
-def _series_of(degrees: float | None) -> list[float]:
+@remembered
+def _series_of(degrees: float | None) -> Floats:
     """A row of `Margins.series`: that of the normal's tail, or else that of Student's t."""
     from scipy import special
 

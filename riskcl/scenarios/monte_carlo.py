@@ -21,6 +21,7 @@ from riskcl.kernels.draws import (
 from riskcl.limits import require_within_limits
 from riskcl.market.factors import is_relative, spelt_alike
 from riskcl.scenarios.margins import Margin, chebyshev_series, device_margins
+from riskcl.scenarios.remembered import remembered
 from riskcl.scenarios.source import ScenarioSource
 
 # Of a correlation matrix. A singular matrix that was saved with six or so digits is off by about this much.
@@ -269,6 +270,7 @@ def _require_semidefinite(name: str, worst: float) -> None:
         )
 
 
+@remembered
 def _copula_series(degrees: float) -> Array:
     """Chebyshev series for the two maps that turn correlated normals into Student's copula.
 
