@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,11 +27,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK = 1 << 17  # points worked on at once: a few such arrays fit a core's cache
+_FEW = 500  # numbers: sorted faster than they are packed
 
 
 def starts_of(counts: Array) -> Ints:
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    np.add.accumulate(counts, dtype=np.int64, out=starts[1:])
     return starts
 
 
@@ -41,13 +42,13 @@ def starts_of_owners(owner: Array, lists: int) -> Ints:
 
 
 def owners(starts: Ints) -> Ints:
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
 
 
 def ranges(first: Array, counts: Array) -> Ints:
     """first[0], first[0] + 1, ... for counts[0] items, then the same for each other pair."""
     starts = starts_of(counts)
-    points = np.repeat(first - starts[:-1], counts)
+    points = (first - starts[:-1]).repeat(counts)
     points += np.arange(starts[-1])
     return points
 
@@ -71,15 +72,18 @@ def sum_lists(points: Array, starts: Ints) -> Floats:
     return sums
 
 
-def search_lists(points: Floats, first: Ints, stop: Ints, values: Floats) -> Ints:
-    """For each sorted slice first:stop, the index of its first point that is at least its value."""
-    low, high = first.copy(), stop.copy()
-    while (is_open := low < high).any():
-        middle = (low + high) // 2
-        below = is_open & (points[np.minimum(middle, len(points) - 1)] < values)
-        low = np.where(below, middle + 1, low)
-        high = np.where(is_open & ~below, middle, high)
-    return low
+def search_lists(points: Floats, first: Ints, stop: Ints, values: Floats, past_equal: bool = False) -> Ints:
+    """For each sorted slice first:stop, the index of its first point that is at least its value, or above."""
+    is_before = np.less_equal if past_equal else np.less
+
+    def search(block: slice) -> Ints:
+        at, last = first[block].astype(np.int64), np.maximum(first[block], stop[block]) - 1
+        for bit in reversed(range(int((last - at).max() + 1).bit_length())):
+            probe = np.minimum(at + ((1 << bit) - 1), last)
+            at += is_before(points.take(probe), values[block]) * (1 << bit)
+        return np.minimum(at, last + 1)
+
+    return in_blocks(search, len(first), np.int64)
 
 
 def order_within_lists(owner: Array, key: Array) -> Ints | slice:
@@ -98,6 +102,58 @@ def distinct_sorted(numbers: Array) -> Array:
     return numbers[np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)]]
 
 
+def stable_order(numbers: Array) -> Ints:
+    """As a stable np.argsort. Whole numbers carry their positions through np.sort, which is much faster."""
+    if numbers.dtype.kind == "i" and len(numbers) > _FEW:
+        low, bits = int(numbers.min()), len(numbers).bit_length()
+        if not (int(numbers.max()) - low) >> (63 - bits):
+            packed = np.subtract(numbers, low, dtype=np.int64)
+            packed <<= bits
+            packed |= np.arange(len(numbers))
+            packed.sort()
+            packed &= (1 << bits) - 1
+            return packed
+    return numbers.argsort(kind="stable")
+
+
+def changes(values: Array) -> Mask:
+    """Where each run of equal values begins."""
+    is_new = np.ones(len(values), bool)
+    is_new[1:] = values[1:] != values[:-1]
+    return is_new
+
+
+def ranked(*keys: Array) -> tuple[Ints, Ints]:
+    """For rows of whole numbers: the first of each distinct row, in sorted order; and each row's rank."""
+    count = len(keys[0])
+    label, size = np.zeros(count, np.int64), 1
+    for key in keys if count else ():
+        low = int(key.min())
+        span = int(key.max()) - low + 1
+        if size > count and (size * span * count) >> 62:  # numbered afresh, so that it cannot overflow
+            first, label = ranked(label)
+            size = len(first)
+        label *= span
+        label += np.subtract(key, low, dtype=np.int64)
+        size *= span
+    if size <= 2 * count:  # counting is faster than sorting
+        first = np.full(size, count)
+        np.minimum.at(first, label, np.arange(count))
+        is_used = first < count
+        return first[is_used], (is_used.cumsum() - 1).take(label)
+    order = stable_order(label)
+    is_new = changes(label.take(order))
+    label[order] = is_new.cumsum() - 1
+    return order[is_new], label
+
+
+def largest_by(label: Ints, values: Floats, labels: int) -> Floats:
+    """The largest of each label's values, or zero if that is larger."""
+    largest = np.zeros(labels)
+    np.maximum.at(largest, label, values.view(np.float64))  # an unpickled dtype would take a slow path
+    return largest
+
+
 def codes_of(names: Array, known: Sequence[str]) -> Ints:
     """Each name's position among the known ones, or else -1."""
     position = {name: at for at, name in enumerate(known)}
@@ -106,9 +162,10 @@ def codes_of(names: Array, known: Sequence[str]) -> Ints:
 
 def members(labels: Array) -> Iterable[tuple[Any, Ints]]:
     """Each distinct label in sorted order, with the positions that hold it."""
-    order = np.argsort(labels, kind="stable")
-    distinct, first = np.unique(labels[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, first[1:]), strict=False)
+    order = stable_order(labels)
+    first = changes(labels[order]).nonzero()[0]
+    starts = pairwise([*first.tolist(), len(order)])
+    return zip(labels[order[first]].tolist(), [order[start:stop] for start, stop in starts], strict=True)
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], is_large: bool = True) -> list[Result]:

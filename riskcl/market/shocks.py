@@ -65,7 +65,7 @@ class ShockCurve:
 
     def slopes(self, segment: Ints, time: Floats, step: Floats) -> tuple[Floats, Floats]:
         """The weights of x and of x^2 in the signal at time + step x."""
-        _, linear, quadratic = np.moveaxis(self.coefficients[segment], 1, 0)
+        linear, quadratic = self.coefficients[segment, 1], self.coefficients[segment, 2]
         slope = linear + 2 * (time - self.knots[segment])[:, None] * quadratic
         return slope * step[:, None], quadratic * step[:, None] ** 2
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riskcl.arrays import Array, in_threads
+from riskcl.arrays import Array, Result, in_threads
 from riskcl.book.credit_layout import CreditLayout
 from riskcl.book.legs import Claims, Formulas, Legs, Payments, Projections
 from riskcl.kernels.credit import DeviceCredit
@@ -43,7 +44,7 @@ class RungPrograms:
         severities, node_guards, *formula_guards = checks
         self._shared: list[PaymentNodes | ProjectionNodes] = []
         self._rest: list[Legs] = []
-        for nodes, left in in_threads(self._lay_out, binding.book.legs, self._is_large):
+        for nodes, left in self._side_by_side(self._lay_out, binding.book.legs):
             self._rest += [left] if len(left) else []
             if nodes:
                 self._shared.append(nodes)
@@ -63,6 +64,16 @@ class RungPrograms:
                 checked, self._gather_checked = binding.columns, self.gather
             self._checks = [DeviceRows(self._runtime, rows, checked) for rows in checks]
         self.built: dict[int, Program] = {}
+
+    def _side_by_side(self, work: Callable[[Legs], Result], legs: Sequence[Legs]) -> list[Result]:
+        """A thread for each layout. The kinds of formula share one: small arrays would only contend."""
+        layouts = [
+            [at for at, own in enumerate(legs) if type(own) is kind]
+            for kind in dict.fromkeys(map(type, legs))
+        ]
+        parts = in_threads(lambda alike: {at: work(legs[at]) for at in alike}, layouts, self._is_large)
+        done = ChainMap(*parts)
+        return [done[at] for at in range(len(legs))]
 
     def _lay_out(self, legs: Legs) -> tuple[PaymentNodes | ProjectionNodes | None, Legs]:
         """Those of the legs that go on shared nodes; and the rest, whose pass is made."""
@@ -120,7 +131,7 @@ class RungPrograms:
             widens = any(tier < tiers for tier, _ in usual.guarded)
             return self._pass(own, self._runtime.device.widest) if widens else usual
 
-        return in_threads(pass_of, legs, self._is_large)
+        return self._side_by_side(pass_of, legs)
 
     def _pass(self, legs: Legs, precision: Precision) -> Pass:
         """Programs share their passes. Only formulas heed `precision`: payments widen where they must."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,13 @@ def interpolation_error(count, slope, bend):
     return np.abs(found / np.exp(slope * x + bend * x**2) - 1).max()
 
 
+def pieces_of(signal, horizon):
+    payments = random_payments(np.random.default_rng(0), np.arange(1), np.full(1, 5))
+    book = book_of(replace(payments, curve=np.array([signal])))
+    binding = Binding(book, LAYOUT, np.zeros(len(book), int))
+    return Pieces.up_to(binding.curves, binding.family_of(np.array([signal])), np.array([horizon], float))
+
+
 def linear_rows(rows, shock):
     starts, terms, weights = rows.term_arrays()
     return np.bincount(owners(starts), weights * shock[terms[:, 0]], len(rows))
@@ -28,18 +37,18 @@ def linear_rows(rows, shock):
 @pytest.mark.parametrize("horizon", [0, 0.3, 12, 150])
 def test_pieces_cover_the_horizon_and_cross_no_knot(horizon):
     curve = LAYOUT.curve(SIGNALS[4])
-    pieces = Pieces.up_to(curve, horizon)
+    pieces = pieces_of(4, horizon)
     end = pieces.begin + 2 * pieces.half
     np.testing.assert_allclose([0, *end], [*pieces.begin, horizon], atol=1e-12)
     assert (curve.knots[pieces.segment] <= pieces.begin).all()
     assert (end <= np.append(curve.knots, np.inf)[pieces.segment + 1] + 1e-12).all()
-    assert (BOUNDS[-1] * sum(pieces.sizes()) <= 1.5 + 1e-12).all()
+    assert (BOUNDS[-1] * sum(pieces.sizes) <= 1.5 + 1e-12).all()
 
 
 @pytest.mark.parametrize("bound", BOUNDS)
 def test_shared_nodes_meet_the_tolerance_at_their_rungs_bound(precision, bound):
-    pieces, tolerance = Pieces.up_to(LAYOUT.curve(SIGNALS[3]), 80), TOLERANCES[precision]
-    for count, *sizes in zip(pieces.node_counts(bound, tolerance), *pieces.sizes(), strict=True):
+    pieces, tolerance = pieces_of(3, 80), TOLERANCES[precision]
+    for count, *sizes in zip(pieces.node_counts(bound, tolerance), *pieces.sizes, strict=True):
         slope, bend = bound * np.array(sizes)
         assert max(interpolation_error(count, slope, sign * bend) for sign in (1, -1)) <= tolerance
         assert count < 4 or interpolation_error(count - 3, slope, bend) > tolerance

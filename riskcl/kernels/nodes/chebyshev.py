@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, ranges
 
 MOST_NODES = 32  # on one axis
 _TAYLOR_TERMS = 80
@@ -25,9 +25,21 @@ def nodes(count: int) -> Floats:
     return np.array([math.cos(math.pi * (index + 0.5) / count) for index in range(count)])
 
 
+def all_nodes(counts: Ints) -> Floats:
+    """The nodes for each count, one after another."""
+    most = int(counts.max(initial=0))
+    return np.concatenate([nodes(count) for count in range(most + 1)])[
+        ranges(counts * (counts - 1) // 2, counts)
+    ]
+
+
 def polynomials(x: Floats, count: int, scale: Floats | float = 1.0) -> Iterator[Floats]:
     """scale x T_k(x), for k from 0 up to count - 1."""
-    previous, current, twice = scale * x, np.broadcast_to(scale, x.shape), 2 * x  # T_(-1) equals T_1
+    previous, current, twice = (
+        scale * x,
+        scale if isinstance(scale, np.ndarray) else np.full(x.shape, scale),
+        2 * x,
+    )  # T_(-1) equals T_1
     yield current
     for _ in range(count - 1):
         following = twice * current
@@ -44,12 +56,13 @@ def _to_nodes(count: int) -> Floats:
 
 
 def node_weights(moments: Floats) -> Floats:
-    """From sums of value x T_k(x), on the last axis, to the weights of that many nodes."""
-    return np.einsum("pk,kn->pn", moments, _to_nodes(moments.shape[-1]))
+    """From sums of value x T_k(x), on the first axis, to the weights of that many nodes."""
+    return np.einsum("kp,kn->np", moments, _to_nodes(len(moments)))
 
 
 def lagrange_weights(x: Floats, count: int) -> Floats:
-    return node_weights(np.stack(list(polynomials(x, count)), axis=1))
+    """Point x node."""
+    return node_weights(np.array(list(polynomials(x, count)))).T
 
 
 def unit_sizes(weights: Floats) -> Floats:

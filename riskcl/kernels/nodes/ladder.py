@@ -50,9 +50,13 @@ def widely_shared(sizes: Ints, least: int) -> Mask:
 
 
 def add_checks(checks: Rows, columns: Ints, combinations: Floats) -> None:
-    """Make a scenario's severity at least each combination's size, relative to its unit size."""
+    """Make a scenario's severity at least each combination's size, relative to its unit size.
+
+    `combinations` has the axes of `columns`, and between them one for several on the same columns.
+    """
     sizes = unit_sizes(combinations)
-    checks.add_linear(Loadings(columns, combinations[sizes > 0] / sizes[sizes > 0, None]))
+    at = np.nonzero(sizes > 0)
+    checks.add_linear(Loadings(columns[at[0]], combinations[at] / sizes[at][:, None]))
 
 
 def add_guards(guards: Rows, curve: ShockCurve, horizon: float, limit: float) -> None:

@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from riskcl.arrays import BLOCK, Floats, Ints, in_threads, members, starts_of
+from riskcl.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    changes,
+    in_threads,
+    largest_by,
+    members,
+    owners,
+    ranked,
+    starts_of,
+    sum_lists,
+)
 from riskcl.book.legs import Payments
 from riskcl.kernels.device.description import Precision
 from riskcl.kernels.nodes import chebyshev
@@ -23,18 +35,9 @@ from riskcl.kernels.nodes.pieces import Pieces, Spans
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.payment_pass import POINT_COST
 from riskcl.kernels.passes.rows import ROW_COST, Rows
+from riskcl.market.shocks import Loadings
 
 _LEAST_LEGS = 48  # fewer are cheaper on nodes of their own
-
-
-@dataclass(frozen=True)
-class _Set:
-    """The payments of one curve and one scale."""
-
-    pieces: Pieces
-    scale: int
-    spans: Spans
-    counts: Ints  # of nodes: rung x piece
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class _Moments:
 
     instrument: Ints
     piece: Ints  # numbered through the sets
-    sums: Floats  # span x k
+    sums: Floats  # k x span
 
 
 class PaymentNodes:
@@ -52,71 +55,55 @@ class PaymentNodes:
     def __init__(self, binding: Binding, payments: Payments, precision: Precision) -> None:
         self.checks, self.guards = Rows(), Rows()
         self._binding = binding
-        self._sets: list[_Set] = []
-        pairs = payments.curve * len(binding.book.signals) + payments.scale
-        leg_set = np.unique(pairs, return_inverse=True)[1]
+        # The legs of one curve and one scale are a *set*.
+        leg_set = ranked(payments.curve, payments.scale)[1]
         sizes = np.bincount(leg_set, ~binding.migrates(payments.curve))
         shared = np.flatnonzero(widely_shared(sizes, _LEAST_LEGS)[leg_set])
-        on_nodes = np.zeros(len(payments), bool)
-        for signal, chosen in members(payments.curve[shared]):
-            legs = shared[chosen]
-            pieces = Pieces.up_to(binding.curve(signal), payments.time[payments.starts[legs + 1] - 1].max())
-            counts = pieces.node_counts(np.array(BOUNDS)[:, None], TOLERANCES[precision])
-            typical, most = counts[0], counts[-1]
-            if most.max() > chebyshev.MOST_NODES or most.sum() > MOST_TERMS:
-                continue
-            sets = []
-            for scale, same in members(payments.scale[legs]):
-                first, count = np.zeros_like(same), np.full_like(same, len(most))
-                spans = Spans.of(payments, legs[same], pieces.begin, first, count)
-                sets.append(_Set(pieces, scale, spans, counts))
-            if sets := [each for each in sets if _nodes_are_cheaper(each.spans, typical, precision)]:
-                add_checks(self.checks, pieces.curve.columns, np.concatenate(pieces.terms()))
-            for each in sets:
-                on_nodes[each.spans.leg] = True
-            self._sets += sets
-        self._moments = _moments(payments, self._sets) if self._sets else []
-        self.rest = payments.take(~on_nodes)
+        first, leg_set = ranked(leg_set[shared])
+        curve, scale = payments.curve[shared[first]], payments.scale[shared[first]]
+        last_time = payments.time[payments.starts[shared + 1] - 1]
+        horizon = largest_by(payments.curve[shared], last_time, len(binding.book.signals))[curve]
+        pieces = self._pieces = Pieces.up_to(binding.curves, binding.family_of(curve), horizon)
+        spans, owner = Spans.of(payments, shared, pieces, leg_set), owners(pieces.starts)
+        counts = pieces.node_counts(np.array(BOUNDS)[:, None], TOLERANCES[precision])  # rung x piece
+        typical, most = counts[0], counts[-1]
+
+        users, points = (np.bincount(spans.piece, each, len(owner)) for each in (None, spans.lengths))
+        on_nodes = sum_lists(typical * (ROW_COST * (users > 0) + 2 * users), pieces.starts)
+        is_kept = on_nodes < POINT_PREMIUMS[precision] * POINT_COST * sum_lists(points + users, pieces.starts)
+        is_kept &= sum_lists(most, pieces.starts) <= MOST_TERMS
+        is_kept[owner[most > chebyshev.MOST_NODES]] = False
+        self._counts = counts * (is_kept[owner] & (users > 0))
+        self._curve, self._scale = curve[owner], scale[owner]
+
+        kept = np.flatnonzero(is_kept)
+        checked = np.isin(owner, kept[changes(curve[kept])])  # a curve's sets have the same pieces
+        terms = pieces.terms[:, checked].swapaxes(0, 1)
+        add_checks(self.checks, binding.curve_columns[self._curve[checked]], terms)
+
+        def summed(part: tuple[Ints, int]) -> _Moments:
+            chosen, count = part
+            points, x = spans.points(payments, chosen, pieces)
+            sums = spans.moments(chosen, x, payments.value.take(points), count)
+            return _Moments(payments.instrument[spans.leg[chosen]], spans.piece[chosen], sums)
+
+        parts = spans.parts(np.flatnonzero(is_kept[owner][spans.piece]), most)
+        self._moments = in_threads(summed, parts, len(payments.time) > 3 * BLOCK)
+        is_left = np.ones(len(payments), bool)
+        is_left[shared[is_kept[leg_set]]] = False
+        self.rest = payments.take(is_left)
 
     def terms(self, rows: Rows, rung: int) -> list[NodeTerms]:
         """Add the rows of a rung, and give the instruments' weights on them."""
-        placed = [self._add_rows(rows, each, rung)[:-1] for each in self._sets]
-        starts, terms = np.concatenate([*placed, [len(rows)]]), []
-        for moments in self._moments:
-            for count, chosen in members(np.diff(starts)[moments.piece]):
-                weights = chebyshev.node_weights(moments.sums[chosen, :count])
-                terms.append(NodeTerms(moments.instrument[chosen], starts[moments.piece[chosen]], weights))
-        return terms
-
-    def _add_rows(self, rows: Rows, legs: _Set, rung: int) -> Ints:
-        """Gives the `starts` of each piece's rows. A piece without payments has none."""
-        pieces = legs.pieces
-        is_used = np.bincount(legs.spans.piece, minlength=len(pieces.half)) > 0
-        counts = legs.counts[rung] * is_used
+        binding, pieces, counts = self._binding, self._pieces, self._counts[rung]
         piece = np.repeat(np.arange(len(counts)), counts)
-        x = np.concatenate([chebyshev.nodes(count) for count in counts.tolist()])
-        time = pieces.middle[piece] + pieces.half[piece] * x
-        exponents = pieces.curve.exponents(pieces.segment[piece], time)
-        return rows.add_discounts(self._binding.powers(legs.scale), exponents) + starts_of(counts)
-
-
-def _moments(payments: Payments, sets: list[_Set]) -> list[_Moments]:
-    """Of all the sets at once, since most are small."""
-    firsts = starts_of(np.array([len(each.pieces.half) for each in sets]))
-    spans = Spans(*map(np.concatenate, zip(*(vars(each.spans).values() for each in sets), strict=True)))
-    spans = replace(spans, piece=spans.piece + np.repeat(firsts[:-1], [len(each.spans.leg) for each in sets]))
-    pieces = ((each.pieces.middle, each.pieces.half, each.counts[-1]) for each in sets)
-    middle, half, most = map(np.concatenate, zip(*pieces, strict=True))
-
-    def summed(part: tuple[Ints, int]) -> _Moments:
-        chosen, count = part
-        points, x = spans.points(payments, chosen, middle, half)
-        sums = spans.moments(chosen, x, payments.value.take(points), count)
-        return _Moments(payments.instrument[spans.leg[chosen]], spans.piece[chosen], sums)
-
-    return in_threads(summed, spans.parts(np.arange(len(spans.leg)), most), len(payments.time) > BLOCK)
-
-
-def _nodes_are_cheaper(spans: Spans, counts: Ints, precision: Precision) -> bool:
-    nodes = ROW_COST * counts[np.unique(spans.piece)].sum() + 2 * counts[spans.piece].sum()
-    return bool(nodes < POINT_PREMIUMS[precision] * POINT_COST * (spans.lengths + 1).sum())
+        time = pieces.middle[piece] + pieces.half[piece] * chebyshev.all_nodes(counts)
+        weights = pieces.curve.exponents(pieces.segment[piece], time).weights
+        exponents = Loadings(binding.curve_columns[self._curve[piece]], weights)
+        starts = rows.add_discounts(binding.products(self._scale[piece]), exponents) + starts_of(counts)
+        terms = []
+        for moments in self._moments:
+            for count, chosen in members(counts[moments.piece]):
+                weights = chebyshev.node_weights(moments.sums[:count].take(chosen, axis=1))
+                terms.append(NodeTerms(moments.instrument[chosen], starts[moments.piece[chosen]], weights.T))
+        return terms

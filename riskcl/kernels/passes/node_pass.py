@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskcl.arrays import Ints, ranges, starts_of, starts_of_owners
+from riskcl.arrays import Ints, ranges, ranked, stable_order, starts_of, starts_of_owners
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import NodeTerms
@@ -28,7 +28,8 @@ class NodePass(Pass):
     ) -> None:
         instrument = np.concatenate([part.instrument for part in terms])
         first_row = np.concatenate([part.first_row for part in terms])
-        length = np.concatenate([np.full(len(part.instrument), part.weights.shape[1]) for part in terms])
+        sizes, lengths = zip(*(part.weights.shape for part in terms), strict=True)
+        length = np.repeat(lengths, sizes)
 
         # A curve's rows are in time order, so sorting by last row puts like curves and maturities together.
         last_row = np.full(len(binding.leaf), -1)
@@ -36,8 +37,8 @@ class NodePass(Pass):
         users = np.flatnonzero(last_row >= 0)
         device, leaf, choices = runtime.device, binding.leaf[users], []
         # Keeping each leaf together saves storing its instruments' P&L, but a small leaf shares few rows.
-        for keys in ((last_row[users], leaf), (leaf, last_row[users])):
-            order, place = np.lexsort(keys), np.zeros(len(last_row), np.int64)
+        for keys in ((leaf, last_row[users]), (last_row[users], leaf)):
+            order, place = stable_order(ranked(*keys)[1]), np.zeros(len(last_row), np.int64)
             place[users[order]] = np.arange(len(users))
             cost, batch = _best_batch(device, place[instrument], first_row, length)
             cost += slot_cost(device) * np.count_nonzero(np.diff(leaf[order]))
@@ -53,14 +54,19 @@ class NodePass(Pass):
         self.chunk_starts = cut_chunks(costs, BATCHES[0])
 
         # Each block gets the runs of rows that any of its instruments uses.
-        block, lane = np.divmod(place[instrument], batch)
-        runs, example, run = np.unique(block * len(rows) + first_row, return_index=True, return_inverse=True)
+        entry = place[instrument]
+        block = entry // batch
+        example, run = ranked(block, first_row)
         run_starts = starts_of(length[example])
-        at = ranges(run_starts[run], length) * batch + np.repeat(lane, length)
-        weights = np.bincount(
-            at, np.concatenate([part.weights.ravel() for part in terms]), run_starts[-1] * batch
-        )
-        block_starts = run_starts[starts_of_owners(runs // len(rows), len(self.entries) // batch)]
+        firsts = run_starts[run] * batch + (entry - block * batch)
+        at = [
+            (first + batch * np.arange(count)[:, None]).ravel()
+            for first, count in zip(np.split(firsts, np.cumsum(sizes[:-1], dtype=int)), lengths, strict=True)
+        ]
+        # Several legs of one instrument may share a node.
+        by_node = np.concatenate([part.weights.T.ravel() for part in terms])
+        weights = np.bincount(np.concatenate(at), by_node, run_starts[-1] * batch)
+        block_starts = run_starts[starts_of_owners(block[example], len(self.entries) // batch)]
         self.leg_cost = len(weights) + 10 * len(self.entries)
         self._layout = (
             runtime.upload(block_starts, np.int32),
@@ -76,7 +82,7 @@ def _best_batch(device: Device, place: Ints, first_row: Ints, length: Ints) -> t
     """The least cost, and its batch. A large one shares rows' loads, but wastes work on unlike neighbours."""
     load_cost = 12 if device.is_gpu else 3  # multiply-adds
     step = 1 + len(place) // 15_000
-    sample = place // BATCHES[0] % step == 0  # of the blocks: enough for an estimate
+    sample = np.flatnonzero(place // BATCHES[0] % step == 0)  # of the blocks: enough for an estimate
     place, first_row, length, scale = (
         place[sample],
         first_row[sample],
@@ -85,7 +91,7 @@ def _best_batch(device: Device, place: Ints, first_row: Ints, length: Ints) -> t
     )
 
     def cost(batch: int) -> float:
-        _, loaded = np.unique(place // batch * (first_row.max() + 1) + first_row, return_index=True)
+        loaded = ranked(place // batch, first_row)[0]
         return scale * (batch + load_cost) * length[loaded].sum()
 
     return min((cost(batch), batch) for batch in batches_on(device))

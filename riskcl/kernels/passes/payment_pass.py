@@ -4,7 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask, in_threads, ranges, starts_of, starts_of_owners
+from riskcl.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    Mask,
+    changes,
+    in_threads,
+    ranges,
+    ranked,
+    stable_order,
+    starts_of,
+    starts_of_owners,
+)
 from riskcl.book.legs import Payments
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.device.runtime import Runtime
@@ -30,9 +42,7 @@ class PaymentPass(Pass):
         pieces = OwnPieces.of(binding, payments, TOLERANCES[precision] if use_nodes else None)
         spans, device = pieces.spans, runtime.device
         # The legs of one curve and one scale are a *set*, and share their exponentials.
-        leg_set = np.unique(payments.curve * len(binding.book.signals) + payments.scale, return_inverse=True)[
-            1
-        ]
+        leg_set = ranked(payments.curve, payments.scale)[1]
         batch, self.entries = _arrange(runtime, precision, binding, payments, leg_set, pieces, use_nodes)
         shape = Shape(precision, precision, device.width_in(precision), batch)
         records, used = pieces.terms.columns.shape[1] // RECORD, terms_used(pieces.terms.columns)
@@ -42,17 +52,15 @@ class PaymentPass(Pass):
         place = np.zeros(len(binding.leaf) + 1, np.int64)
         place[self.entries] = np.arange(len(self.entries))
         entry = place[payments.instrument[spans.leg]]
-        key = (entry // batch * len(payments) + leg_set[spans.leg]) * len(pieces.half) + spans.piece
-        _, example, run = np.unique(key, return_index=True, return_inverse=True)
+        example, run = ranked(entry // batch, leg_set[spans.leg], spans.piece)
         piece, leg = spans.piece[example], spans.leg[example]
         point_counts = np.bincount(run, spans.lengths).astype(np.int64)
         on_nodes = point_counts > pieces.counts[piece]
         run_starts = starts_of(np.where(on_nodes, pieces.counts[piece], point_counts))
         points = np.empty((len(payments.time), 2), DTYPES[device.widest])
         nodes, weights = _fill(payments, pieces, run, on_nodes, run_starts, entry % batch, shape, points)
-        nodes[ranges(run_starts[:-1][on_nodes], pieces.counts[piece[on_nodes]])] = pieces.nodes(
-            piece[on_nodes]
-        )
+        counts = pieces.counts[piece[on_nodes]]
+        nodes[ranges(run_starts[:-1][on_nodes], counts)] = chebyshev.all_nodes(counts)
 
         block_runs = starts_of_owners(entry[example] // batch, len(self.entries) // batch)
         node_cost = POINT_COST * POINT_PREMIUMS[precision] + batch
@@ -63,18 +71,20 @@ class PaymentPass(Pass):
         )
         self.chunk_starts, self.leg_cost = batch * cut_chunks(costs, MINIMA // batch), costs.sum()
         scale_row = np.append(binding.ratio_rows(self.rows, payments.scale[leg]), 0)
-        by_entry, loadings = np.argsort(entry, kind="stable"), pieces.terms.weights[piece]
+        by_entry, loadings = stable_order(entry), pieces.terms.weights
         self._layout = (
             runtime.upload(block_runs, np.int32),
             runtime.upload(np.stack([run_starts, scale_row], axis=1), np.int32),
             runtime.upload(pieces.limits[piece] * on_nodes[:, None], shape.dtype),
-            runtime.upload(np.searchsorted(binding.columns, pieces.columns(leg, piece)), np.int32),
-            runtime.upload(loadings, shape.dtype),
+            runtime.upload(binding.places(pieces.columns(binding, payments.curve[leg], piece)), np.int32),
+            runtime.upload(loadings.astype(shape.dtype, "C").take(piece, axis=0)),
             runtime.upload(nodes),
             runtime.upload(weights),
-            runtime.upload(loadings, points.dtype),
+            runtime.upload(loadings.astype(points.dtype, "C").take(piece, axis=0)),
             runtime.upload(starts_of_owners(entry[by_entry], len(self.entries)), np.int32),
-            runtime.upload(np.stack([run, spans.first, spans.stop, run], axis=1)[by_entry], np.int32),
+            runtime.upload(
+                np.stack([run, spans.first, spans.stop, run], axis=1, dtype=np.int32).take(by_entry, axis=0)
+            ),
             runtime.upload(points),
         )
         self.node_count = int(np.diff(run_starts)[on_nodes].sum())
@@ -97,18 +107,18 @@ def _fill(
     spans, batch = pieces.spans, shape.batch
     nodes, weights = np.zeros(run_starts[-1], shape.dtype), np.zeros((run_starts[-1], batch), shape.dtype)
     # A run that is not on nodes holds its spans' payments one span after another.
-    by_run, first_node = np.argsort(run, kind="stable"), np.empty(len(run), np.int64)
+    by_run, first_node = stable_order(run), np.empty(len(run), np.int64)
     before = starts_of(spans.lengths[by_run])
     shift = run_starts - before[starts_of_owners(run[by_run], len(on_nodes))]
     first_node[by_run] = before[:-1] + shift[run[by_run]]
 
     def fill(part: tuple[Ints, int]) -> tuple[Ints, Floats]:
         chosen, count = part
-        own, x = spans.points(payments, chosen, pieces.middle, pieces.half)
+        own, x = spans.points(payments, chosen, pieces.cut)
         value = payments.value.take(own)
         points[own, 0], points[own, 1] = x, value
         if count:
-            at = (run_starts[run[chosen], None] + np.arange(count)) * batch + lane[chosen, None]
+            at = run_starts[run[chosen]] * batch + lane[chosen] + batch * np.arange(count)[:, None]
             return at.ravel(), chebyshev.node_weights(spans.moments(chosen, x, value, count)).ravel()
         lengths = spans.stop[chosen] - spans.first[chosen]
         at = ranges(first_node[chosen], lengths)
@@ -119,7 +129,7 @@ def _fill(
         *spans.parts(np.flatnonzero(on_nodes[run]), pieces.counts),
         *spans.parts(np.flatnonzero(~on_nodes[run]), np.zeros_like(pieces.counts)),
     ]
-    filled = in_threads(fill, parts, len(points) > 10_000)
+    filled = in_threads(fill, parts, len(points) > 3 * BLOCK)
     at, on_node = (np.concatenate(part) for part in zip(*filled, strict=True))
     if len(at):  # several legs of one instrument may share a node
         weights += np.bincount(at, on_node, weights.size).reshape(weights.shape)
@@ -137,7 +147,8 @@ def _arrange(
 ) -> tuple[int, Ints]:
     """The cheapest batch, and the entries: blocks of instruments of one set and of like maturities."""
     spans = pieces.spans
-    users, first_leg, user_of_leg = np.unique(payments.instrument, return_index=True, return_inverse=True)
+    first_leg, user_of_leg = ranked(payments.instrument)
+    users = payments.instrument[first_leg]
     user, counts = user_of_leg[spans.leg], pieces.counts[spans.piece]
     runs = np.bincount(user, minlength=len(users))
     shared, alone = (
@@ -148,16 +159,16 @@ def _arrange(
     may_share = use_nodes and alone.max() <= MOST_TERMS and len(users) > 1
     exponential = POINT_COST * POINT_PREMIUMS[precision] * (0.6 if runtime.device.is_gpu else 1.3)
     choices = []
-    for keys in ((leaf, runs, own_set), (runs, own_set, leaf)):
-        order = np.lexsort(keys)
-        begins = np.diff(own_set[order], prepend=-1) != 0
+    for keys in ((own_set, runs, leaf), (leaf, own_set, runs)):
+        order = stable_order(ranked(*keys)[1])
+        begins = changes(own_set[order])
         counts = np.diff(np.flatnonzero(begins), append=len(order))
         scattered = slot_cost(runtime.device) * np.count_nonzero(np.diff(leaf[order]))
         for batch in (1, *batches_on(runtime.device)) if may_share else (1,):
             # The block of a set that is not full takes its shortest instruments.
             padded = -(-counts // batch) * batch
             place = ranges(np.cumsum(padded) - counts, counts)
-            first = np.flatnonzero(np.diff(place // batch, prepend=-1))
+            first = np.flatnonzero(changes(place // batch))
             nodes = np.minimum(
                 np.maximum.reduceat(shared[order], first), np.add.reduceat(alone[order], first)
             )

@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, Mask, owners, places, ranges, starts_of_owners
+from riskcl.arrays import (
+    BLOCK,
+    Ints,
+    Mask,
+    changes,
+    in_threads,
+    owners,
+    places,
+    ranges,
+    ranked,
+    stable_order,
+    starts_of_owners,
+)
 from riskcl.book.legs import Projections
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import FORMULA_GUARD, POINT_PREMIUMS
 from riskcl.kernels.passes.base import MINIMA, REGISTERS, Pass, Shape, cut_chunks
-from riskcl.kernels.passes.binding import RECORD, Binding, terms_used
+from riskcl.kernels.passes.binding import RECORD, Binding, CurveReads, terms_used
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
 
@@ -30,7 +43,7 @@ class ProjectionPass(Pass):
         self, runtime: Runtime, precision: Precision, binding: Binding, legs: Projections, in_blocks: bool
     ) -> None:
         leg, device = owners(legs.starts), runtime.device
-        order, is_new = _by_point(legs, _labels(legs.curve, legs.projection, legs.scale)[leg])
+        order, is_new = _by_point(legs, ranked(legs.curve, legs.projection, legs.scale)[1][leg])
         batch = _BATCH_ON_COMMON_DATES if len(order) >= _COMMON * is_new.sum() else _BATCH
         batch = batch if in_blocks else 1
         self.entries = _arrange(legs, binding.leaf, batch)
@@ -39,50 +52,56 @@ class ProjectionPass(Pass):
         block, lane = np.divmod(place[legs.instrument], batch)
 
         # Each block has its own copy of each point that it uses.
-        key = np.cumsum(is_new) * len(self.entries) + block[leg[order]]
-        _, first, point = np.unique(key, return_index=True, return_inverse=True)
+        first, point = ranked(np.cumsum(is_new), block[leg[order]])
         example, count = order[first], len(first)
         own = leg[example]
-        values = np.bincount(point * batch + lane[leg[order]], legs.value[order], count * batch)
         # The rounding errors of a leg's periods add at random, and its gross size is only its notional.
         periods = np.ones(count, np.int64)
         np.maximum.at(periods, point, np.where(legs.start > 0, np.diff(legs.starts)[leg], 1)[order])
 
-        terms, label = binding.curve_terms(
+        terms = CurveReads(
+            binding,
             np.concatenate([legs.curve[own], legs.projection[own]]),
             np.concatenate([legs.time[example], legs.end[example]]),
             np.concatenate([np.zeros(count), legs.start[example]]),
         )
-        (discount, growth), width = np.split(terms.weights, 2), terms.weights.shape[1]
-        _, first, label = np.unique(label, return_index=True, return_inverse=True)
-        reads = np.split(_labels(*terms.columns[first].T)[label], 2)
-        run = _labels(_labels(block, legs.scale)[own], *reads)
-        by_run = np.argsort(run, kind="stable")
+        width, reads = terms.columns.shape[1], np.split(ranked(*terms.columns.T)[1][terms.label], 2)
+        run = ranked(block[own], legs.scale[own], *reads)[1]
+        by_run = stable_order(run)
         run_starts = np.append(np.flatnonzero(places(np.bincount(run)) % _LONGEST_RUN == 0), count)
         leader = by_run[run_starts[:-1]]
         block_runs = starts_of_owners(block[own[leader]], len(self.entries) // batch)
 
         shape = Shape(precision, precision, device.width_in(precision), batch)
         stage, records = shape.stage(runtime, 2 * width), width // RECORD
-        used = {
-            "DISCOUNTING": terms_used(terms.columns[:count]),
-            "GROWING": terms_used(terms.columns[count:]),
-        }
+        columns = [terms.columns[terms.label[at]] for at in (leader, count + leader)]
+        used = {"DISCOUNTING": terms_used(columns[0]), "GROWING": terms_used(columns[1])}
         if records <= 2 and batch <= _BATCH:  # more would not fit
             used["REGISTERS"] = REGISTERS
         super().__init__(
             runtime, shape, binding.columns, STAGE=stage, RECORDS=records, GUARD=FORMULA_GUARD, **used
         )
-        numbers = [discount / -math.log(2), growth, values.reshape(count, batch)]
-        points = np.hstack(numbers, dtype=DTYPES[device.widest])[by_run]
-        shares = np.abs(growth) * (np.sqrt(periods) / FORMULA_GUARD)[:, None]
-        columns = np.hstack([terms.columns[leader], terms.columns[count + leader]])
+        points = np.empty((count, 2 * width + batch), DTYPES[device.widest])
+        shares, position = np.empty((len(leader), width), shape.dtype), np.empty_like(by_run)
+        position[by_run] = np.arange(count)
+        values = np.bincount(position[point] * batch + lane[leg[order]], legs.value[order], count * batch)
+
+        def fill(runs: tuple[int, int]) -> None:
+            part = slice(run_starts[runs[0]], run_starts[runs[1]])
+            growth = terms.weights(count + by_run[part])
+            numbers = terms.weights(by_run[part]) / -math.log(2), growth, values.reshape(count, batch)[part]
+            np.concatenate(numbers, axis=1, out=points[part])
+            growth *= (np.sqrt(periods[by_run[part]]) / FORMULA_GUARD)[:, None]
+            shares[slice(*runs)] = np.maximum.reduceat(np.abs(growth), run_starts[slice(*runs)] - part.start)
+
+        cuts = np.flatnonzero(changes(run_starts[:-1] * width // BLOCK))
+        in_threads(fill, pairwise([*cuts.tolist(), len(leader)]), len(cuts) > 3)
         scale_row = np.append(binding.ratio_rows(self.rows, legs.scale[own[leader]]), 0)
         self._layout = (
             runtime.upload(block_runs, np.int32),
             runtime.upload(np.stack([run_starts, scale_row], axis=1), np.int32),
-            runtime.upload(np.searchsorted(binding.columns, columns), np.int32),
-            runtime.upload(np.maximum.reduceat(shares[by_run], run_starts[:-1]), shape.dtype),
+            runtime.upload(binding.places(np.hstack(columns)), np.int32),
+            runtime.upload(shares),
             runtime.upload(points, shape.dtype),
             runtime.upload(points[: 1 if precision == device.widest else None]),
         )
@@ -98,21 +117,14 @@ class ProjectionPass(Pass):
         return *chosen.arguments, *self._layout
 
 
-def _labels(*keys: Array) -> Ints:
-    """The rank of each combination of whole numbers among the distinct ones."""
-    label = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        label = np.unique(label * (np.ptp(key) + 1) + key, return_inverse=True)[1]
-    return label
-
-
 def _by_point(legs: Projections, label: Ints) -> tuple[Ints, Mask]:
     """Payments with one label and the same times are one point. Orders them, and marks each point's first."""
     # One mixed key sorts faster than three. Where unlike times tie in it, a point is only priced twice.
-    order = np.lexsort((legs.time + legs.start / math.pi + legs.end / math.e, label))
-    is_new = np.diff(label[order], prepend=-1) != 0
+    mixed = legs.time + legs.start / math.pi + legs.end / math.e
+    order = stable_order(label << 28 | (mixed * (((1 << 28) - 1) / max(mixed.max(), 1))).astype(np.int64))
+    is_new = changes(label[order])
     for times in (legs.time, legs.start, legs.end):
-        is_new[1:] |= np.diff(times[order]) != 0
+        is_new |= changes(times[order])
     return order, is_new
 
 
@@ -121,9 +133,10 @@ def _arrange(legs: Projections, leaf: Ints, batch: int) -> Ints:
 
     Leaves stay together if that still fills the blocks. A block that is not full takes the shortest.
     """
-    users, first = np.unique(legs.instrument, return_index=True)
-    curves, last = _labels(legs.curve[first], legs.projection[first]), legs.time[legs.starts[first + 1] - 1]
-    by_leaf = _labels(leaf[users], curves)
+    first = ranked(legs.instrument)[0]
+    users, last = legs.instrument[first], legs.time[legs.starts[first + 1] - 1]
+    curves = ranked(legs.curve[first], legs.projection[first])[1]
+    by_leaf = ranked(leaf[users], curves)[1]
     alike = by_leaf if 2 * batch * by_leaf.max() < len(users) else curves
     counts = np.bincount(alike)
     stops = np.cumsum(-(-counts // batch) * batch)

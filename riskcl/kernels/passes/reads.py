@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints, Mask, members, owners
+from riskcl.arrays import Floats, Ints, distinct_sorted, largest_by, members, owners
 from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, listing
 from riskcl.kernels.nodes.ladder import BOUNDS, FORMULA_GUARD, PAYMENT_GUARD
-from riskcl.kernels.passes.binding import Binding
+from riskcl.kernels.passes.binding import Binding, CurveReads
 from riskcl.kernels.passes.rows import NO_COLUMN, Rows
 from riskcl.market.shocks import Loadings
 
@@ -23,11 +23,12 @@ class BoundReads:
         self._ratios = np.flatnonzero(is_ratio := np.isin(legs.read_signal, binding.ratios))
         self._levels = np.flatnonzero(~is_curve & ~is_ratio)
         signals, time = legs.read_signal[self._curves], legs.read_time[self._curves]
-        self._terms, self._label = binding.curve_terms(signals, time, legs.read_strike[self._curves])
+        self._reads = CurveReads(binding, signals, time, legs.read_strike[self._curves])
+        self._weights = self._reads.weights(np.arange(len(signals)))
 
     def records(self, rows: Rows) -> tuple[Ints, Ints, Floats]:
         """Add rows. Gives each leg's scale row, and each read's rows and weights."""
-        binding, legs, terms = self._binding, self._legs, self._terms
+        binding, legs, terms = self._binding, self._legs, self._reads
         shape = len(legs.read_signal), terms.columns.shape[1]
         read_rows, weights = np.zeros(shape, np.int32), np.zeros(shape)
         ratios = binding.ratio_rows(rows, np.concatenate([legs.scale, legs.read_signal[self._ratios]]))
@@ -37,13 +38,13 @@ class BoundReads:
         read_rows[at, :4], weights[at, :2] = binding.level_rows(rows, *places)
         weights[self._ratios, 2], weights[at, 2] = 1, 1 / self._divisors()
 
-        place = np.searchsorted(binding.columns, terms.columns)
+        place = binding.places(terms.columns)
         is_read = np.bincount(place.ravel(), minlength=len(binding.columns)) > 0
         columns = binding.columns[is_read, None]
         first = rows.add_linear(Loadings(columns, 1.0 * (columns != NO_COLUMN)))
         curve_rows = (first + np.cumsum(is_read) - 1)[place]
         curve_rows[:, 2::4][terms.columns[:, 2::4] == NO_COLUMN] = -1  # the rest of the record is empty
-        read_rows[self._curves], weights[self._curves] = curve_rows, terms.weights
+        read_rows[self._curves], weights[self._curves] = curve_rows.take(terms.label, axis=0), self._weights
         return ratios[: len(legs)], read_rows, weights
 
     def _divisors(self) -> Floats:
@@ -73,23 +74,23 @@ class BoundReads:
 
         With them comes their tier, which is the first if shocks on the ladder can pass the guard.
         """
-        if not len(self._label):
+        reads = self._reads
+        if not len(reads.label):
             return []
+        chosen = _heaviest(reads.label, np.abs(self._weights))
         # A curve that migrates only discounts payments, whose gross size grows with its exponent.
-        migrates = self._binding.migrates(self._legs.read_signal[self._curves])
-        weights = self._terms.weights / np.where(migrates, PAYMENT_GUARD, FORMULA_GUARD)[:, None]
-        chosen = _heaviest(self._label, np.abs(weights))
-        tier = int(BOUNDS[-1] * np.abs(weights[chosen]).sum(axis=1).max(initial=0) <= 1)
-        return [(tier, Loadings(self._terms.columns[chosen], weights[chosen]))]
+        migrates = self._binding.migrates(self._legs.read_signal[self._curves[chosen]])
+        weights = self._weights[chosen] / np.where(migrates, PAYMENT_GUARD, FORMULA_GUARD)[:, None]
+        tier = int(BOUNDS[-1] * np.abs(weights).sum(axis=1).max(initial=0) <= 1)
+        return [(tier, Loadings(reads.columns[reads.label[chosen]], weights))]
 
 
-def _heaviest(label: Ints, sizes: Floats) -> Mask:
+def _heaviest(label: Ints, sizes: Floats) -> Ints:
     """For each label and each column of `sizes`, a row in which it is greatest, unless it is zero."""
-    chosen, labels = np.zeros(len(label), bool), label.max() + 1
-    for size in sizes.T:
-        greatest, row = np.zeros(labels), np.full(labels, -1)
-        np.maximum.at(greatest, label, size)
-        at = np.flatnonzero((size == greatest[label]) & (size > 0))
-        np.maximum.at(row, label[at], at)
-        chosen[row[row >= 0]] = True
-    return chosen
+    at = np.flatnonzero(sizes != 0)
+    row, column = np.divmod(at, sizes.shape[1])
+    cell, size = label.take(row) * sizes.shape[1] + column, sizes.take(at)
+    is_greatest = size == largest_by(cell, size, cell.max(initial=0) + 1).take(cell)
+    last = np.full(cell.max(initial=0) + 1, -1)
+    np.maximum.at(last, cell[is_greatest], row[is_greatest])
+    return distinct_sorted(last[last >= 0])

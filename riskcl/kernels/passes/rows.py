@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints, owners, places, starts_of_owners
+from riskcl.arrays import (
+    Array,
+    Ints,
+    owners,
+    places,
+    ranked,
+    stable_order,
+    starts_of,
+    starts_of_owners,
+    take_lists,
+)
 from riskcl.kernels.device.description import DTYPES, Precision
 from riskcl.kernels.source import kernel_source
 from riskcl.market.shocks import Compounded, Loadings
@@ -24,6 +34,7 @@ _BUNDLE, _ROWS_PER_ITEM = 4, 8  # rows; the first as in rows.cl
 _MOST_SHARES, _LEAST_SHARE = 32, 4  # the last is bundles
 
 Powers = Sequence[tuple[int, float]]  # scenario columns, each with its power, as `ShockLayout` gives them
+Products = tuple[Sequence[Powers], Ints]  # distinct ones, and which of them each row has
 
 
 def _factors(powers: Powers) -> Iterator[tuple[int, int, float]]:
@@ -46,51 +57,43 @@ class Rows:
         return len(self.modes)
 
     def add_linear(self, loadings: Loadings) -> int:
-        return self._add(PLAIN, len(loadings.weights), (), {LINEAR: loadings})
+        return self._add(PLAIN, len(loadings.weights), None, {LINEAR: loadings})
 
     def add_sizes(self, loadings: Loadings) -> int:
         """Sums of the sizes of the terms. Only `largest` reads them."""
         return self._add(
-            PLAIN, len(loadings.weights), (), {SIZE: Loadings(loadings.columns, np.abs(loadings.weights))}
+            PLAIN, len(loadings.weights), None, {SIZE: Loadings(loadings.columns, np.abs(loadings.weights))}
         )
 
     def add_ratios(self, products: Sequence[Powers]) -> int:
         """The relative changes in products of prices."""
-        first = self._add(CHANGE, len(products), (), {})
-        terms = [(first + row, *term) for row, powers in enumerate(products) for term in _factors(powers)]
-        *places, weights = np.array(terms).reshape(-1, 4).T
-        rows, columns, roles = np.array(places, np.int64)
-        self._terms.append((rows, columns, roles, weights))
-        return first
+        return self._add(CHANGE, len(products), (products, np.arange(len(products))), {})
 
-    def add_discounts(self, powers: Powers, exponents: Loadings) -> int:
+    def add_discounts(self, scales: Products, exponents: Loadings) -> int:
         """The relative changes in discounted payments."""
-        return self._add(CHANGE, len(exponents.weights), powers, {EXPONENT: exponents})
+        return self._add(CHANGE, len(exponents.weights), scales, {EXPONENT: exponents})
 
-    def add_growths(self, powers: Powers, exponents: Loadings, growths: Loadings) -> int:
+    def add_growths(self, scales: Products, exponents: Loadings, growths: Loadings) -> int:
         """What a change in growth adds to discounted payments."""
-        return self._add(GROWTH, len(exponents.weights), powers, {EXPONENT: exponents, LINEAR: growths})
+        return self._add(GROWTH, len(exponents.weights), scales, {EXPONENT: exponents, LINEAR: growths})
 
     def extend(self, other: Rows) -> None:
         self._terms += [(len(self) + terms[0], *terms[1:]) for terms in other._terms]
         self.modes += other.modes
 
-    def _add(self, mode: int, count: int, powers: Powers, sums: dict[int, Loadings]) -> int:
+    def _add(self, mode: int, count: int, scales: Products | None, sums: dict[int, Loadings]) -> int:
         first = len(self)
         self.modes += [mode] * count
         for role, loadings in sums.items():
-            row, at = np.nonzero(loadings.weights)
-            columns = np.broadcast_to(loadings.columns, loadings.weights.shape)[row, at]
+            row, at = (loadings.weights != 0).nonzero()
+            columns = loadings.columns[at] if loadings.columns.ndim == 1 else loadings.columns[row, at]
             self._terms.append((first + row, columns, np.full(len(row), role), loadings.weights[row, at]))
-        for column, role, weight in _factors(powers):
-            self._terms.append(
-                (
-                    first + np.arange(count),
-                    np.full(count, column),
-                    np.full(count, role),
-                    np.full(count, weight),
-                )
-            )
+        if scales:
+            factors = [list(_factors(powers)) for powers in scales[0]]
+            starts, at = take_lists(starts_of(np.array([len(own) for own in factors])), scales[1])
+            *whole, weights = np.array([term for own in factors for term in own]).reshape(-1, 3)[at].T
+            columns, roles = np.array(whole, np.int64)
+            self._terms.append((first + owners(starts), columns, roles, weights))
         return first
 
     def columns(self) -> Ints:
@@ -100,7 +103,7 @@ class Rows:
         """Each row's first term; each term's column and role; and each term's weight."""
         nothing = (np.zeros(0, np.int64),) * 4
         row, column, role, weight = (np.concatenate(part) for part in zip(nothing, *self._terms, strict=True))
-        order = np.argsort(row, kind="stable")
+        order = stable_order(row)
         return starts_of_owners(row[order], len(self)), np.stack([column, role], axis=1)[order], weight[order]
 
 
@@ -109,12 +112,11 @@ def _bundled(rows: Rows, columns: Ints) -> tuple[Array, Array, Array]:
     starts, terms, weights = rows.term_arrays()
     terms[:, 0] = np.searchsorted(columns, terms[:, 0])
     bundle, lane = np.divmod(owners(starts), _BUNDLE)
-    key = (bundle * (SIZE + 1) + terms[:, 1]) * len(columns) + terms[:, 0]
+    key = ranked(bundle, terms[:, 1], terms[:, 0])[1]
     # A row may hold a term twice, as in a square. The second is then another term of the bundle.
-    _, alike, counts = np.unique(key * _BUNDLE + lane, return_inverse=True, return_counts=True)
-    repeated = key * counts.max(initial=1)
-    repeated[np.argsort(alike, kind="stable")] += places(counts)
-    _, first, term = np.unique(repeated, return_index=True, return_inverse=True)
+    alike, repeat = key * _BUNDLE + lane, np.empty_like(key)
+    repeat[stable_order(alike)] = places(np.bincount(alike))
+    first, term = ranked(key, repeat)
     by_row = np.zeros((len(first), _BUNDLE))
     by_row[term, lane] = weights
     order = np.argsort(first)  # as the terms came, so that the order of the columns changes no bit
