@@ -58,7 +58,7 @@ class Runtime:
         self.speed = (
             self._device.max_compute_units * lanes * megahertz * 1e6
         )  # multiply-adds a second, roughly
-        wanted = max(2 << 30, device.memory // 12) if device.is_gpu else 128 << 20
+        wanted = max(2 << 30, device.memory // 8) if device.is_gpu else 128 << 20
         self.working_memory = min(self._device.max_mem_alloc_size, wanted)
         # What a launch should keep its P&L within, between writing it and summing it.
         units = self._device.max_compute_units

@@ -21,10 +21,12 @@ static vreal leg_value(const Leg leg) {
     for (int at = 1 + 2 * leg.reads; at < leg.numbers;) {
         const int terms_end = at + 2 + 2 * (int)number(leg, at), end = terms_end + (int)number(leg, at + 1);
         vreal group = 0;
+#pragma unroll 1  // groups are short, so unrolling only adds tests
         for (at += 2; at < terms_end; at += 2) {
             const int read = (int)number(leg, at + 1);
             group += number(leg, at) * SHOCK(read);
         }
+#pragma unroll 1
         for (; at < end; at++) {
             const int read = (int)number(leg, at);
             group *= SHOCK(read);
