@@ -15,11 +15,12 @@ from riskcl.errors import InputError, listing, suggestion
 from riskcl.job.loading import load_job
 from riskcl.job.outcome import warnings_of
 from riskcl.kernels.device.choice import choose_devices
+from riskcl.market.dates import days_between
 from riskcl.pricing.outputs import NotFinite
 from riskcl.pricing.pricer import Pricer
 from riskcl.risk.measures import tail_measures
 from riskcl.scenarios.historical import HistoricalMoves
-from riskcl.scenarios.windows import sliding_windows
+from riskcl.scenarios.windows import longest_step, sliding_windows
 
 MEASURES = ("value_at_risk", "expected_shortfall")
 
@@ -74,14 +75,30 @@ def ranked_windows(
     )
     order = [measure, *(other for other in MEASURES if other != measure), "end"]
     windows = windows.sort_values(order, ascending=False, ignore_index=True)
+    spans_a_gap = _gap_warning(moves, length)
     unscaled = ["the moves are not scaled: remove ewma to get the same figures from a run"] * bool(
         section.ewma
     )
     unscaled += ["no issuer moves or defaults: remove [credit] to get the same figures from a run"] * bool(
         config.credit
     )
-    windows.attrs = {"confidence": confidence, "warnings": [*warnings_of(job, priced.warnings), *unscaled]}
+    windows.attrs = {
+        "confidence": confidence,
+        "warnings": [*warnings_of(job, priced.warnings), *spans_a_gap, *unscaled],
+    }
     return windows
+
+
+def _gap_warning(moves: HistoricalMoves, length: int | str) -> list[str]:
+    silences = days_between(moves.starts[:-1], moves.starts[1:])
+    if not len(gaps := np.flatnonzero(silences > longest_step(moves.starts))):
+        return []
+    spans = listing(f"{moves.starts[at]} and {moves.starts[at + 1]}" for at in gaps)
+    effect = "joins the moves on either side; for an unbroken one, give a period as the length, such as 1Y"
+    return [
+        f"{moves.name}: no move starts between {spans}, so those dates are not searched. A window across such"
+        f" a gap {effect if isinstance(length, int) else 'has fewer moves'}"
+    ]
 
 
 def distinct_windows(windows: pd.DataFrame, most: int) -> pd.DataFrame:

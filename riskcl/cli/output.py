@@ -87,6 +87,14 @@ def warn_unless_drawn(facts: Mapping[str, Any]) -> None:
         )
 
 
+def print_by_group(frame: pd.DataFrame, sizes: pd.Series, top: int, title: str) -> None:
+    """Whole and in its own order, unless --top is given."""
+    if click.get_current_context().get_parameter_source("top") == click.core.ParameterSource.DEFAULT:
+        print_table(frame, title)
+    else:
+        print_largest(frame, sizes, top, title)
+
+
 def print_largest(frame: pd.DataFrame, sizes: pd.Series, top: int, title: str, **formats: str) -> None:
     """The rows whose `sizes` are largest, of either sign."""
     print_table(frame.iloc[(-sizes.abs()).argsort(kind="stable").to_numpy()[:top]], title, formats)

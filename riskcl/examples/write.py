@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from riskcl.errors import InputError, listing
 from riskcl.examples import exposure
@@ -15,6 +18,7 @@ from riskcl.examples.world import VALUATION_DATE, Sampling
 
 _SEED = 2025
 _FULL_SIZE, _DEMO_SIZE = (20_000, 2_000_000), (200, 20_000)  # instruments, scenarios
+_WRITTEN = ".example"  # holds the checksums of the files
 _LARGEST_CSV = 1_000_000  # rows; longer tables are Parquet
 
 _CONFIG = """\
@@ -47,7 +51,7 @@ group_by = ["book"]
 def write_example(
     name: str, folder: Path, instruments: int | None = None, scenarios: int | None = None
 ) -> Path:
-    """Gives the path of the config. An existing file is replaced only if it is an earlier example's."""
+    """Gives the path of the config. It replaces an earlier example, and keeps any edited file of that."""
     default_instruments, default_scenarios = _DEMO_SIZE if name == "demo" else _FULL_SIZE
     count = instruments or default_instruments
     ids = np.array([f"{number:06}" for number in range(count)], object)
@@ -79,6 +83,7 @@ def write_example(
     config = folder / "job.toml"
     _refuse_to_overwrite(config, [folder / file for file in tables])
     folder.mkdir(parents=True, exist_ok=True)
+    _keep_edits(folder, [config.name, *tables])
     keys = "\n".join(f'{key} = "{file}"' for key, file in names.items())
     keys += '\nlabels = ["book"]' * ("group_by" not in sections)
     config.write_text(
@@ -96,7 +101,22 @@ def write_example(
             table.to_parquet(folder / file, index=False)
         else:
             table.to_csv(folder / file, index=False, float_format="%.12g")
+    (folder / _WRITTEN).write_text(" ".join(_digest(folder / file) for file in (config.name, *tables)))
     return config
+
+
+def _digest(path: Path) -> str:
+    return xxhash.xxh3_64_hexdigest(path.read_bytes())
+
+
+def _keep_edits(folder: Path, files: list[str]) -> None:
+    """Rename the files that are not as an earlier example left them."""
+    written = (folder / _WRITTEN).read_text().split() if (folder / _WRITTEN).exists() else []
+    for path in (folder / file for file in files):
+        if path.exists() and _digest(path) not in written:
+            names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
+            kept = path.rename(next(name for name in names if not name.exists()))
+            print(f"warning: {path} may have been changed, and is kept as {kept}", file=sys.stderr)
 
 
 def _refuse_to_overwrite(config: Path, tables: list[Path]) -> None:

@@ -94,7 +94,7 @@ def verdicts(names: Sequence[str], ratio: Floats, error: Floats, paths: Paths) -
     worst = np.unravel_index(np.argmax(errors if errors.any() else gap), gap.shape)
     notes = [f"The paths' worst repricing of today's market: {described(*map(int, worst))}"]
     if errors.max() <= -NormalDist().inv_cdf(_FALSE_ALARM / 2):  # Student's limit is wider still
-        return notes, []
+        return [f"{notes[0]}. Sampling explains that"], []
     from scipy.special import stdtrit  # slow to import
 
     limit = -stdtrit(paths.count - 1, _FALSE_ALARM / 2)

@@ -219,3 +219,9 @@ def test_the_commands_print_what_python_gives(plain, drawn, command):
 def test_a_label_cannot_steer_the_terminal(plain, command, arguments):
     printed = command(*arguments, plain.path)
     assert "\x1b" not in printed and r"red\x1b[31m[bold]" in printed and SCRIPT in printed
+
+
+@pytest.mark.parametrize("name", ["contributions", "sensitivities"])
+def test_a_table_by_group_is_whole_unless_top_is_given(plain, command, name):
+    assert "left out" not in command(name, plain.path, "--by", "group")
+    assert "smaller rows are left out" in command(name, plain.path, "--by", "group", "--top", 1)

@@ -24,6 +24,14 @@ def test_each_window_has_the_figures_of_a_job_with_that_window(tmp_path, length)
         assert window.value_at_risk == pytest.approx(np.sort(losses)[-rank], abs=0.05)
 
 
+def test_a_long_gap_in_the_history_is_named(tmp_path):
+    levels = history()
+    assert not riskcl.worst_windows(history_job(tmp_path, levels=levels), length=10).attrs["warnings"]
+    levels.iloc[20:32, 0] = np.nan
+    (warning,) = riskcl.worst_windows(history_job(tmp_path, levels=levels), length=10).attrs["warnings"]
+    assert f"no move starts between {str(levels.index[18])[:10]} and {str(levels.index[32])[:10]}" in warning
+
+
 def test_the_command_gives_the_keys_of_the_worst(tmp_path):
     config = history_job(tmp_path)
     worst = riskcl.worst_windows(config, length=10, measure="expected_shortfall", confidence=0.8).iloc[0]

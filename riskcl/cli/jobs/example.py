@@ -32,6 +32,7 @@ def command(name: str, folder: Path, instruments: int | None, scenarios: int | N
     options     European options
 
     All but demo are sized for a GPU. On a CPU, make them smaller with the two options.
+    An earlier example in DIR is replaced, and any file of it that you have changed is kept under a new name.
     """
     from riskcl.examples.write import write_example
 

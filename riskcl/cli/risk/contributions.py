@@ -8,6 +8,7 @@ from riskcl.cli.output import (
     device_option,
     group_option,
     json_option,
+    print_by_group,
     print_json,
     print_largest,
     print_table,
@@ -39,7 +40,7 @@ def command(
     if as_json:
         print_json(shares)
     elif shares.index.name == "group":
-        print_table(shares, title)
+        print_by_group(shares, shares.iloc[:, -1], top, title)
     else:
         print_largest(shares, shares.iloc[:, -1], top, title)
         print_table(shares.sum().to_frame().T, f"\nAll {len(shares):,} instruments")

@@ -7,9 +7,9 @@ import click
 from riskcl.cli.output import (
     device_option,
     json_option,
+    print_by_group,
     print_json,
     print_largest,
-    print_table,
     results_argument,
     top_option,
 )
@@ -41,7 +41,7 @@ def command(
     if as_json:
         print_json(listed(table))
     elif table.columns.name == "group":
-        print_table(table, title)
+        print_by_group(table, table.abs().max(axis=1), top, title)
     else:
         lines = listed(table)
         print_largest(lines, lines["sensitivity"], top, title)
