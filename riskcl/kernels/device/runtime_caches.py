@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,9 @@ _POCL_FILES = {
     ".so": (b"\x7fELF", b"\xcf\xfa\xed\xfe"),
     ".bc": (b"BC\xc0\xde", b"\xde\xc0\x17\x0b"),
 }  # begin so
-_seen: set[Path] = set()
+_COARSEST_CLOCK = 2  # seconds, within which two changes to a folder may leave it one time
+_seen: set[str] = set()
+_listings: dict[str, tuple[float | None, list[str], list[str]]] = {}  # when each changed, and `_listed`
 
 
 @cache
@@ -47,14 +50,17 @@ def check_pocl_files() -> None:
     """
     for path in _unseen_pocl_files():
         with contextlib.suppress(OSError):
-            content, noted = path.read_bytes(), path.with_suffix(".sha256")
-            if not noted.exists() and content.startswith(_POCL_FILES[path.suffix]):
-                _note(path)
-            elif noted.exists() and noted.read_bytes() == hashlib.sha256(content).digest():
+            content, noted = _read(path), _checksum_path(path)
+            if not os.path.exists(noted):
+                if content.startswith(_POCL_FILES[path[-3:]]):
+                    _note(path)
+                else:
+                    os.unlink(path)
+            elif _read(noted) == hashlib.sha256(content).digest():
                 _seen.add(path)
             else:
-                noted.unlink(missing_ok=True)
-                path.unlink()
+                Path(noted).unlink(missing_ok=True)
+                os.unlink(path)
 
 
 def note_new_pocl_files() -> None:
@@ -64,17 +70,39 @@ def note_new_pocl_files() -> None:
             _note(path)
 
 
-def _note(path: Path) -> None:
-    write_whole(path.with_suffix(".sha256"), hashlib.sha256(path.read_bytes()).digest())
+def _note(path: str) -> None:
+    write_whole(Path(_checksum_path(path)), hashlib.sha256(_read(path)).digest())
     _seen.add(path)
 
 
-def _unseen_pocl_files() -> set[Path]:
-    found = [
-        Path(parent, name)
-        for parent, _, names in os.walk(_runtime_folder("POCL_CACHE_DIR"))
-        for name in names
-        if name[-3:] in _POCL_FILES
-    ]
-    # The rest are drafts, which another process may be writing.
-    return {path for path in found if path.name in ("program.bc", f"{path.parent.parent.name}.so")} - _seen
+def _checksum_path(path: str) -> str:
+    return f"{path[:-3]}.sha256"
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _unseen_pocl_files() -> set[str]:
+    """There are thousands, so paths are strings, and a folder is listed again only if it has changed."""
+    found, folders = set(), [str(_runtime_folder("POCL_CACHE_DIR"))]
+    for parent in folders:
+        try:
+            changed = os.stat(parent).st_mtime
+            if (listing := _listings.get(parent)) is None or listing[0] != changed:
+                is_settled = time.time() - changed > _COARSEST_CLOCK
+                listing = _listings[parent] = changed if is_settled else None, *_listed(parent)
+        except OSError:
+            continue
+        folders += listing[1]
+        found.update(listing[2])
+    return found - _seen
+
+
+def _listed(parent: str) -> tuple[list[str], list[str]]:
+    """Its folders and its compiled files. The rest are drafts, which another process may be writing."""
+    names = "program.bc", f"{os.path.basename(os.path.dirname(parent))}.so"
+    entries = list(os.scandir(parent))
+    folders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return folders, [entry.path for entry in entries if entry.name in names]
