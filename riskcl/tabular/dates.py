@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from riskcl.arrays import Dates
 from riskcl.tabular.cells import as_text
@@ -30,6 +31,7 @@ _TIME = re.compile(
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _IN_DIGITS = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?", re.ASCII)
+_PLAIN = r"^(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d{4}|\d\d)$"
 _COMPACT = re.compile(r"((?:19|2[01])\d\d)(\d\d)(\d\d)(?:\.0+)?", re.ASCII)
 _SERIAL = re.compile(r"([2-9]\d{4})(?:[.,]\d+)?", re.ASCII)  # 1954 to 2173
 _DAY, _MONTH, _GAP = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})", r"[-/., ]"
@@ -139,3 +141,28 @@ def clean_dates(texts: Any) -> Dates | None:
     except pa.ArrowException:
         return None
     return None if (dates < np.datetime64(_EARLIEST)).any() else dates
+
+
+def plain_readings(texts: Any, first_year: int | None) -> dict[str, Dates]:
+    """By order, of the cells that are just like 3/04/2025. NaT for the rest, and where it gives no date."""
+    found = pc.extract_regex(texts, _PLAIN)
+    fields = [pc.struct_field(found, at) for at in range(3)]
+    first, second, year = (np.asarray(each.cast(pa.int64()).fill_null(0)) for each in fields)
+    is_short, start = np.asarray(pc.binary_length(fields[2]).fill_null(0)) == 2, first_year or 2000
+    year = np.where(is_short, start + (year - start) % 100, year)
+    readings = {}
+    for order, day, month in (("dmy", first, second), ("mdy", second, first)):
+        months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+        dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+        exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
+        exists &= (year >= _EARLIEST.year) & (year <= datetime.MAXYEAR)
+        readings[order] = np.where(exists, dates, np.datetime64("NaT", "D"))
+    return readings
+
+
+def plain_dates(texts: Any, order: str, first_year: int | None) -> Dates:
+    """What `parse_date` gives in that one order, for plain cells that raise no doubt. NaT for the rest."""
+    dates = plain_readings(texts, first_year).get(order, np.full(len(texts), "NaT", "datetime64[D]"))
+    if first_year is None:
+        dates[dates >= np.datetime64(f"{2001 + _SURELY_THIS_CENTURY}-01-01")] = "NaT"
+    return dates

@@ -7,12 +7,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskcl.tabular.cells import arrow_texts, as_text, distinct_cells, matches
-from riskcl.tabular.dates import NEEDS_ORDER, ORDERS, possible_orders
+from riskcl.tabular.dates import NEEDS_ORDER, ORDERS, plain_readings, possible_orders
 from riskcl.tabular.names import find_name, squeezed
 from riskcl.tabular.numbers import MARKS, TWO_WAYS, read_number
 from riskcl.tabular.odd_rows import odd_row_problem
@@ -105,6 +106,11 @@ class Evidence:
     def _possible_orders(self, column: str) -> list[set[str]]:
         if column not in self._orders:
             texts = self._texts(column)
-            dates = pc.unique(texts.filter(matches(texts, NEEDS_ORDER))).to_pylist()
-            self._orders[column] = [orders for text in dates if (orders := possible_orders(as_text(text)))]
+            dates = pc.unique(texts.filter(matches(texts, NEEDS_ORDER)))
+            fits = {order: (~np.isnat(own)).tolist() for order, own in plain_readings(dates, None).items()}
+            each = (
+                {order for order in fits if fits[order][at]} or possible_orders(as_text(text))
+                for at, text in enumerate(dates.to_pylist())
+            )
+            self._orders[column] = list(filter(None, each))
         return self._orders[column]

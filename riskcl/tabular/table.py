@@ -13,7 +13,7 @@ import pyarrow as pa
 from riskcl.arrays import Array, Dates, Floats, Ints, Mask, Texts, anywhere
 from riskcl.errors import Faults, listing, suggestion
 from riskcl.tabular.cells import arrow_texts, as_text, as_texts, distinct_cells, filled_cells
-from riskcl.tabular.dates import clean_dates, parse_date
+from riskcl.tabular.dates import clean_dates, parse_date, plain_dates
 from riskcl.tabular.names import find_name, fits, ignoring_problem, squeezed, unknown_problem
 from riskcl.tabular.numbers import clean_numbers, has_unit, parse_number, plain_numbers
 from riskcl.tabular.style import Evidence, Style
@@ -209,6 +209,8 @@ class Table:
             )
         orders = [style.date_order] if style.date_order else evidence.date_orders(column)
         dates = np.full(len(self), "NaT", "datetime64[D]")
+        if texts is not None and len(orders) == 1:
+            dates = plain_dates(texts, orders[0], style.first_year)
         return self._completed(
             dates, column, lambda cell: parse_date(cell, orders, style.first_year, style.is_1904)
         )
