@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from riskcl.arrays import (
-    BLOCK,
-    Floats,
     Ints,
     changes,
     in_threads,
@@ -38,15 +34,6 @@ from riskcl.kernels.passes.rows import ROW_COST, Rows
 from riskcl.market.shocks import Loadings
 
 _LEAST_LEGS = 48  # fewer are cheaper on nodes of their own
-
-
-@dataclass(frozen=True)
-class _Moments:
-    """Sums of value x T_k(x) for some spans, as many as the top rung needs. Lower rungs use the first few."""
-
-    instrument: Ints
-    piece: Ints  # numbered through the sets
-    sums: Floats  # k x span
 
 
 class PaymentNodes:
@@ -81,14 +68,17 @@ class PaymentNodes:
         terms = pieces.terms[:, checked].swapaxes(0, 1)
         add_checks(self.checks, binding.curve_columns[self._curve[checked]], terms)
 
-        def summed(part: tuple[Ints, int]) -> _Moments:
-            chosen, count = part
-            points, x = spans.points(payments, chosen, pieces)
-            sums = spans.moments(chosen, x, payments.value.take(points), count)
-            return _Moments(payments.instrument[spans.leg[chosen]], spans.piece[chosen], sums)
+        # Sums of value x T_k(x), as k x span: as many as the top rung needs. Lower rungs use the first few.
+        self._moments = np.empty((self._counts.max(initial=0), len(spans.leg)))
+        self._instrument, self._piece = payments.instrument[spans.leg], spans.piece
 
-        parts = spans.parts(np.flatnonzero(is_kept[owner][spans.piece]), most)
-        self._moments = in_threads(summed, parts, len(payments.time) > 3 * BLOCK)
+        def sum_moments(chosen: Ints) -> None:
+            points, x = spans.points(payments, chosen, pieces)
+            count = most[spans.piece[chosen]].max()
+            self._moments[:count, chosen] = spans.moments(chosen, x, payments.value[points], count)
+
+        parts = spans.parts(np.flatnonzero(is_kept[owner][spans.piece]))
+        in_threads(sum_moments, parts, len(parts) > 3)
         is_left = np.ones(len(payments), bool)
         is_left[shared[is_kept[leg_set]]] = False
         self.rest = payments.take(is_left)
@@ -102,8 +92,8 @@ class PaymentNodes:
         exponents = Loadings(binding.curve_columns[self._curve[piece]], weights)
         starts = rows.add_discounts(binding.products(self._scale[piece]), exponents) + starts_of(counts)
         terms = []
-        for moments in self._moments:
-            for count, chosen in members(counts[moments.piece]):
-                weights = chebyshev.node_weights(moments.sums[:count].take(chosen, axis=1))
-                terms.append(NodeTerms(moments.instrument[chosen], starts[moments.piece[chosen]], weights.T))
+        for count, chosen in members(counts[self._piece]):
+            if count:
+                weights = chebyshev.node_weights(self._moments[:count].take(chosen, axis=1))
+                terms.append(NodeTerms(self._instrument[chosen], starts[self._piece[chosen]], weights.T))
         return terms

@@ -6,13 +6,12 @@ interpolated at a few nodes.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import BLOCK, Floats, Ints, members, owners, places, ranges, search_lists, starts_of
+from riskcl.arrays import BLOCK, Floats, Ints, changes, owners, places, ranges, search_lists, starts_of
 from riskcl.book.legs import Payments
 from riskcl.kernels.nodes import chebyshev
 from riskcl.kernels.nodes.ladder import BOUNDS
@@ -114,19 +113,17 @@ class Spans:
     def lengths(self) -> Ints:
         return self.stop - self.first
 
-    def parts(self, chosen: Ints, counts: Ints) -> Iterator[tuple[Ints, int]]:
-        """The chosen spans, by their pieces' counts of nodes, in parts that fit a core's cache."""
-        lengths = self.lengths
-        for count, same in members(counts[self.piece[chosen]]):
-            blocks = np.cumsum(lengths[chosen[same]]) // BLOCK
-            yield from ((part, count) for part in np.split(chosen[same], np.flatnonzero(np.diff(blocks)) + 1))
+    def parts(self, chosen: Ints) -> list[Ints]:
+        """The chosen spans, in parts that fit a core's cache."""
+        blocks = np.cumsum(self.lengths[chosen]) // BLOCK
+        return np.split(chosen, np.flatnonzero(changes(blocks)))[1:]
 
-    def points(self, payments: Payments, chosen: Ints, pieces: Pieces) -> tuple[Ints, Floats]:
+    def points(self, payments: Payments, chosen: Ints, pieces: Pieces) -> tuple[Ints | slice, Floats]:
         """The points of the chosen spans, and their places on their pieces, from -1 to 1."""
-        piece, lengths = self.piece[chosen], self.stop[chosen] - self.first[chosen]
-        points = ranges(self.first[chosen], lengths)
-        x, half = payments.time.take(points), pieces.half[piece]
-        x -= pieces.middle[piece].repeat(lengths)
+        piece, first, stop = self.piece[chosen], self.first[chosen], self.stop[chosen]
+        lengths, half = stop - first, pieces.half[piece]
+        points = slice(first[0], stop[-1]) if (first[1:] == stop[:-1]).all() else ranges(first, lengths)
+        x = payments.time[points] - pieces.middle[piece].repeat(lengths)
         x *= (1 / np.where(half > 0, half, 1)).repeat(lengths)
         return points, x
 

@@ -11,6 +11,7 @@ from riskcl.arrays import (
     Mask,
     changes,
     in_threads,
+    members,
     ranges,
     ranked,
     stable_order,
@@ -115,7 +116,7 @@ def _fill(
     def fill(part: tuple[Ints, int]) -> tuple[Ints, Floats]:
         chosen, count = part
         own, x = spans.points(payments, chosen, pieces.cut)
-        value = payments.value.take(own)
+        value = payments.value[own]
         points[own, 0], points[own, 1] = x, value
         if count:
             at = run_starts[run[chosen]] * batch + lane[chosen] + batch * np.arange(count)[:, None]
@@ -125,10 +126,8 @@ def _fill(
         nodes[at], weights[at, np.repeat(lane[chosen], lengths)] = x, value
         return at[:0], x[:0]
 
-    parts = [
-        *spans.parts(np.flatnonzero(on_nodes[run]), pieces.counts),
-        *spans.parts(np.flatnonzero(~on_nodes[run]), np.zeros_like(pieces.counts)),
-    ]
+    counts = members(np.where(on_nodes[run], pieces.counts[spans.piece], 0))
+    parts = [(part, count) for count, alike in counts for part in spans.parts(alike)]
     filled = in_threads(fill, parts, len(points) > 3 * BLOCK)
     at, on_node = (np.concatenate(part) for part in zip(*filled, strict=True))
     if len(at):  # several legs of one instrument may share a node
