@@ -29,6 +29,10 @@ Result = TypeVar("Result")
 BLOCK = 1 << 17  # points worked on at once: a few such arrays fit a core's cache
 _FEW = 500  # numbers: sorted faster than they are packed
 
+# glibc gives freed memory back to the system until it has seen a larger array freed, of up to 32 MiB. Each
+# block's temporaries would then be paged in afresh, which takes longer than the arithmetic on them.
+np.empty(31 << 20, np.uint8)
+
 
 def starts_of(counts: Array) -> Ints:
     starts = np.zeros(len(counts) + 1, np.int64)
