@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, distinct_sorted
 from riskcl.book.credit import DEFAULT, MIGRATION, Credit, is_of_issuer, spread_name
 from riskcl.market.curves import Curve
 from riskcl.market.factors import kind_of
@@ -34,13 +34,15 @@ class RatingSpreads:
         names = [spread_name(rating) for rating in credit.ratings[:-1]]
         moves = {name: layout.curve(Signal("curve", ((name, 1),))) for name in credit.curves}
         pillars = [*(level.times for level in credit.curves.values()), *(own.knots for own in moves.values())]
-        knots = np.unique(np.concatenate([[0.0], *pillars]))
+        knots = distinct_sorted(np.concatenate([[0.0], *pillars]))
         ends = knots[1:] if len(knots) > 1 else np.ones(1)
         widths, rates = np.diff(ends, prepend=0), Curve(ends, np.eye(len(ends)))
         time = np.concatenate([ends, ends - widths / 2, ends[-1:] + 1])
 
         # Exponents at those times: each rating's base, and then the weight of each column in its shock.
-        columns = np.unique(np.concatenate([np.zeros(0, np.int64), *(own.columns for own in moves.values())]))
+        columns = distinct_sorted(
+            np.concatenate([np.zeros(0, np.int64), *(own.columns for own in moves.values())])
+        )
         exponents = np.zeros((len(time), len(names), 1 + len(columns)))
         for rating, name in enumerate(names):
             if move := moves.get(name):
@@ -127,7 +129,7 @@ class CreditLayout(ShockLayout):
                 parts.append(ShockCurve(shapes.knots, columns, weight * shapes.coefficients))
             else:
                 parts.append(super().curve(Signal("curve", ((name, weight),))))
-        knots = np.unique(np.concatenate([part.knots for part in parts]))
+        knots = distinct_sorted(np.concatenate([part.knots for part in parts]))
         coefficients = np.concatenate([_from_knots(part, knots) for part in parts], axis=2)
         return ShockCurve(knots, np.concatenate([part.columns for part in parts]), coefficients)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, starts_of_owners
+from riskcl.arrays import Array, Floats, Ints, distinct_sorted, starts_of_owners
 from riskcl.book.credit import Credit
 from riskcl.book.credit_layout import CreditLayout
 from riskcl.kernels.device.description import DTYPES, Device, Precision
@@ -62,7 +62,7 @@ class DeviceCredit:
         self._kernels, self._layout, runtime = kernels, layout, kernels.runtime
         credit, spreads, rows = layout.credit, layout.spreads, Rows()
         rows.add_linear(spreads.shocks)
-        read = np.unique(rows.columns())
+        read = distinct_sorted(rows.columns())
         self._spread_columns, self._spread_shocks = kernels.listed(read), DeviceRows(runtime, rows, read)
         copula = credit.copula
         columns, seed = (copula.columns, copula.seed) if copula else (np.zeros(0, np.int64), 0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskcl.arrays import Floats, Ints
+from riskcl.arrays import Floats, Ints, distinct_sorted
 from riskcl.market.curves import (
     Curve,
     Surface,
@@ -296,7 +296,9 @@ class ShockLayout:
                 parts.append((sign, own, shape, refit.long_end.start if refit and not is_final else np.inf))
             if refit and len(refit.columns):
                 parts.append((sign, refit.columns, refit.long_end.pieces, np.inf))
-        knots = np.unique(np.concatenate([[0.0], *(at.times[at.times < until] for _, _, at, until in parts)]))
+        knots = distinct_sorted(
+            np.concatenate([[0.0], *(at.times[at.times < until] for _, _, at, until in parts)])
+        )
         columns = np.concatenate([_NONE, *(columns for _, columns, _, _ in parts)])
         blocks = [sign * _held_from(until, knots, at.quadratics(knots)) for sign, _, at, until in parts]
         return ShockCurve(knots, columns, np.concatenate([np.zeros((len(knots), 3, 0)), *blocks], axis=2))
@@ -306,7 +308,7 @@ class ShockLayout:
         if name in self.refits:
             return _exact_grid(self.curve(signal), time)
         parts = [part[:2] for part in self._parts(name)]
-        times = np.unique(np.concatenate([[0.0], *(part.times for _, part in parts)]))
+        times = distinct_sorted(np.concatenate([[0.0], *(part.times for _, part in parts)]))
         early, late, by_time = bracket(times, time)
         low = high = np.zeros(len(time))
         for _, part in parts:

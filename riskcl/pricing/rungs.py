@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riskcl.arrays import Array, Result, in_threads
+from riskcl.arrays import Array, Result, distinct_sorted, in_threads
 from riskcl.book.credit_layout import CreditLayout
 from riskcl.book.legs import Claims, Formulas, Legs, Payments, Projections
 from riskcl.kernels.credit import DeviceCredit
@@ -57,7 +57,7 @@ class RungPrograms:
         self._node_passes: dict[int, list[Pass]] = {}
         self._checks: list[DeviceRows] = []
         if any(checks):
-            checked = np.unique(np.concatenate([rows.columns() for rows in checks]))
+            checked = distinct_sorted(np.concatenate([rows.columns() for rows in checks]))
             if 2 * len(checked) < len(binding.columns):
                 self._gather_checked = gatherer(checked)
             else:  # so that one gathering may serve the pricing too

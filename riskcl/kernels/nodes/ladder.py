@@ -33,7 +33,7 @@ _MOST_SHARED = 128  # sets of legs on shared nodes
 
 @dataclass(frozen=True)
 class NodeTerms:
-    """Weights of instruments on runs of consecutive rows, all of one length."""
+    """Weights of instruments on runs of consecutive rows, all of one length. No others use those rows."""
 
     instrument: Ints
     first_row: Ints

@@ -14,6 +14,7 @@ from riskcl.arrays import (
     ranked,
     starts_of,
     sum_lists,
+    take_lists,
 )
 from riskcl.book.legs import Payments
 from riskcl.kernels.device.description import Precision
@@ -64,7 +65,8 @@ class PaymentNodes:
         self._curve, self._scale = curve[owner], scale[owner]
 
         kept = np.flatnonzero(is_kept)
-        checked = np.isin(owner, kept[changes(curve[kept])])  # a curve's sets have the same pieces
+        leaders = kept[changes(curve[kept])]  # a curve's sets have the same pieces
+        checked = take_lists(pieces.starts, leaders)[1]
         terms = pieces.terms[:, checked].swapaxes(0, 1)
         add_checks(self.checks, binding.curve_columns[self._curve[checked]], terms)
 
@@ -77,7 +79,7 @@ class PaymentNodes:
             count = most[spans.piece[chosen]].max()
             self._moments[:count, chosen] = spans.moments(chosen, x, payments.value[points], count)
 
-        parts = spans.parts(np.flatnonzero(is_kept[owner][spans.piece]))
+        parts = spans.parts(np.flatnonzero(is_kept[owner][spans.piece]), spans.first)
         in_threads(sum_moments, parts, len(parts) > 3)
         is_left = np.ones(len(payments), bool)
         is_left[shared[is_kept[leg_set]]] = False

@@ -113,10 +113,11 @@ class Spans:
     def lengths(self) -> Ints:
         return self.stop - self.first
 
-    def parts(self, chosen: Ints) -> list[Ints]:
-        """The chosen spans, in parts that fit a core's cache."""
-        blocks = np.cumsum(self.lengths[chosen]) // BLOCK
-        return np.split(chosen, np.flatnonzero(changes(blocks)))[1:]
+    def parts(self, chosen: Ints, run: Ints) -> list[Ints]:
+        """The chosen spans, in parts that fit a core's cache. Neighbours of one `run` stay together."""
+        cuts = np.flatnonzero(changes(run[chosen]))
+        blocks = np.cumsum(self.stop[chosen] - self.first[chosen])[cuts] // BLOCK
+        return np.split(chosen, cuts[changes(blocks)])[1:]
 
     def points(self, payments: Payments, chosen: Ints, pieces: Pieces) -> tuple[Ints | slice, Floats]:
         """The points of the chosen spans, and their places on their pieces, from -1 to 1."""

@@ -17,6 +17,7 @@ from riskcl.arrays import (
     Ints,
     Mask,
     changes,
+    distinct_sorted,
     largest_by,
     members,
     owners,
@@ -155,7 +156,7 @@ class ProjectionNodes:
         read = signals.T[:2].take(self._cell, axis=1).ravel()
         times = np.concatenate([self._projections.time[self._point], self._projections.end[self._point]])
         horizons = largest_by(read, times, len(binding.book.signals))
-        for signal in np.unique(signals[:, :2]).tolist():  # the error bound assumes these
+        for signal in distinct_sorted(signals[:, :2].ravel()).tolist():  # the error bound assumes these
             add_guards(self.guards, binding.curve(signal), horizons[signal], FORMULA_GUARD)
 
     def terms(self, rows: Rows, rung: int) -> list[NodeTerms]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcl.arrays import Array, Ints
+from riskcl.arrays import Array, Floats, Ints, ranked
 from riskcl.kernels.device.description import DTYPES, Device, Precision
 from riskcl.kernels.device.runtime import Buffer, Recipe, Runtime
 from riskcl.kernels.passes.block_kernels import Chosen
@@ -34,6 +34,15 @@ def cut_chunks(cost: Array, multiple: int = 1) -> Ints:
     target = max(_LEAST_CHUNK_COST, cost.sum() / _CHUNKS)
     share = (np.cumsum(cost) - cost)[::multiple] // target
     return np.append(multiple * np.flatnonzero(np.diff(share, prepend=-1)), len(cost))
+
+
+def spread(by_node: Floats, first_node: Ints, lane: Ints, weights: Floats) -> None:
+    """Fill the runs of `weights` that some terms are on. Several legs of one instrument may share a run."""
+    example, run = ranked(first_node)
+    batch, node = weights.shape[1], np.arange(len(by_node))[:, None]
+    at = run * batch + lane + node * (len(example) * batch)
+    sums = np.bincount(at.ravel(), by_node.ravel(), len(node) * len(example) * batch)
+    weights[(first_node[example] + node).ravel()] = sums.reshape(-1, batch)
 
 
 def batches_on(device: Device) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from riskcl.arrays import Ints, starts_of, sum_lists
+from riskcl.arrays import Ints, distinct_sorted, starts_of, sum_lists
 from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, RunError, listing
 from riskcl.kernels.device.description import Precision
@@ -29,7 +29,7 @@ def _order(legs: Formulas, leaf: Ints) -> tuple[Ints, Ints, Ints]:
     distinct, first_leg, which = np.unique(legs.instrument, return_index=True, return_inverse=True)
     signal = np.append(legs.read_signal, 0)[legs.read_starts[first_leg]]
     time = np.append(legs.read_time, 0)[legs.read_starts[first_leg + 1] - 1]
-    by_leaf = len(np.unique(signal)) <= _FEW_SIGNALS
+    by_leaf = len(distinct_sorted(signal)) <= _FEW_SIGNALS
     order = np.lexsort((time, signal, leaf[distinct]) if by_leaf else (time, leaf[distinct], signal))
     place = np.argsort(order)[which]
     return distinct[order], np.argsort(place, kind="stable"), starts_of(np.bincount(place))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from riskcl.arrays import Ints, ranges, ranked, stable_order, starts_of, starts_
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes.ladder import NodeTerms
-from riskcl.kernels.passes.base import BATCHES, Pass, Shape, batches_on, cut_chunks, slot_cost
+from riskcl.kernels.passes.base import BATCHES, Pass, Shape, batches_on, cut_chunks, slot_cost, spread
 from riskcl.kernels.passes.binding import Binding
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.passes.rows import Rows
@@ -58,20 +59,15 @@ class NodePass(Pass):
         block = entry // batch
         example, run = ranked(block, first_row)
         run_starts = starts_of(length[example])
-        firsts = run_starts[run] * batch + (entry - block * batch)
-        at = [
-            (first + batch * np.arange(count)[:, None]).ravel()
-            for first, count in zip(np.split(firsts, np.cumsum(sizes[:-1], dtype=int)), lengths, strict=True)
-        ]
-        # Several legs of one instrument may share a node.
-        by_node = np.concatenate([part.weights.T.ravel() for part in terms])
-        weights = np.bincount(np.concatenate(at), by_node, run_starts[-1] * batch)
+        weights, lane = np.empty((run_starts[-1], batch), shape.dtype), entry - block * batch
+        for part, (start, stop) in zip(terms, pairwise(starts_of(np.array(sizes))), strict=True):
+            spread(part.weights.T, run_starts[run[start:stop]], lane[start:stop], weights)
         block_starts = run_starts[starts_of_owners(block[example], len(self.entries) // batch)]
-        self.leg_cost = len(weights) + 10 * len(self.entries)
+        self.leg_cost = weights.size + 10 * len(self.entries)
         self._layout = (
             runtime.upload(block_starts, np.int32),
             runtime.upload(ranges(first_row[example], length[example]), np.int32),
-            runtime.upload(weights, shape.dtype),
+            runtime.upload(weights),
         )
 
     def arguments(self, chosen: Chosen) -> tuple[object, ...]:

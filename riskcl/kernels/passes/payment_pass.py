@@ -24,7 +24,16 @@ from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.nodes import chebyshev
 from riskcl.kernels.nodes.ladder import MOST_TERMS, POINT_PREMIUMS, TOLERANCES
 from riskcl.kernels.nodes.own_nodes import OwnPieces
-from riskcl.kernels.passes.base import MINIMA, REGISTERS, Pass, Shape, batches_on, cut_chunks, slot_cost
+from riskcl.kernels.passes.base import (
+    MINIMA,
+    REGISTERS,
+    Pass,
+    Shape,
+    batches_on,
+    cut_chunks,
+    slot_cost,
+    spread,
+)
 from riskcl.kernels.passes.binding import RECORD, Binding, terms_used
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.source import kernel_source
@@ -113,25 +122,22 @@ def _fill(
     shift = run_starts - before[starts_of_owners(run[by_run], len(on_nodes))]
     first_node[by_run] = before[:-1] + shift[run[by_run]]
 
-    def fill(part: tuple[Ints, int]) -> tuple[Ints, Floats]:
+    def fill(part: tuple[Ints, int]) -> None:
         chosen, count = part
         own, x = spans.points(payments, chosen, pieces.cut)
         value = payments.value[own]
         points[own, 0], points[own, 1] = x, value
         if count:
-            at = run_starts[run[chosen]] * batch + lane[chosen] + batch * np.arange(count)[:, None]
-            return at.ravel(), chebyshev.node_weights(spans.moments(chosen, x, value, count)).ravel()
-        lengths = spans.stop[chosen] - spans.first[chosen]
-        at = ranges(first_node[chosen], lengths)
-        nodes[at], weights[at, np.repeat(lane[chosen], lengths)] = x, value
-        return at[:0], x[:0]
+            by_node = chebyshev.node_weights(spans.moments(chosen, x, value, count))
+            spread(by_node, run_starts[run[chosen]], lane[chosen], weights)
+        else:
+            lengths = spans.stop[chosen] - spans.first[chosen]
+            at = ranges(first_node[chosen], lengths)
+            nodes[at], weights[at, np.repeat(lane[chosen], lengths)] = x, value
 
-    counts = members(np.where(on_nodes[run], pieces.counts[spans.piece], 0))
-    parts = [(part, count) for count, alike in counts for part in spans.parts(alike)]
-    filled = in_threads(fill, parts, len(points) > 3 * BLOCK)
-    at, on_node = (np.concatenate(part) for part in zip(*filled, strict=True))
-    if len(at):  # several legs of one instrument may share a node
-        weights += np.bincount(at, on_node, weights.size).reshape(weights.shape)
+    counts = members(np.where(on_nodes[run], pieces.counts[spans.piece], 0)[by_run])
+    parts = [(part, count) for count, alike in counts for part in spans.parts(by_run[alike], run)]
+    in_threads(fill, parts, len(points) > 3 * BLOCK)
     return nodes, weights
 
 
