@@ -8,6 +8,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # at Python's 700, sweeps take a twentieth of the tests' time
+if "PYTEST_XDIST_WORKER" in os.environ:  # idle BLAS threads spin, on cores that the other processes need
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_collection_finish():

@@ -144,6 +144,8 @@ def key_for(name: str, entries: Mapping[str, object]) -> str | None:
 
 def keys_for(name: str, entries: Mapping[str, object]) -> list[str]:
     """The keys that are this name, and then the patterns that match it."""
+    if not entries:
+        return []
     names = spellings(name)
     exact = [each for each in names if each in entries]
     if len(exact) > 1:
