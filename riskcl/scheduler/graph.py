@@ -99,7 +99,8 @@ class PackedJob(Packed):
     def start_preparing(self, pool: WorkerPool) -> None:
         """Where every worker will need every shard, it need not wait for Dask to say so."""
         if len(self.parcels) <= (_MOST_DEALT_SHARDS if pool.has_one_worker else 1):
-            parcels = self._packer.spooled([{"common": self.common, "shard": each} for each in self.parcels])
+            inputs = [{"common": self.common, "shard": each} for each in self.parcels]
+            parcels = self._packer.packed(inputs, always_spooled=True)
             pool.run_early(tasks.__name__, tasks.prepare_early.__name__, self.run, parcels)
 
     def shocks(self, tile: Tile) -> Parcel:

@@ -33,27 +33,22 @@ class Packer:
         self._folder, self._locks = folder, [threading.Lock() for _ in range(_STRIPES)]
         self._spools: dict[int, Spool] = {}
 
-    def packed(self, content: object) -> Parcel:
-        """Thread-safe."""
-        pieces = _pickled(content)
-        if sum(map(len, pieces)) <= _LARGEST_SMALL:
-            return b"".join(piece.data for piece in pieces)
-        # Dask sends an array as it is, and copies bytes several times.
-        return self.spooled(content) if self._folder else np.concatenate(pieces)
-
-    def spooled(self, content: object) -> Place:
-        """In the folder, whatever its size. Several cores write each large array, and read it back."""
+    def packed(self, content: object, always_spooled: bool = False) -> Parcel:
+        """Thread-safe. In the folder, several cores write each large array, and read it back."""
         striped = []
 
         def stays(buffer: pickle.PickleBuffer) -> bool:
-            if len(array := _bytes_of(buffer)) < _LEAST_STRIPED:
+            if not self._folder or len(array := _bytes_of(buffer)) < _LEAST_STRIPED:
                 return True
             parts = np.array_split(array, _STRIPES)
             striped.append((len(array), in_threads(lambda at: self._write(at, [parts[at]]), range(_STRIPES))))
             return False
 
         pieces = _pickled(content, stays)
-        return self._write(0, [*_pickled(striped), *pieces])
+        if sum(map(len, pieces)) <= _LARGEST_SMALL and not (striped or always_spooled):
+            return b"".join(piece.data for piece in pieces)
+        # Dask sends an array as it is, and copies bytes several times.
+        return self._write(0, [*_pickled(striped), *pieces]) if self._folder else np.concatenate(pieces)
 
     def _write(self, stripe: int, pieces: list[Array]) -> Place:
         assert self._folder

@@ -193,6 +193,8 @@ def test_a_worker_prepares_the_book_before_dask_gives_it_a_task(job, output, cli
         return Roster(caller, *arguments)
 
     monkeypatch.setattr("riskcl.scheduler.batch.Roster", later)
+    monkeypatch.setattr("riskcl.scheduler.batch._LARGE_BOOK", 0)  # a large book's ways give the same bits
+    monkeypatch.setattr("riskcl.scheduler.parcels._LEAST_STRIPED", 4)
     riskcl.run(job, workers=1).close()
     assert_same_bits(output, expected)
 
