@@ -15,7 +15,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, distinct_sorted, starts_of, sum_lists, take_lists
+from riskcl.arrays import (
+    Array,
+    Floats,
+    Ints,
+    distinct_sorted,
+    largest_by,
+    owners,
+    starts_of,
+    sum_lists,
+    take_lists,
+)
 from riskcl.book.credit import Credit, is_of_issuer
 from riskcl.market.signals import Signal
 
@@ -131,9 +141,7 @@ class Projections(Legs):
         return np.zeros(len(self))
 
     def gross_sizes(self) -> Floats:
-        largest = np.zeros(len(self))  # the notional, near enough
-        np.maximum.at(largest, np.repeat(np.arange(len(self)), np.diff(self.starts)), np.abs(self.value))
-        return largest
+        return largest_by(owners(self.starts), np.abs(self.value), len(self))  # the notional, near enough
 
     def signals_used(self) -> list[tuple[Ints, Ints]]:
         return [(self.instrument, signal) for signal in (self.scale, self.curve, self.projection)]
