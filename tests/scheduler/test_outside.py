@@ -152,13 +152,14 @@ def test_an_input_that_changes_in_mid_run_gives_no_result(client, job, output, s
 
 def test_a_worker_that_loses_its_device_is_restarted(client, job, reference, capsys):
     broken = next(iter(client.nthreads()))
-    # Its buffers and kernels now belong to another context than its queue, so OpenCL refuses every use.
+    # Its buffers and kernels now belong to another context than its queues, so OpenCL refuses every use.
     on_worker(
         client,
         broken,
         "import pyopencl as cl; from riskcl.kernels.device.runtime import runtime_of\n"
         "from riskcl.scheduler.cluster.worker_device import own_device\n"
-        "runtime = runtime_of(own_device); runtime._queue = cl.CommandQueue(cl.Context([runtime._device]))",
+        "runtime = runtime_of(own_device)\n"
+        "runtime._queue = runtime._uploads = cl.CommandQueue(cl.Context([runtime._device]))",
     )
     assert_same_bits(run_on(client, job), reference)
     assert re.search(r"failed \(DeviceError.*INVALID_CONTEXT", capsys.readouterr().err)
