@@ -363,7 +363,7 @@ def test_the_command_prints_and_writes_what_an_engine_gives(tmp_path):
     assert "modified_duration" in printed and "theta" in printed and "smaller rows are left out" in printed
     copies = [pd.DataFrame(json.loads(command("--json").stdout))]
     readers = {
-        ".csv": partial(pd.read_csv, float_precision="round_trip"),  # or it drops digits of small numbers
+        ".csv": partial(pd.read_csv, dtype=object),  # some versions drop digits of small numbers
         ".parquet": pd.read_parquet,
         ".xlsx": partial(pd.read_excel, engine="calamine"),
     }
