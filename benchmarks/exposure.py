@@ -14,7 +14,7 @@ import pandas as pd
 
 import riskcl
 from benchmarks.bench import Bench, timed
-from benchmarks.whole import beside_floor, report_runs
+from benchmarks.whole import report_runs, runs_beside_floors
 from riskcl.examples.exposure import PATHS
 from riskcl.examples.world import VALUATION_DATE
 from riskcl.market.dates import add_months, tenor_date
@@ -50,13 +50,12 @@ def exposure(bench: Bench) -> None:
         config = bench.config("exposure", scenarios=count)
         if not seconds:
             bench.report(f"{title}: first run", bench.run(config).seconds, "s")
-        runs = [bench.run(config) for _ in range(bench.repeats)]
+        runs = runs_beside_floors(bench, title, config)
         with riskcl.open_results(config.with_name("results.h5"), device=bench.kind) as results:
             if not (outcome := results.verify(sample=8, seed=0)) or results.facts["warnings"]:
                 sys.exit(f"{config}: {outcome.problems or results.facts['warnings']}")
         check = f"{outcome.largest_error:.0%} of the error allowed, on {count:,} paths"
         seconds.append(report_runs(bench, title, runs, check))
-        beside_floor(bench, title, config, seconds[-1])
     bench.report("exposure: ten times the paths take", seconds[1] / seconds[0], "x")
 
 

@@ -30,18 +30,24 @@ def whole_process(bench: Bench, name: str) -> None:
     first = bench.run(config, environment=caches)
     error = bench.check(config)
     bench.report(f"{name}: first run, with self-test and compiling", first.seconds, "s")
-    runs = [bench.run(config, environment=caches) for _ in range(bench.repeats)]
+    runs = runs_beside_floors(bench, name, config, caches)
     seconds, job = report_runs(bench, name, runs, _OFF.format(error)), bench.job(config)
     points = points_of(job) * job.scenarios.count
     bench.report(f"{name}: whole process, rate", points / seconds, "points/s")
-    beside_floor(bench, name, config, seconds)
 
 
-def beside_floor(bench: Bench, name: str, config: Path, seconds: float) -> None:
-    size = config.with_name("results.h5").stat().st_size
+def runs_beside_floors(
+    bench: Bench, name: str, config: Path, environment: dict[str, str] | None = None
+) -> list[Finished]:
+    """Each run is followed at once by its floor, since a host's speed drifts within minutes."""
+    runs, floors = [], []
+    for _ in range(bench.repeats):
+        runs.append(bench.run(config, environment=environment))
+        floors.append(_floor(bench, size := config.with_name("results.h5").stat().st_size))
+    over = statistics.median(run.seconds - floor for run, floor in zip(runs, floors, strict=True))
     bench.report(f"{name}: results file", size / 1e6, "MB")
-    floor = bench.median(lambda: _floor(bench, size))
-    bench.report(f"{name}: floor", floor, "s", f"the run takes {seconds - floor:+.2f} s")
+    bench.report(f"{name}: floor", statistics.median(floors), "s", f"the run takes {over:+.2f} s")
+    return runs
 
 
 def _floor(bench: Bench, size: int) -> float:
