@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xxhash
 
 from riskcl.errors import InputError, listing
 from riskcl.examples import exposure
 from riskcl.examples.books import BOOKS
 from riskcl.examples.covariance import covariance_table
 from riskcl.examples.world import VALUATION_DATE, Sampling
+from riskcl.io.hashes import file_hash
 
 _SEED = 2025
 _FULL_SIZE, _DEMO_SIZE = (20_000, 2_000_000), (200, 20_000)  # instruments, scenarios
@@ -101,19 +101,15 @@ def write_example(
             table.to_parquet(folder / file, index=False)
         else:
             table.to_csv(folder / file, index=False, float_format="%.12g")
-    (folder / _WRITTEN).write_text(" ".join(_digest(folder / file) for file in (config.name, *tables)))
+    (folder / _WRITTEN).write_text(" ".join(file_hash(folder / file) for file in (config.name, *tables)))
     return config
-
-
-def _digest(path: Path) -> str:
-    return xxhash.xxh3_64_hexdigest(path.read_bytes())
 
 
 def _keep_edits(folder: Path, files: list[str]) -> None:
     """Rename the files that are not as an earlier example left them."""
     written = (folder / _WRITTEN).read_text().split() if (folder / _WRITTEN).exists() else []
     for path in (folder / file for file in files):
-        if path.exists() and _digest(path) not in written:
+        if path.exists() and file_hash(path) not in written:
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
             kept = path.rename(next(name for name in names if not name.exists()))
             print(f"warning: {path} may have been changed, and is kept as {kept}", file=sys.stderr)
