@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, drawn
 from riskcl.pricing.pricer import Pricer
 from riskcl.pricing.settings import Settings
+from riskcl.scheduler.cluster.processes import WORKER_THREADS
 
 # Name: module, function, and the jobs that it prices.
 _PAYMENTS, _ALL = ("bonds", "curves"), ("bonds", "curves", "options")
@@ -56,10 +58,14 @@ def warm_pricer(
     )
     tiling = plan_job(job).tiling
 
+    threads = ThreadPoolExecutor(WORKER_THREADS)  # as a worker has
+
+    def price(tile: int) -> None:
+        pricer.price(job.scenarios.block(*tiling.bounds(tile)), reuse=True)
+
     def seconds(tiles: int) -> float:
         started = time.perf_counter()
-        for tile in range(tiles):
-            pricer.price(job.scenarios.block(*tiling.bounds(tile)), reuse=True)
+        list(threads.map(price, range(tiles)))
         return time.perf_counter() - started
 
     seconds(1)

@@ -39,6 +39,10 @@ def _path(key: str) -> Path:
     return folder() / hashlib.sha256(key.encode()).hexdigest()
 
 
+def holds(key: str) -> bool:
+    return os.path.exists(_path(key))
+
+
 def load(key: str) -> bytes | None:
     try:
         stored = _path(key).read_bytes()

@@ -6,6 +6,7 @@ import numpy as np
 
 from riskcl.arrays import starts_of_owners
 from riskcl.kernels.device.description import DTYPES, Precision
+from riskcl.kernels.device.flags import Flags
 from riskcl.kernels.device.runtime import Kernel, Runtime
 from riskcl.kernels.passes.block_kernels import DeviceShocks
 from riskcl.kernels.source import kernel_source
@@ -22,17 +23,13 @@ class DeviceScaling:
             runtime.upload(np.stack([scaling.scales, scaling.floors], axis=1), DTYPES[runtime.device.widest]),
         )
         self._layout = scaling.layout
-        self._refits = [
-            (each, _refit_arguments(runtime, each), runtime.upload(np.zeros(1, np.int32)))
-            for each in scaling.refits
-        ]
+        self._refits = [(each, _refit_arguments(runtime, each), Flags(runtime, 1)) for each in scaling.refits]
 
     def take_held(self) -> list[str]:
         """The curves whose Smith-Wilson fit was held at its limit in some scenario since the last call."""
         names = []
         for refit, _, flag in self._refits:
-            if refit.long_end.is_smith_wilson and self._runtime.download(flag, (1,), np.int32).any():
-                self._runtime.fill(flag, np.zeros(1, np.int32))
+            if refit.long_end.is_smith_wilson and flag.take().any():
                 names += [name for name, own in self._layout.refits.items() if own is refit]
         return names
 
@@ -61,7 +58,7 @@ class DeviceScaling:
         )
         for _, arguments, flag in self._refits:
             runtime.launch(
-                kernel("refit"), (pitch, 1), (group, 1), ordinary, int(is_double), *arguments, flag
+                kernel("refit"), (pitch, 1), (group, 1), ordinary, int(is_double), *arguments, flag.buffer
             )
         return DeviceShocks(ordinary, shocks.count, len(self._layout.factors), is_double, 1, pitch)
 

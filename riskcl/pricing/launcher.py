@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -40,7 +39,7 @@ _HELD = (
 
 
 class Launcher:
-    """Use it inside `within_memory`, which holds the device."""
+    """Use it inside `within_memory`, which takes one of the device's queues."""
 
     def __init__(
         self,
@@ -74,7 +73,7 @@ class Launcher:
         first: DeviceError | None = None
         while True:
             try:
-                with self.runtime.in_use():
+                with self.runtime.in_use(is_sharing=True):
                     return work()
             except DeviceError as error:
                 first, may_be_memory = (
@@ -134,10 +133,10 @@ class Launcher:
         numbers, whole = self._programs.rungs(shocks)
         on_rung = dict(rungs(numbers))
         if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
-            started, built_before = time.perf_counter(), self.runtime.build_seconds
+            started, built_before = self.runtime.queues.clock(), self.runtime.build_seconds
             self._programs.build(unbuilt)
             compiling = self.runtime.build_seconds - built_before
-            self.layout_seconds += time.perf_counter() - started - compiling
+            self.layout_seconds += self.runtime.queues.clock() - started - compiling
         return on_rung, whole
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:

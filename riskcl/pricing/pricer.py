@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -85,7 +84,8 @@ class Pricer:
     def _price(
         self, shocks: Shocks, wanted: Wanted, room: Ints | None, reuse: bool
     ) -> tuple[Priced, DeviceTally | None]:
-        launcher, runtime, started = self._launcher, self._launcher.runtime, time.perf_counter()
+        launcher, runtime = self._launcher, self._launcher.runtime
+        started = runtime.queues.clock()
         prepared_before, kept = launcher.layout_seconds + runtime.build_seconds, wanted.kept
         rows = None if wanted.groups is None else np.append(wanted.groups, launcher.sum_count - 1)
         sums = np.zeros((launcher.sum_count if rows is None else len(rows), 0))
@@ -113,7 +113,7 @@ class Pricer:
             return self._price(shocks, wanted, tally.counts[..., INSIDE].ravel(), reuse)
         warnings = launcher.take_warnings()
         preparing = launcher.layout_seconds + runtime.build_seconds - prepared_before
-        seconds = {"device": time.perf_counter() - started - preparing, "prepare": preparing}
+        seconds = {"device": runtime.queues.clock() - started - preparing, "prepare": preparing}
         # Adding also clears a zero's sign, which would depend on the order of comparison.
         worst = (worst + launcher.time_pnl).astype(np.float64) + 0.0
         return Priced(sums, worst, cube, None, warnings, seconds, frozenset([self._device.kind])), tally

@@ -113,7 +113,7 @@ class RungPrograms:
 
     def _make_ready(self, passes: Sequence[Pass]) -> None:
         with self._runtime.in_use():
-            self._runtime.build_ahead(each.recipe for each in passes)
+            self._runtime.compile_ahead(each.recipe for each in passes)
             for each in passes:
                 each.make_ready()
 

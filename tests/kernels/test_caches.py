@@ -18,8 +18,9 @@ from riskcl.kernels.device.runtime import Runtime
 runtime = Runtime(_untested()[%d])
 source = "kernel void twice(global int *x) { x[0] *= 2; }"
 buffer = runtime.upload(np.array([21], np.int32))
-runtime.launch(runtime.kernel("twice", source, "single", "single", 1), (1,), (1,), buffer)
-print(runtime.download(buffer, (1,), np.int32)[0], os.environ.get("POCL_CACHE_DIR"))
+with runtime.in_use():
+    runtime.launch(runtime.kernel("twice", source, "single", "single", 1), (1,), (1,), buffer)
+    print(runtime.download(buffer, (1,), np.int32)[0], os.environ.get("POCL_CACHE_DIR"))
 """
 DAMAGE = {
     "emptied": lambda content: b"",

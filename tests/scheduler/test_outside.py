@@ -159,7 +159,8 @@ def test_a_worker_that_loses_its_device_is_restarted(client, job, reference, cap
         "import pyopencl as cl; from riskcl.kernels.device.runtime import runtime_of\n"
         "from riskcl.scheduler.cluster.worker_device import own_device\n"
         "runtime = runtime_of(own_device)\n"
-        "runtime._queue = runtime._uploads = cl.CommandQueue(cl.Context([runtime._device]))",
+        "runtime._uploads = cl.CommandQueue(cl.Context([runtime._device]))\n"
+        "for queue in runtime.queues.all: queue.commands = runtime._uploads",
     )
     assert_same_bits(run_on(client, job), reference)
     assert re.search(r"failed \(DeviceError.*INVALID_CONTEXT", capsys.readouterr().err)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from riskcl.analysis.run import Run
 from riskcl.arrays import Floats, Ints, sum_lists
 from riskcl.book.groups import Groups
 from riskcl.book.legs import Book, Formulas, Legs, Payments, Projections
+from riskcl.kernels.draws import Shocks
 from riskcl.market.factors import CREDIT
 from riskcl.market.signals import Signal
 from riskcl.pricing.outputs import NOTHING, Wanted
@@ -60,29 +62,33 @@ def modules_alone(
     return found
 
 
-def priced_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> Iterator[tuple[str, slice, Floats]]:
-    """Each module's P&L, `moved` x scenario, in each part of `scenarios`, which ascend and are read once.
+def price_alone(
+    run: Run, modules: dict[str, Alone], scenarios: Ints, take: Callable[[str, slice, Floats], None]
+) -> None:
+    """`take` borrows each module's P&L, `moved` x scenario, in each part of `scenarios`, which ascend.
 
-    The next overwrites it. Modules come when ready, so the device prices some while others are laid out.
+    It gets a module's parts in order, but several modules' at once. The scenarios are read only once.
     """
+
+    def price(part: slice, shocks: Shocks, pricer: Future[Pricer]) -> None:
+        alone = modules[module := pricers[pricer]]
+        with run.naming(scenarios[part]):
+            priced = pricer.result().reduce(shocks, Wanted(groups=alone.wanted), reuse=True)
+        take(module, part, priced.sums[: len(alone.moved)])
+
     if not modules:
         return
-    run.device  # noqa: B018 (once, and not in each thread)
-    with ThreadPoolExecutor(min(len(modules), _MOST_THREADS)) as pool:
-        pricers = {pool.submit(alone.pricer, len(scenarios)): module for module, alone in modules.items()}
-        for part, shocks in run.blocks(scenarios, max(len(alone.moved) for alone in modules.values())):
-            for pricer in as_completed(pricers):
-                alone = modules[module := pricers[pricer]]
-                with run.naming(scenarios[part]):
-                    priced = pricer.result().reduce(shocks, Wanted(groups=alone.wanted), reuse=True)
-                yield module, part, priced.sums[: len(alone.moved)]
+    with ThreadPoolExecutor(run.device.queues) as pricing, ThreadPoolExecutor(_MOST_THREADS) as preparing:
+        pricers = {preparing.submit(alone.pricer, len(scenarios)): name for name, alone in modules.items()}
+        for block in run.blocks(scenarios, max(len(alone.moved) for alone in modules.values())):
+            # Each starts when it is ready, so the device prices some while others are laid out.
+            list(pricing.map(partial(price, *block), as_completed(pricers)))
 
 
 def pnl_alone(run: Run, modules: dict[str, Alone], scenarios: Ints) -> dict[str, Floats]:
     """Of modules on one row, in some scenarios, which ascend."""
     pnl = {module: np.empty(len(scenarios)) for module in modules}
-    for module, part, (own,) in priced_alone(run, modules, scenarios):
-        pnl[module][part] = own
+    price_alone(run, modules, scenarios, lambda module, part, own: np.copyto(pnl[module][part], own[0]))
     return pnl
 
 

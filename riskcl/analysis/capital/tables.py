@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskcl.analysis.capital.alone import Alone, modules_alone, pnl_alone, priced_alone, time_pnl
+from riskcl.analysis.capital.alone import Alone, modules_alone, pnl_alone, price_alone, time_pnl
 from riskcl.analysis.measures import summary
 from riskcl.analysis.run import Run
 from riskcl.analysis.selection import around_var, confidences, group_names, group_row
@@ -116,7 +116,8 @@ def _priced(
     """One pricing of each module serves all the columns."""
     figures = {module: np.zeros((rows, len(_COLUMNS))) for module in modules}
     worst = {module: WorstSoFar(len(alone.moved), rank) for module, alone in modules.items()}
-    for module, part, pnl in priced_alone(run, modules, np.arange(run.count)):
+
+    def take(module: str, part: slice, pnl: Floats) -> None:
         moved, (_, allocated, contribution) = modules[module].moved, figures[module].T
         worst[module].add(pnl, part.start)
         row, scenario, weight = own.within(part)
@@ -125,6 +126,8 @@ def _priced(
         if whole:
             _, scenario, weight = whole.within(part)
             contribution[moved] += pnl[:, scenario] @ weight
+
+    price_alone(run, modules, np.arange(run.count), take)
     for module, alone in modules.items():
         figures[module][alone.moved, 0] = [-worst[module].ranked(at)[1][-1] for at in range(len(alone.moved))]
     return figures

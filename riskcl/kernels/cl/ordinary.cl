@@ -33,7 +33,7 @@ kernel void refit(global float *ordinary, const int is_double, const int is_smit
                   const int pillar_count, global const int *restrict starts, global const int *restrict columns,
                   global const real *restrict loadings, global const real *restrict weights,
                   global const real *restrict limits, const int piece_count, global const real *restrict leverage,
-                  global const real *restrict per_scale, const int first_column, global int *restrict was_held) {
+                  global const real *restrict per_scale, const int first_column, global uchar *restrict was_held) {
     const size_t at = get_global_id(0), pitch = get_global_size(0);
     global real *const wide = (global real *)ordinary;
     real exponent = 0, gap_change = 0;

@@ -35,6 +35,11 @@ class Device:
         return f"{self}, width {self.width}"
 
     @property
+    def queues(self) -> int:
+        """Threads that may price on it at once. On a CPU they would only take each other's cores."""
+        return 3 if self.is_gpu else 1
+
+    @property
     def widest(self) -> Precision:
         return "double" if self.has_double else "single"
 

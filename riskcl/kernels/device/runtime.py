@@ -1,9 +1,8 @@
-"""One device's context, queue, kernels and working memory."""
+"""One device's context, kernels and working memory."""
 
 from __future__ import annotations
 
 import threading
-import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,16 +14,17 @@ import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from riskcl import cache
-from riskcl.arrays import Array, Floats, in_threads
+from riskcl.arrays import Array, Floats
+from riskcl.kernels.device.compilers import Compilers, Recipe
 from riskcl.kernels.device.description import Device, Precision
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
 from riskcl.kernels.device.platforms import context_on, opencl_devices
+from riskcl.kernels.device.queues import Queues
 from riskcl.kernels.device.runtime_caches import check_pocl_files, note_new_pocl_files
 from riskcl.kernels.source import kernel_source
 
 Buffer = Any  # an OpenCL buffer, which other packages only pass around
 Kernel = Any
-Recipe = tuple[str, str]  # a program's source and options
 PRELUDE = ("prelude/types.cl", "prelude/polynomials.cl", "prelude/math.cl", "prelude/sums.cl")
 _HIGHEST_GRID = 65_535  # work-groups on the second axis, on NVIDIA
 _BITS = {"single": 32, "double": 64}
@@ -37,20 +37,18 @@ _ERRORS: dict[int, type[DeviceError]] = {
 
 
 class Runtime:
-    """Use it inside `in_use()`: kernel objects and scratch buffers are not thread-safe."""
+    """Use it inside `in_use()`: kernel objects are not thread-safe, and scratch buffers belong to a queue."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
         self._device = opencl_devices()[device.index]
-        self._lock = threading.RLock()
         self._is_pocl = "Portable Computing Language" in device.platform
         self._has_new_kernels = self._has_new_files = False
-        self._depth = 0  # of `in_use`
         if self._is_pocl:
             check_pocl_files()
-        with self.in_use():
+        with self.uploading():
             self._context = context_on(self._device)
-            self._queue, self._uploads = cl.CommandQueue(self._context), cl.CommandQueue(self._context)
+            self.queues, self._uploads = Queues(self._context, device.queues), cl.CommandQueue(self._context)
         self.group = min(128 if device.is_gpu else 8, 1 << self._device.max_work_group_size.bit_length() - 1)
         self.granule = self.group * device.width  # scenarios: every launch is a multiple of this
         lanes = 64 if device.is_gpu else device.width
@@ -59,27 +57,33 @@ class Runtime:
             self._device.max_compute_units * lanes * megahertz * 1e6
         )  # multiply-adds a second, roughly
         wanted = max(2 << 30, device.memory // 8) if device.is_gpu else 128 << 20
-        self.working_memory = min(self._device.max_mem_alloc_size, wanted)
+        self.working_memory = min(self._device.max_mem_alloc_size, wanted // device.queues)  # of each queue
         # What a launch should keep its P&L within, between writing it and summing it.
         units = self._device.max_compute_units
         self.cache_bytes = self.working_memory if device.is_gpu else max(16, 2 * units) << 20
-        self.build_seconds = 0.0
+        self.build_seconds = 0.0  # by the queues' clock
+        self._compilers = Compilers(device)
         self._programs: dict[Recipe, cl.Program] = {}
         self._kernels: dict[tuple[str, Recipe], Kernel] = {}
         self._launched: set[tuple[object, ...]] = set()  # kernels, each with the shape of a work-group
-        self._scratch: dict[str, Buffer] = {}
-        self._copies: list[cl.Event] = []  # in flight: dropping one would wait for it
         self._pinned = threading.local()
 
+    @property
+    def _queue(self) -> cl.CommandQueue:
+        return self.queues.own.commands
+
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with self._lock, self.uploading():
-            self._depth += 1
+    def in_use(self, is_sharing: bool = False) -> Iterator[None]:
+        """With `is_sharing`, other threads may launch during each `download`."""
+        is_outermost = not self.queues.is_taken
+        with self.queues.taken(is_sharing), self.uploading():
             try:
                 yield
             finally:
-                self._depth -= 1
-                self._note_new_files()
+                # Only at the end, since each call searches the whole cache.
+                if self._has_new_files and is_outermost:
+                    self._has_new_files = False
+                    note_new_pocl_files()
 
     @contextmanager
     def uploading(self) -> Iterator[None]:
@@ -90,12 +94,6 @@ class Runtime:
             kind = _ERRORS.get(error.code, DeviceError)
             error.args = (str(error),)  # its own record cannot be pickled, to be sent from a worker
             raise kind(f"{self.device.name}: {error}") from None
-
-    def _note_new_files(self) -> None:
-        """Only once the device is free, since each call searches the whole cache."""
-        if self._has_new_files and not self._depth:
-            self._has_new_files = False
-            note_new_pocl_files()
 
     def kernel(
         self, name: str, source: str, precision: Precision, stores: Precision, width: int, **constants: object
@@ -116,37 +114,48 @@ class Runtime:
 
     def kernel_of(self, name: str, recipe: Recipe) -> Kernel:
         if (name, recipe) not in self._kernels:
-            if recipe not in self._programs:
-                with self._building():
-                    self._programs[recipe] = self._build(*recipe)
-            self._kernels[name, recipe] = cl.Kernel(self._programs[recipe], name)
+            self._kernels[name, recipe] = cl.Kernel(self._program(recipe), name)
         return self._kernels[name, recipe]
 
-    def build_ahead(self, recipes: Iterable[Recipe]) -> None:
-        """Several at once. One that fails is left for `kernel_of` to report."""
+    def compile_ahead(self, passes: Iterable[Recipe]) -> None:
+        """Have other processes `compile` those that are in no cache, while this one goes on."""
+        unbuilt = set(passes).difference(self._programs)
+        self._compilers.start([recipe for recipe in unbuilt if not cache.holds(self._cache_key(recipe))])
 
-        def build(recipe: Recipe) -> None:
-            with suppress(cl.Error):
+    def compile(self, recipe: Recipe) -> None:
+        """Put a pass in the cache. PoCL compiles at a first launch, and with all zeros a pass has no work."""
+        program, zeros = self._program(recipe), self.upload(np.zeros(64))
+        for kernel in program.all_kernels() if self._is_pocl else ():
+            for position in range(kernel.num_args):
+                try:
+                    kernel.set_arg(position, zeros)
+                except cl.LogicError:
+                    kernel.set_arg(position, np.int32(0))
+            self.launch(kernel, (self.group, 1), (self.group, 1))
+            self.download(zeros, (1,), np.uint8)
+
+    def _program(self, recipe: Recipe) -> cl.Program:
+        if recipe not in self._programs:
+            started = self.queues.clock()
+            self._compilers.claim(recipe)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", cl.CompilerWarning)
                 self._programs[recipe] = self._build(*recipe)
+            self.build_seconds += self.queues.clock() - started
+        return self._programs[recipe]
 
-        with self._building():
-            in_threads(build, set(recipes).difference(self._programs))
-
-    @contextmanager
-    def _building(self) -> Iterator[None]:
-        started = time.perf_counter()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", cl.CompilerWarning)
-            yield
-        self.build_seconds += time.perf_counter() - started
+    def _cache_key(self, recipe: Recipe) -> str:
+        return "\n".join(["kernel", str(self.device), kernel_source(*PRELUDE), *recipe])
 
     def _build(self, source: str, options: str) -> cl.Program:
-        source = f"{kernel_source(*PRELUDE)}\n{source}"
+        key, source = self._cache_key((source, options)), f"{kernel_source(*PRELUDE)}\n{source}"
         if self._is_pocl:
             # PoCL has its own cache, and asking it for a binary would compile everything twice.
             # Without -w it counts its warnings on the user's stderr.
-            return cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
-        key = f"kernel\n{self.device}\n{options}\n{source}"
+            program = cl.Program(self._context, source).build(f"{options} -w", cache_dir=False)
+            if not cache.holds(key):
+                cache.store(key, b"")
+            return program
         if binary := cache.load(key):
             with suppress(cl.Error):  # a driver may refuse what another build of it made
                 return cl.Program(self._context, [self._device], [binary]).build(options)
@@ -192,7 +201,7 @@ class Runtime:
         buffer = self.scratch(name, array.nbytes)
         if array.nbytes:
             # Without waiting, so that the host queues the next launches while the device works.
-            self._copies.append(cl.enqueue_copy(self._queue, buffer, array, is_blocking=False))
+            self.queues.own.copies.append(cl.enqueue_copy(self._queue, buffer, array, is_blocking=False))
         return buffer
 
     def fill(self, buffer: Buffer, array: Array) -> Buffer:
@@ -201,28 +210,30 @@ class Runtime:
         return buffer
 
     def scratch(self, name: str, size: int) -> Buffer:
-        """A buffer of at least `size` bytes, which the next request for that name reuses or replaces."""
-        if name not in self._scratch or self._scratch[name].size < size:
-            self._scratch.pop(name, None)
-            self._scratch[name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(int(size), 128))
-        return self._scratch[name]
+        """A buffer of at least `size` bytes, which this queue's next request for that name may reuse."""
+        scratch = self.queues.own.scratch
+        if name not in scratch or scratch[name].size < size:
+            scratch.pop(name, None)
+            scratch[name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(int(size), 128))
+        return scratch[name]
 
     def clear(self, buffer: Buffer, size: int) -> None:
         """Zero the first `size` bytes, a multiple of four."""
         cl.enqueue_fill_buffer(self._queue, buffer, np.uint32(0), 0, size)
 
     def free_scratch(self) -> None:
-        self._scratch.clear()
+        for queue in self.queues.all:
+            queue.scratch.clear()
 
     def download(self, buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike, reuse: str = "") -> Array:
         """With `reuse`, the array is pinned memory, which this thread's next such download overwrites."""
         array = self._pinned_array(reuse, shape, dtype) if reuse else np.empty(shape, dtype)
         if array.size:
+            self.queues.make_way()
             cl.enqueue_copy(self._queue, array, buffer)
-            self._copies.clear()
+            self.queues.own.copies.clear()
             if self._is_pocl and self._has_new_kernels:  # it compiles at a first launch, which has now ended
                 self._has_new_kernels, self._has_new_files = False, True
-                self._note_new_files()
         return array
 
     def download_sums(self, buffer: Buffer, rows: int, length: int, reuse: str = "") -> Floats:
@@ -237,7 +248,7 @@ class Runtime:
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
             buffer = cl.Buffer(self._context, flags, max(size, 128))
             access = cl.map_flags.READ | cl.map_flags.WRITE
-            held, _ = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (buffer.size,), np.uint8)
+            held, _ = cl.enqueue_map_buffer(self._uploads, buffer, access, 0, (buffer.size,), np.uint8)
             setattr(self._pinned, name, held)
         return held[:size].view(dtype).reshape(shape)
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from riskcl import cache as disk
+from riskcl.kernels.device.compilers import process_on
 from riskcl.kernels.device.description import DTYPES, Device, Precision
 from riskcl.kernels.device.runtime import PRELUDE, Runtime
 from riskcl.kernels.source import kernel_source
@@ -62,12 +62,8 @@ def _processor() -> str:
 
 
 def _try_in_subprocess(device: Device) -> str:
-    command = [sys.executable, "-m", __name__, json.dumps(asdict(device))]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(path for path in sys.path if path)}
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT, env=environment
-        )
+        done = subprocess.run(**process_on(device, __name__), capture_output=True, timeout=TIME_LIMIT)
     except subprocess.TimeoutExpired:
         return f"it gave no answer in {TIME_LIMIT} s"
     if done.returncode == 0:
@@ -102,11 +98,9 @@ def wrong_answer(runtime: Runtime, precision: Precision) -> str:
 
 def _main() -> None:
     runtime = Runtime(Device(**json.loads(sys.argv[1])))
-    print(
-        wrong_answer(runtime, "single")
-        or (runtime.device.has_double and wrong_answer(runtime, "double"))
-        or ""
-    )
+    with runtime.in_use():
+        wrong = wrong_answer(runtime, "single")
+        print(wrong or (wrong_answer(runtime, "double") if runtime.device.has_double else ""))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from riskcl.arrays import Array, Floats, Ints, ranked
+from riskcl.kernels.device.compilers import Recipe
 from riskcl.kernels.device.description import DTYPES, Device, Precision
-from riskcl.kernels.device.runtime import Buffer, Recipe, Runtime
+from riskcl.kernels.device.runtime import Buffer, Runtime
 from riskcl.kernels.passes.block_kernels import Chosen
 from riskcl.kernels.passes.rows import ROW_COST, DeviceRows, Rows
 from riskcl.kernels.source import kernel_source

@@ -9,6 +9,7 @@ from riskcl.book.legs import Formulas
 from riskcl.errors import InputError, RunError, listing
 from riskcl.kernels.device.description import Precision
 from riskcl.kernels.device.errors import DeviceError
+from riskcl.kernels.device.flags import Flags
 from riskcl.kernels.device.runtime import Runtime
 from riskcl.kernels.passes.base import Outputs, Pass, Shape, cut_chunks
 from riskcl.kernels.passes.binding import RECORD, Binding
@@ -55,9 +56,10 @@ class FormulaPass(Pass):
         reads = BoundReads(binding, legs)
         scale_row, read_rows, read_weights = reads.records(rows)
         self.guarded = reads.guarded() if precision != device.widest else []
-        super().__init__(
-            runtime, Shape(precision, stores, width), binding.columns, RECORDS=read_rows.shape[1] // RECORD
-        )
+        # A GPU spends time even on the terms that it skips. On a CPU, another build would cost more.
+        constants = {"RECORDS": read_rows.shape[1] // RECORD}
+        constants["HAS_LONG_READS"] = int(reads.has_long_reads or not device.is_gpu)
+        super().__init__(runtime, Shape(precision, stores, width), binding.columns, **constants)
         self.source = (
             f"{kernel_source('passes/leg.cl')}\n#line 1\n{kind.source}\n{kernel_source('passes/formulas.cl')}"
         )
@@ -70,7 +72,7 @@ class FormulaPass(Pass):
 
         scale_row = np.append(scale_row, 0)
         records = np.stack([legs.number_starts, legs.read_starts, scale_row, scale_row], axis=1)
-        self._flags = runtime.upload(np.zeros(len(self.entries), np.uint8))
+        self._flags = Flags(runtime, len(self.entries))
         self._base_values = runtime.upload(np.zeros(len(legs), self.shape.dtype))
         self._layout = (
             runtime.upload(leg_starts, np.int32),
@@ -79,11 +81,10 @@ class FormulaPass(Pass):
             runtime.upload(read_rows, np.int32),
             runtime.upload(read_weights, self.shape.dtype),
             self._base_values,
-            self._flags,
         )
 
     def arguments(self, chosen: Chosen) -> tuple[object, ...]:
-        return *self._layout, int(self._uncalibrated is not None)
+        return *self._layout, self._flags.buffer, int(self._uncalibrated is not None)
 
     def make_ready(self) -> None:
         """Record the kernel's own value of each leg at zero shock, and check it against the host's."""
@@ -115,10 +116,6 @@ class FormulaPass(Pass):
         self._uncalibrated = None
 
     def take_warnings(self) -> dict[str, Ints]:
-        if not self._kind.warning:
-            return {}
-        flagged = self.runtime.download(self._flags, (len(self.entries),), np.uint8) != 0
-        if not flagged.any():
-            return {}
-        self.runtime.fill(self._flags, np.zeros(len(self.entries), np.uint8))
-        return {self._kind.warning: self.entries[flagged]}
+        if self._kind.warning and (flagged := self._flags.take()).any():
+            return {self._kind.warning: self.entries[flagged]}
+        return {}

@@ -25,6 +25,7 @@ class BoundReads:
         signals, time = legs.read_signal[self._curves], legs.read_time[self._curves]
         self._reads = CurveReads(binding, signals, time, legs.read_strike[self._curves])
         self._weights = self._reads.weights(np.arange(len(signals)))
+        self.has_long_reads = bool((self._reads.columns[:, 2::4] != NO_COLUMN).any())  # of over two terms
 
     def records(self, rows: Rows) -> tuple[Ints, Ints, Floats]:
         """Add rows. Gives each leg's scale row, and each read's rows and weights."""

@@ -20,7 +20,7 @@ static vreal curve_shock(const Leg leg, const int read) {
         global const int2 *row = (global const int2 *)leg.read_rows_ + 2 * (read * RECORDS + i);
         global const real2 *weight = (global const real2 *)leg.read_weights_ + 2 * (read * RECORDS + i);
         shock = shock + weight[0].x * ROW(leg.rows_, row[0].x) + weight[0].y * ROW(leg.rows_, row[0].y);
-        if (row[1].x >= 0)
+        if (HAS_LONG_READS && row[1].x >= 0)
             shock = shock + weight[1].x * ROW(leg.rows_, row[1].x) + weight[1].y * ROW(leg.rows_, row[1].y);
     }
     return shock;
@@ -36,13 +36,18 @@ static vreal scalar_shock(const Leg leg, const int read) {
 static vreal level_shock(const Leg leg, const int read) {
     const int4 row = leg.read_rows_[read * RECORDS];
     const real4 weight = leg.read_weights_[read * RECORDS];
-    const vreal early = ROW(leg.rows_, row.x), low = early + weight.x * (ROW(leg.rows_, row.y) - early);
-    if (weight.y == 0) return low * weight.z;
-    const vreal above = ROW(leg.rows_, row.z), high = above + weight.x * (ROW(leg.rows_, row.w) - above);
-    return (low + weight.y * (high - low)) * weight.z;
+    const vreal early = ROW(leg.rows_, row.x);
+    vreal shock = early + weight.x * (ROW(leg.rows_, row.y) - early);
+    if (weight.y != 0) {
+        const vreal above = ROW(leg.rows_, row.z), high = above + weight.x * (ROW(leg.rows_, row.w) - above);
+        shock += weight.y * (high - shock);
+    }
+    return shock * weight.z;
 }
 
 // Counts the instrument under its kind's warning if `margin` is negative in any scenario.
 static void warn_if_negative(const Leg leg, const vreal margin) {
-    if (least(margin) < 0) *leg.flag_ = 1;
+    if (least(margin) < 0) {
+        RARELY *leg.flag_ = 1;
+    }
 }
