@@ -42,7 +42,7 @@ def explain(config_path: Path, instrument_id: str, scenario: str | None = None) 
         (market, portfolio), doubts = load_portfolio(config, faults), faults.warnings
         instrument = _find_instrument(portfolio, instrument_id)
     elif is_on_paths(config):
-        on_paths = load_path_job(config)
+        on_paths = load_path_job(config, with_notes=True)
         market, portfolio, doubts = on_paths.paths.market, on_paths.portfolio, on_paths.doubts
         instrument = _find_instrument(portfolio, instrument_id)
         outcome = _along_path(on_paths, instrument, _find_scenario(on_paths.paths, scenario))

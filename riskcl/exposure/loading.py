@@ -53,7 +53,7 @@ class PathJob:
         return self.problem.book.paths
 
 
-def load_path_job(config: Config, timings: Timings | None = None) -> PathJob:
+def load_path_job(config: Config, timings: Timings | None = None, *, with_notes: bool = False) -> PathJob:
     """Raises one InputError that lists all the faults found."""
     faults, timings, section = Faults(), timings or Timings(), config.scenarios
     if not isinstance(section, PathScenarios | FileScenarios):
@@ -63,7 +63,7 @@ def load_path_job(config: Config, timings: Timings | None = None) -> PathJob:
     for name in (name for name in ("horizon", "credit") if getattr(config, name)):
         faults.add(f"{config.path}: [{name}] has no meaning on paths; remove it")
     faults.raise_if_any()
-    market, holdings, portfolio = read_book(config, faults, timings, None)
+    market, holdings, portfolio = read_book(config, faults, timings, None, with_notes)
     netting, set_of, fits = None, np.full(len(portfolio.book) if portfolio else 0, -1), list[Fit]()
     if config.exposure and is_there(config.exposure, config, faults) and market:
         with faults.collecting(), timings.stage("read"):

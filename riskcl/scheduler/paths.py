@@ -18,6 +18,8 @@ from riskcl.scheduler.path_tasks import PackedPaths, PricedPaths, import_early, 
 from riskcl.scheduler.saved_runs import keeping, price_unsaved
 from riskcl.timing import Timings
 
+_TILES_EACH = 5  # at least, or a further worker would start too late to help
+
 
 def run_paths(request: Request, timings: Timings) -> None:
     config, output = request.config, request.config.output.file
@@ -30,6 +32,8 @@ def run_paths(request: Request, timings: Timings) -> None:
         refuse_warnings(job.warnings)
     plan = plan_paths(job)
     saved, tiles = claimed(output, SavedTasks), tiles_of(job, plan)
+    if request.cluster:  # laying out a tile takes the host longer than pricing it takes a GPU
+        request.cluster.workers.share_gpus(len(tiles) // _TILES_EACH, plan.worker_memory)
 
     def accept(name: str, priced: PricedPaths) -> None:
         saved.add(name, Record({"device": priced.device}, priced.figures))

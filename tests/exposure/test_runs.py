@@ -10,8 +10,11 @@ from riskcl.config.root import load_config
 from riskcl.examples.write import write_example
 from riskcl.exposure.check import check_path_job
 from riskcl.exposure.problem import GroupValues
+from riskcl.scheduler.cluster import processes
+from riskcl.scheduler.cluster.child import Child
 from tests.exposure.jobs import CORRELATIONS, NETTING, SWAP, drawn, write_job
 from tests.jobs import assert_same_bits, cli
+from tests.scheduler.runs import wait_until
 
 TRADE, SETS = SWAP | {"id": "S", "netting_set": "E"}, NETTING.iloc[:1]
 PATHS = pd.DataFrame(
@@ -149,6 +152,20 @@ def test_two_workers_of_which_one_dies_give_the_same_bits(config, trades, thread
     (folder / "trap").touch()
     assert "died" in cli("run", folder / "job.toml", "--workers", 2).stderr
     assert_same_bits(folder / "results.h5", alone.path)
+
+
+@pytest.mark.parametrize(("workers", "expected"), [(None, 2), (1, 1)])
+def test_workers_share_a_gpu_with_room_unless_their_number_is_given(monkeypatch, workers, expected):
+    answer = Child.answer
+    monkeypatch.setattr(
+        Child, "answer", lambda child: (own := answer(child)) and own | {"devices": 1, "room": 2}
+    )
+    monkeypatch.setattr(processes, "workers_by_cores", lambda worker_bytes: 16)
+    with processes.WorkerPool("auto", "single", workers) as pool:
+        pool.share_gpus(3, 1e9)
+        wait_until(lambda: len(pool._endings) == expected)
+        pool.share_gpus(3, 1e9)
+        assert pool.size == expected
 
 
 def test_the_example_is_valid(tmp_path):

@@ -43,7 +43,8 @@ class WorkerPool:
 
     def __init__(self, device: str, precision: str, count: int | None, wait: float | None = None) -> None:
         self._settings = {"device": device, "precision": precision, "wait": wait}
-        self._count = count
+        self._count, self._most = count, 0
+        self._devices = self._room = 1  # as the first worker will report; `room` is workers on each
         self._contact: Future[Contact] = Future()
         self._lock = threading.Lock()
         self._children: dict[int, Child] = {}
@@ -90,6 +91,17 @@ class WorkerPool:
             for child in self._children.values():
                 child.tell(self._errands[-1], is_errand=True)
 
+    def share_gpus(self, most: int, worker_bytes: float) -> None:
+        """Unless their number was given, add workers to GPUs that have room, until there are `most`."""
+        self._most = min(most, workers_by_cores(worker_bytes) // WORKER_THREADS)
+        self._grow()
+
+    def _grow(self) -> None:
+        with self._lock:
+            each = max(min(self._room, self._most // self._devices), 1)
+            for number in () if self._count else range(max(self.size, 1), each * self._devices):
+                self._add(number)
+
     def _add(self, number: int) -> None:
         supervisor = threading.Thread(target=self._supervise, args=(number,), daemon=True)
         supervisor.start()
@@ -111,9 +123,9 @@ class WorkerPool:
             try:
                 if ready := child.answer():
                     false_starts, self._endings[ready["name"]] = 0, (child, ending)
-                    if number == 0 and not self._count:
-                        for other in range(max(len(self._supervisors), 1), ready["devices"]):
-                            self._add(other)
+                    if number == 0:
+                        self._devices, self._room = ready["devices"], ready["room"]
+                        self._grow()
                     child.tell(self._contact.result())
                     if child.answer():  # its scheduler has sent it home
                         return
@@ -190,11 +202,11 @@ class OwnCluster:
         self._scheduler.close()
 
 
-def workers_by_cores() -> int:
+def workers_by_cores(worker_bytes: float = _WORKER_BYTES) -> int:
     """For work that is mostly the host's: as many as its cores and its memory allow, within any container."""
     from dask.system import CPU_COUNT
 
-    return max(min(CPU_COUNT, int(memory_limit() / _WORKER_BYTES), _MOST_BY_CORES), 1)
+    return max(min(CPU_COUNT, int(memory_limit() / worker_bytes), _MOST_BY_CORES), 1)
 
 
 @contextmanager

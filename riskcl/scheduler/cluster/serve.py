@@ -24,6 +24,7 @@ from riskcl.scheduler.cluster.processes import LOOPBACK, WORKER_THREADS
 
 Answer = Callable[[dict[str, Any]], None]
 Listen = Callable[[], Any]
+_SHARER_BYTES, _MOST_SHARERS = 16 << 30, 3  # of a GPU for each worker that may share it; and how many
 _errands: queue.Queue[Any] = queue.Queue()
 
 
@@ -123,7 +124,8 @@ async def _worker(
     _slow_dasks_timers()
     worker_device.own_device, has_joined = chosen, False
     name = f"{chosen.name} #{number} on {socket.gethostname()}, pid {os.getpid()}"
-    answer({"devices": count, "name": name})
+    room = min(chosen.memory // _SHARER_BYTES, _MOST_SHARERS) if chosen.is_gpu else 1
+    answer({"devices": count, "room": room, "name": name})
     if wait:
         code_digest()  # now, since the files may be upgraded while it serves
     else:
