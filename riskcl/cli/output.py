@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -42,6 +43,8 @@ tail_window_option = click.option(
 top_option = click.option(
     "--top", type=click.IntRange(1), default=20, show_default=True, help="Rows to print; --json prints all."
 )
+_GAP = "   "
+Column = list[str]  # its heading and cells, all of one width
 # They would move the cursor, restyle the terminal, or turn the rest of a line around.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -133,6 +136,7 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
 
     if "group" in frame.index.names:
         frame = frame.rename(index=shown_group, level="group")
+    figures = len(frame.columns)
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     if frame.columns.name == "group":
         frame = frame.rename(columns=shown_group)
@@ -141,14 +145,29 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
         spec = (formats or {}).get(name, ",.2f")
         cells = [printable(name), *(_cell(value, spec) for value in values)]
         columns.append(_aligned(cells, to_right=values.dtype.kind in "fiu"))
-    heading, *rows = map("   ".join, zip(*columns, strict=True))
-    rule = ("─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-") * _width(heading)
     if title:
         click.echo("\n".join(map(printable, title.split("\n"))))
-    click.echo("\n".join([click.style(heading, bold=True) if sys.stdout.isatty() else heading, rule, *rows]))
+    is_terminal, names = sys.stdout.isatty(), len(columns) - figures
+    room = shutil.get_terminal_size().columns if is_terminal else math.inf
+    for number, panel in enumerate(_panels(columns[:names], columns[names:], room)):
+        heading, *rows = map(_GAP.join, zip(*panel, strict=True))
+        rule = ("─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-") * _width(heading)
+        heading = click.style(heading, bold=True) if is_terminal else heading
+        click.echo("\n" * bool(number) + "\n".join([heading, rule, *rows]))
 
 
-def _aligned(cells: list[str], to_right: bool) -> list[str]:
+def _panels(names: list[Column], figures: list[Column], room: float) -> Iterator[list[Column]]:
+    """As many of the figures at a time as fit a line, after the names of the rows."""
+    panel = names
+    for column in figures:
+        if len(panel) > len(names) and _width(_GAP.join(each[0] for each in (*panel, column))) > room:
+            yield panel
+            panel = names
+        panel = [*panel, column]
+    yield panel
+
+
+def _aligned(cells: list[str], to_right: bool) -> Column:
     widths = list(map(_width, cells))
     widest = max(widths)
     padded = ((cell, " " * (widest - width)) for cell, width in zip(cells, widths, strict=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +49,11 @@ group_by = ["book"]
 
 
 def write_example(
-    name: str, folder: Path, instruments: int | None = None, scenarios: int | None = None
+    name: str,
+    folder: Path,
+    instruments: int | None = None,
+    scenarios: int | None = None,
+    warn: Callable[[list[str]], None] = lambda warnings: None,
 ) -> Path:
     """Gives the path of the config. It replaces an earlier example, and keeps any edited file of that."""
     default_instruments, default_scenarios = _DEMO_SIZE if name == "demo" else _FULL_SIZE
@@ -83,7 +87,7 @@ def write_example(
     config = folder / "job.toml"
     _refuse_to_overwrite(config, [folder / file for file in tables])
     folder.mkdir(parents=True, exist_ok=True)
-    _keep_edits(folder, [config.name, *tables])
+    warn(list(_keep_edits(folder, [config.name, *tables])))
     keys = "\n".join(f'{key} = "{file}"' for key, file in names.items())
     keys += '\nlabels = ["book"]' * ("group_by" not in sections)
     config.write_text(
@@ -105,14 +109,14 @@ def write_example(
     return config
 
 
-def _keep_edits(folder: Path, files: list[str]) -> None:
-    """Rename the files that are not as an earlier example left them."""
+def _keep_edits(folder: Path, files: list[str]) -> Iterator[str]:
+    """Rename the files that are not as an earlier example left them, and say so."""
     written = (folder / _WRITTEN).read_text().split() if (folder / _WRITTEN).exists() else []
     for path in (folder / file for file in files):
         if path.exists() and file_hash(path) not in written:
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
             kept = path.rename(next(name for name in names if not name.exists()))
-            print(f"warning: {path} may have been changed, and is kept as {kept}", file=sys.stderr)
+            yield f"{path} may have been changed, and is kept as {kept}"
 
 
 def _refuse_to_overwrite(config: Path, tables: list[Path]) -> None:

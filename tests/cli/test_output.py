@@ -1,5 +1,8 @@
 """Tables as the commands print them."""
 
+import sys
+
+import click
 import pandas as pd
 
 from riskcl.cli.output import print_table
@@ -14,4 +17,20 @@ def test_columns_line_up_whatever_the_width_of_a_label(capsys):
         "──────────────────────",
         "東京     1,234.50    1",
         "Zu\u0308rich       0.00   20",
+    ]
+
+
+def test_a_terminal_gets_a_wide_table_in_panels(capsys, monkeypatch):
+    frame = pd.DataFrame([[1.0, 2.0, 3.0]], pd.Index(["rate/USD"], name="factor"), ["Life", "Bank", "Fund"])
+    monkeypatch.setenv("COLUMNS", "22")
+    print_table(frame)
+    assert capsys.readouterr().out.splitlines()[2] == "rate/USD   1.00   2.00   3.00"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_table(frame)
+    lines = click.unstyle(capsys.readouterr().out).splitlines()
+    assert lines[::2] == [
+        "factor     Life   Bank",
+        "rate/USD   1.00   2.00",
+        "factor     Fund",
+        "rate/USD   3.00",
     ]

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from riskcl.cli.output import print_warnings
+
 
 @click.command("example", short_help="Write an example job, with its inputs.")
 @click.argument(
@@ -36,4 +38,4 @@ def command(name: str, folder: Path, instruments: int | None, scenarios: int | N
     """
     from riskcl.examples.write import write_example
 
-    click.echo(f"Wrote {write_example(name, folder, instruments, scenarios)}")
+    click.echo(f"Wrote {write_example(name, folder, instruments, scenarios, print_warnings)}")
