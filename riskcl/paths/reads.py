@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from riskcl.arrays import Array, Floats, Ints, members
+from riskcl.arrays import Array, Floats, Ints, members, ranked
 from riskcl.book.legs import Role
 from riskcl.instruments.models.rate_options import fading_expiries
 from riskcl.instruments.observables import Curves, SignalTable
@@ -27,18 +27,10 @@ def day_by(time: Floats, latest: Ints) -> Ints:
     return np.minimum(YEAR * time + _ROUNDING, latest).astype(np.int64)
 
 
-def ranked(numbers: Ints) -> tuple[Ints, Ints]:
-    """The distinct ones, and each one's place among them. They are small, so no sorting is needed."""
-    is_used = np.zeros(numbers.max(initial=0) + 1, bool)
-    is_used[numbers] = True
-    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(numbers)
-
-
 def distinct_pairs(signal: Ints, day: Ints) -> tuple[Ints, Ints, Ints]:
     """The signal and the day of each, in that order, and each given pair's place among them."""
-    days, place = ranked(day)
-    pairs, which = ranked(signal * len(days) + place)
-    return pairs // len(days), days[pairs % len(days)], which
+    first, which = ranked(signal, ranked(day)[1])  # the days are few, so neither call needs to sort
+    return signal[first], day[first], which
 
 
 class Table:
@@ -105,8 +97,8 @@ class Reader:
 
     def today(self, signal: Ints, time: Floats) -> Floats:
         """Rate x time on today's curves."""
-        used, place = ranked(signal)
-        return Curves(self.signals, used, np.zeros(len(used))).exponent(time, place)
+        first, place = ranked(signal)
+        return Curves(self.signals, signal[first], np.zeros(len(first))).exponent(time, place)
 
     def elapsed(self, signal: Ints, spread: Floats, day: Ints) -> Floats:
         """The part of today's discounting that lies before each day."""

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from riskcl.arrays import (
-    Array,
     Dates,
     Floats,
     Ints,
@@ -17,6 +16,7 @@ from riskcl.arrays import (
     members,
     owners,
     ranges,
+    ranked,
     starts_of,
     sum_lists,
 )
@@ -106,9 +106,9 @@ class DailyPeriods:
         conventions = [pd.factorize(self.index)[0], self.curves.signal, self.calendars.code, self.year]
         conventions += [self.lookback, self.lockout, self.is_simple, self.seen]
         # Trades share most of their periods, and each period has many days.
-        convention = _numbered(conventions)
-        period = _numbered([convention, self.start, self.end, self.whole_end])
-        distinct = np.unique(period, return_index=True)[1]
+        convention = ranked(*(each.astype(np.int64) for each in conventions))[1]
+        days = (each.astype(np.int64) for each in (self.start, self.end, self.whole_end))
+        distinct, period = ranked(convention, *days)
         groups = [distinct[chosen] for _, chosen in members(convention[distinct])]
         *figures, moves = zip(
             *(self._accrue(chosen, fixings, today, rolls) for chosen in groups), strict=True
@@ -172,14 +172,3 @@ class DailyPeriods:
         )
         weight = np.where(moves.counts > 0, 1.0 if is_simple else 1 + interest, 0.0)
         return interest, weight, missing, remaining, moves.merged() if rolls else moves
-
-
-def _numbered(columns: list[Array]) -> Ints:
-    """The same number for the rows that are alike in every column of whole numbers or dates."""
-    number, count = np.zeros(len(columns[0]), np.int64), 1
-    for column in (each.astype(np.int64) for each in columns):
-        least = int(column.min())
-        if count * (width := int(column.max()) - least + 1) >= 1 << 62:
-            number, count = np.unique(number, return_inverse=True)[1], len(number)
-        number, count = number * width + (column - least), count * width
-    return pd.factorize(number, sort=True)[0]
