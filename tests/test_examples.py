@@ -2,17 +2,19 @@ import pytest
 
 from riskcl.errors import InputError
 from riskcl.examples.write import write_example
+from tests.jobs import cli
 
 
-def test_writing_an_example_again_keeps_each_edit_and_nothing_else(tmp_path, capsys):
-    config = write_example("bonds", tmp_path, 5, 10)
-    write_example("bonds", tmp_path, 6, 20)
-    assert not list(tmp_path.glob("*edited*")) and not capsys.readouterr().err
+def test_writing_an_example_again_keeps_each_edit_and_nothing_else(tmp_path):
+    config, again = (
+        write_example("bonds", tmp_path, 5, 10),
+        ("example", "bonds", tmp_path, "--instruments", 6),
+    )
+    assert not cli(*again).stderr and not list(tmp_path.glob("*edited*"))
     for number in (1, 2):
         config.write_text(edited := f"{config.read_text()}# mine, {number}\n")
-        write_example("bonds", tmp_path, 6, 20)
+        assert f"job-edited-{number}.toml" in cli(*again).stderr
         assert (tmp_path / f"job-edited-{number}.toml").read_text() == edited
-        assert f"job-edited-{number}.toml" in capsys.readouterr().err
     assert len(list(tmp_path.glob("*edited*"))) == 2 and "mine" not in config.read_text()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -18,10 +18,9 @@ from riskcl.kernels.device.description import DTYPES, Device
 from riskcl.kernels.device.errors import DeviceError, DeviceMemoryError, DeviceResourceError
 from riskcl.kernels.device.runtime import runtime_of
 from riskcl.kernels.draws import Draws, Numbered, Shocks
-from riskcl.kernels.nodes.ladder import rungs
 from riskcl.kernels.ordinary import DeviceScaling
 from riskcl.kernels.passes.binding import Binding
-from riskcl.kernels.passes.block_kernels import BlockKernels, Chosen, DeviceShocks
+from riskcl.kernels.passes.block_kernels import BlockKernels, DeviceShocks
 from riskcl.kernels.passes.program import BlockBuffers
 from riskcl.kernels.passes.summing import Summing
 from riskcl.market.shocks import ShockLayout
@@ -110,7 +109,7 @@ class Launcher:
     def lay_out(self, shocks: Shocks) -> None:
         """Build the programs that these scenarios need, and price nothing."""
         for _, piece in self._pieces(shocks, NOTHING):
-            self._by_rung(piece)
+            self._build(self._programs.rungs(piece)[0])
 
     def blocks(self, shocks: Shocks, kept: Ints) -> Iterator[tuple[slice, BlockBuffers]]:
         runtime, cell = self.runtime, np.dtype(self.dtype).itemsize
@@ -128,22 +127,21 @@ class Launcher:
                 )
             yield part, block
 
-    def _by_rung(self, shocks: DeviceShocks) -> tuple[dict[int, Ints], Chosen | None]:
-        """Each rung's scenarios, with its program built; and the block's columns, if they were gathered."""
-        numbers, whole = self._programs.rungs(shocks)
-        on_rung = dict(rungs(numbers))
-        if unbuilt := [rung for rung in on_rung if rung not in self._programs.built]:
+    def _build(self, numbers: Iterable[int]) -> None:
+        if unbuilt := [rung for rung in numbers if rung not in self._programs.built]:
             started, built_before = self.runtime.queues.clock(), self.runtime.build_seconds
             self._programs.build(unbuilt)
             compiling = self.runtime.build_seconds - built_before
             self.layout_seconds += self.runtime.queues.clock() - started - compiling
-        return on_rung, whole
 
     def _fill(self, block: BlockBuffers, shocks: DeviceShocks, kept: Ints) -> None:
-        (on_rung, whole), gather = self._by_rung(shocks), self._programs.gather
+        on_rung, whole = self._programs.rungs(shocks)
+        built, gather = self._programs.built, self._programs.gather
         column_bytes = self._programs.column_count * (8 if shocks.is_double else self.kernels.cell)
         for rung, scenarios in on_rung.items():
-            program = self._programs.built[rung]
+            if rung not in built:  # only now, so that the device prices the lower rungs meanwhile
+                self._build(on_rung)
+            program = built[rung]
             program.keep(kept)
             width = program.launch_width(self._memory, column_bytes)
             if len(scenarios) == shocks.count <= width:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riskcl.arrays import Array, Result, distinct_sorted, in_threads
+from riskcl.arrays import Ints, Result, distinct_sorted, in_threads
 from riskcl.book.credit_layout import CreditLayout
 from riskcl.book.legs import Claims, Formulas, Legs, Payments, Projections
 from riskcl.kernels.credit import DeviceCredit
 from riskcl.kernels.device.description import Precision
-from riskcl.kernels.nodes.ladder import BOUNDS
+from riskcl.kernels.nodes.ladder import BOUNDS, rungs
 from riskcl.kernels.nodes.payment_nodes import PaymentNodes
 from riskcl.kernels.nodes.projection_nodes import ProjectionNodes
 from riskcl.kernels.passes.base import Pass
@@ -86,16 +86,16 @@ class RungPrograms:
             self._pass(rest, self._precision)
         return nodes, rest
 
-    def rungs(self, shocks: DeviceShocks) -> tuple[Array, Chosen | None]:
-        """The number of each scenario's program, and the whole block if that has gathered all its columns."""
+    def rungs(self, shocks: DeviceShocks) -> tuple[dict[int, Ints], Chosen | None]:
+        """Each program's scenarios, and the whole block if that has gathered all its columns."""
         if not self._checks:
-            return np.zeros(shocks.count, np.uint8), None
+            return {0: np.arange(shocks.count)}, None
         chosen = self._gather_checked(shocks, None)
         largest = [
             rows.largest(f"checks {at}", chosen, self._precision) for at, rows in enumerate(self._checks)
         ]
         numbers = self._kernels.choose_rungs(chosen, largest, np.array(BOUNDS))
-        return numbers, chosen if self._gather_checked is self.gather else None
+        return dict(rungs(numbers)), chosen if self._gather_checked is self.gather else None
 
     def lay_out_nodes(self, numbers: Sequence[int]) -> None:
         rungs = sorted({number % (TOP + 1) for number in numbers} - {TOP, *self._node_passes})

@@ -215,4 +215,4 @@ def test_each_scenario_takes_the_first_rung_that_holds_it(own_device):
     shocks = np.outer([0, 0.039, -0.039, 0.045, -0.119, 0.2], np.ones(len(LAYOUT.factors)))
     with launcher.runtime.in_use():
         rungs, _ = launcher._programs.rungs(DeviceShocks.upload(launcher.runtime, shocks))
-    assert rungs.tolist() == [0, 0, 0, 1, 1, 2]
+    assert {rung: own.tolist() for rung, own in rungs.items()} == {0: [0, 1, 2], 1: [3, 4], 2: [5]}

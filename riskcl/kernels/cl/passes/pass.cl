@@ -81,7 +81,11 @@ static void flush_minima(local Minimum *batch_minima, const int count, const boo
     for (int entry = get_local_id(0); entry < count; entry += GROUP) {
         local const Minimum *own = batch_minima + entry * MINIMA_PITCH;
         Minimum low[4] = {INFINITY, INFINITY, INFINITY, INFINITY};  // so that the comparisons overlap
+#ifdef NVIDIA
+#pragma unroll
+#else  // PoCL would take twice as long over a large work-group's build
 #pragma unroll 8
+#endif
         for (int item = 0; item < GROUP; item++) low[item % 4] = FAST_MIN(low[item % 4], own[item]);
         minima[entry] = FROM_MINIMUM(FAST_MIN(FAST_MIN(low[0], low[1]), FAST_MIN(low[2], low[3])));
     }
