@@ -12,6 +12,16 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # idle BLAS threads spin, on cores that
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, and so their fixtures. The scheduler's all share their clusters."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(
+            pytest.mark.xdist_group(folder if folder == "scheduler" else f"{folder}/{item.path.stem}")
+        )
+
+
 def pytest_collection_finish():
     gc.freeze()
 

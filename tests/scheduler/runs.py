@@ -22,6 +22,8 @@ TRAPPED = 3 * TILE + 5  # the one scenario that springs a trap
 _QUICK = {
     "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
     "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING_INTERVAL": "100ms",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "250ms",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__INTERVAL": "100ms",
 }
 PATIENCE = 200  # seconds: only a failing test waits so long
 
@@ -104,10 +106,13 @@ def saved_tiles(output):
 
 def wait_until(condition, what=str):
     deadline = time.monotonic() + PATIENCE
-    while not (outcome := condition()):
+    while True:
+        started = time.thread_time()
+        if outcome := condition():
+            return outcome
         assert time.monotonic() < deadline, what()
-        time.sleep(0.005)
-    return outcome
+        # Listing processes or sockets is slow, and would take a core from those that are awaited.
+        time.sleep(min(0.005 + 10 * (time.thread_time() - started), 0.1))
 
 
 def is_alive(process):
