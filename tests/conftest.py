@@ -43,12 +43,7 @@ def shared():
 
 @pytest.fixture(scope="module")
 def threads():
-    """The client of a cluster that starts at once, since its worker is in this process."""
-    from distributed import Client
+    from tests.jobs import cluster_in_threads
 
-    from riskcl.scheduler.cluster.serve import _slow_dasks_timers
-
-    _slow_dasks_timers()
-    places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places) as client:
+    with cluster_in_threads() as client:
         yield client

@@ -38,6 +38,17 @@ boom,0.005,0.1
 }
 
 
+def cluster_in_threads():
+    """The client of a cluster that starts at once, since its worker is in this process."""
+    from distributed import Client
+
+    from riskcl.scheduler.cluster.serve import _slow_dasks_timers
+
+    _slow_dasks_timers()
+    places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(processes=False, n_workers=1, threads_per_worker=1, set_as_default=False, **places)
+
+
 def write_job(folder, files=None):
     """SMALL_JOB, with any files replaced or added. Gives the config's path."""
     Path(folder).mkdir(parents=True, exist_ok=True)

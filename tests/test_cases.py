@@ -11,7 +11,7 @@ from tests.oracle import ACCURACY
 
 
 @pytest.mark.parametrize("case", ["mixed", "treasury"])
-def test_a_reference_job_matches_its_expected_values(shared, tmp_path, case, precision):
+def test_a_reference_job_matches_its_expected_values(shared, tmp_path, case, precision, threads):
     folder = shared / "cases" / case
     for path in folder.glob("*.csv"):
         shutil.copyfile(path, tmp_path / path.name)
@@ -28,7 +28,7 @@ def test_a_reference_job_matches_its_expected_values(shared, tmp_path, case, pre
         assert np.shape(found) == wanted.shape
         assert (np.abs(found - wanted.to_numpy()) <= tolerance).all()
 
-    with riskcl.run(config) as results:
+    with riskcl.run(config, client=threads) as results:
         assert results.facts["precision"] == precision
         assert list(results.instrument) == list(instruments["id"])
         assert list(results.confidence) == list(measures["confidence"])

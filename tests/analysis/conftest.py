@@ -6,12 +6,15 @@ from click.testing import CliRunner
 import riskcl
 from riskcl.cli import riskcl as command_line
 from tests import analysis_jobs as jobs
+from tests.jobs import cluster_in_threads
 
 
 def shared_run(*arguments):
     @pytest.fixture(scope="session")
     def results(tmp_path_factory):
-        with riskcl.run(jobs.write(tmp_path_factory.mktemp("job"), *arguments)) as opened:
+        with cluster_in_threads() as client:
+            opened = riskcl.run(jobs.write(tmp_path_factory.mktemp("job"), *arguments), client=client)
+        with opened:
             yield opened
 
     return results
