@@ -41,7 +41,10 @@ tail_window_option = click.option(
     help="Scenarios on each side of the VaR. Default: a quarter of the tail.",
 )
 top_option = click.option(
-    "--top", type=click.IntRange(1), default=20, show_default=True, help="Rows to print; --json prints all."
+    "--top",
+    type=click.IntRange(1),
+    default=20,
+    help="Rows to print. Default: 20, but all of a table by group. --json prints all.",
 )
 _GAP = "   "
 Column = list[str]  # its heading and cells, all of one width
@@ -99,10 +102,13 @@ def print_by_group(frame: pd.DataFrame, sizes: pd.Series, top: int, title: str) 
 
 
 def print_largest(frame: pd.DataFrame, sizes: pd.Series, top: int, title: str, **formats: str) -> None:
-    """The rows whose `sizes` are largest, of either sign."""
-    print_table(frame.iloc[(-sizes.abs()).argsort(kind="stable").to_numpy()[:top]], title, formats)
-    if len(frame) > top:
-        click.echo(f"{len(frame) - top:,} smaller rows are left out; --top prints more, and --json all")
+    """The rows whose `sizes` are largest, of either sign, and then any total."""
+    order = (-sizes.abs()).argsort(kind="stable").to_numpy()
+    is_total = (frame.index.get_level_values(0)[order] == "total") & (frame.index.name == "group")
+    shown = frame.iloc[[*order[~is_total][:top], *order[is_total]]]
+    print_table(shown, title, formats)
+    if left_out := len(frame) - len(shown):
+        click.echo(f"{left_out:,} smaller rows are left out; --top prints more, and --json all")
 
 
 def changed_groups(figures: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +148,7 @@ def print_table(frame: pd.DataFrame, title: str = "", formats: Mapping[str, str]
         frame = frame.rename(columns=shown_group)
     columns = []
     for name, values in frame.items():
-        spec = (formats or {}).get(name, ",.2f")
+        spec = (formats or {}).get(name, "z,.2f")
         cells = [printable(name), *(_cell(value, spec) for value in values)]
         columns.append(_aligned(cells, to_right=values.dtype.kind in "fiu"))
     if title:

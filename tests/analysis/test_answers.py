@@ -1,5 +1,7 @@
 import math
+import sys
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import QuantLib as ql
 
 import riskcl
 from riskcl.analysis import drill, run
+from riskcl.cli.risk import sensitivities
 from tests import analysis_jobs as jobs
 from tests.analysis_jobs import ESCAPE, LEVELS, SCRIPT, SHOCKS, TRADES
 from tests.oracle import engine_of
@@ -225,3 +228,21 @@ def test_a_label_cannot_steer_the_terminal(plain, command, arguments):
 def test_a_table_by_group_is_whole_unless_top_is_given(plain, command, name):
     assert "left out" not in command(name, plain.path, "--by", "group")
     assert "smaller rows are left out" in command(name, plain.path, "--by", "group", "--top", 1)
+
+
+def test_the_total_follows_the_largest_groups(plain, command):
+    *_, largest, total, note = command("contributions", plain.path, "--by", "group", "--top", 1).splitlines()
+    shares = plain.contributions("group").iloc[:-1, -1]
+    assert largest.startswith(shares.abs().idxmax()) and total.startswith("total")
+    assert note.startswith(f"{len(shares) - 1} smaller rows")
+
+
+def test_only_a_terminal_leaves_out_the_sensitivities_of_many_groups(plain, capsys, monkeypatch):
+    monkeypatch.setattr(sensitivities, "_MOST_GROUPS", 1)
+    groups = len(plain.sensitivities().columns) - 1
+    for is_terminal in (False, True):
+        monkeypatch.setattr(sys.stdout, "isatty", lambda answer=is_terminal: answer)
+        sensitivities.command([str(plain.path)], standalone_mode=False)
+        _, heading, *_, last = click.unstyle(capsys.readouterr().out).splitlines()
+        assert (heading.split() == ["factor", "total"]) == is_terminal
+        assert last.startswith(f"{groups} groups are left out") == is_terminal

@@ -10,7 +10,7 @@ from riskcl.cli.output import print_table
 
 def test_columns_line_up_whatever_the_width_of_a_label(capsys):
     labels = pd.Index(["東京", "Zu\u0308rich"], name="desk")
-    print_table(pd.DataFrame({"VaR": [1234.5, -0.0], "n": [1, 20]}, labels), "Title")
+    print_table(pd.DataFrame({"VaR": [1234.5, -0.001], "n": [1, 20]}, labels), "Title")
     assert capsys.readouterr().out.splitlines() == [
         "Title",
         "desk          VaR    n",

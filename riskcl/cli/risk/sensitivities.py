@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
@@ -18,6 +19,7 @@ _TITLE = "The P&L of a rise of 1bp in a rate or a spread, 1% of a price or a vol
 _QUOTES_TITLE = (
     "The P&L of a rise of 1bp in a quoted rate or spread, a pip of points, or 1% of a price or a volatility"
 )
+_MOST_GROUPS = 24  # on a terminal, where every few columns repeat all the rows
 
 
 @click.command("sensitivities", short_help="Print DV01, CS01, delta and vega by factor.")
@@ -41,7 +43,12 @@ def command(
     if as_json:
         print_json(listed(table))
     elif table.columns.name == "group":
+        groups = len(table.columns) - 1
+        if is_cut := groups > _MOST_GROUPS and sys.stdout.isatty():
+            table = table[["total"]]
         print_by_group(table, table.abs().max(axis=1), top, title)
+        if is_cut:
+            click.echo(f"{groups:,} groups are left out; --json prints them, and so does a pipe or a file")
     else:
         lines = listed(table)
         print_largest(lines, lines["sensitivity"], top, title)
