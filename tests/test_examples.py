@@ -1,5 +1,9 @@
+import re
+
+import pandas as pd
 import pytest
 
+import riskcl
 from riskcl.errors import InputError
 from riskcl.examples.write import write_example
 from tests.jobs import cli
@@ -23,3 +27,17 @@ def test_an_example_does_not_replace_other_files(tmp_path):
     with pytest.raises(InputError, match="would be overwritten"):
         write_example("bonds", tmp_path, 5, 10)
     assert (tmp_path / "portfolio.csv").read_text() == "mine"
+
+
+def test_the_backtest_example_has_figures_at_both_ends_of_the_dates_that_it_names(tmp_path, threads):
+    config = write_example("backtest", tmp_path, 20, 100)
+    dates = re.search(r"--start (\S+) --end (\S+)", config.read_text()).groups()
+    assert len(pd.bdate_range(*dates)) == 250
+    for date in dates:
+        found = riskcl.backtest(config, start=date, end=date, client=threads)
+        assert found.missing.empty and (found["value_at_risk"] > 0).all() and found["pnl"].notna().all()
+
+
+def test_an_example_refuses_a_history_of_centuries(tmp_path):
+    with pytest.raises(InputError, match="give at most 10,000"):
+        write_example("backtest", tmp_path, 5, 2_000_000)

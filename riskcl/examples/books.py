@@ -199,7 +199,7 @@ def insurer(sampling: Sampling) -> ExampleBook:
         settings=_INSURER_SETTINGS,
         tables=credit.tables(names, ratings, "spot/EQ0", random),
         deviations={"spread": 0.25},
-        books=200,
+        books=min(count, 200),
     )
 
 

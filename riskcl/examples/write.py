@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskcl.errors import InputError, listing
-from riskcl.examples import exposure
+from riskcl.examples import exposure, history
 from riskcl.examples.books import BOOKS
 from riskcl.examples.covariance import covariance_table
 from riskcl.examples.world import VALUATION_DATE, Sampling
@@ -54,18 +54,24 @@ def write_example(
     instruments: int | None = None,
     scenarios: int | None = None,
     warn: Callable[[list[str]], None] = lambda warnings: None,
+    *,
+    with_history: bool = False,
 ) -> Path:
     """Gives the path of the config. It replaces an earlier example, and keeps any edited file of that."""
-    default_instruments, default_scenarios = _DEMO_SIZE if name == "demo" else _FULL_SIZE
+    held = "demo" if name == "backtest" else name
+    default_instruments, default_scenarios = _DEMO_SIZE if held == "demo" else _FULL_SIZE
     count = instruments or default_instruments
     ids = np.array([f"{number:06}" for number in range(count)], object)
     sampling = Sampling(ids, np.random.default_rng(_SEED))
-    book, sections = (BOOKS | {"exposure": exposure.exposure})[name](sampling), _MONTE_CARLO
+    book, sections = (BOOKS | {"exposure": exposure.exposure})[held](sampling), _MONTE_CARLO
     if name == "exposure":
         sections, default_scenarios = exposure.SECTIONS, exposure.PATHS
+    if name == "backtest" or with_history:
+        sections, default_scenarios = history.SECTIONS, history.WINDOW
+    scenarios = scenarios or default_scenarios
     books = (
         ["Hedges", "Life", "Pensions", "Treasury"]
-        if name == "demo"
+        if held == "demo"
         else [f"Book {n:0{len(str(book.books))}}" for n in range(1, book.books + 1)]
     )
     book.portfolio.insert(2, "book", sampling.choice(books))
@@ -82,6 +88,11 @@ def write_example(
     }
     if "covariance" in sections:
         tables["covariance.csv"] = covariance_table(common, book.deviations).reset_index()
+    if "history" in sections:
+        covariance = covariance_table(common, book.deviations)
+        tables["history.csv"] = history.history_table(book.levels, covariance, scenarios)
+        if fixings := names.get("fixings"):
+            tables[fixings] = history.with_earlier_fixings(tables[fixings])
     if book.loadings is not None:
         tables["loadings.csv"] = book.loadings
     config = folder / "job.toml"
@@ -95,7 +106,7 @@ def write_example(
             name=name,
             date=VALUATION_DATE,
             portfolio=keys,
-            count=scenarios or default_scenarios,
+            count=scenarios,
             settings='loadings = "loadings.csv"\n' * bool(further) + book.settings,
             output=book.output,
         )

@@ -57,7 +57,6 @@ def with_the_tutorials_files(request):
 
 
 FOLDERS = {
-    "docs/backtest.md": with_a_history,
     "docs/scenarios.md": with_a_history,
     "docs/tutorial.md": with_the_tutorials_files,
 }
