@@ -32,7 +32,7 @@ def command(name: str, folder: Path, instruments: int | None, scenarios: int | N
     insurer     One-year capital, with defaults and extrapolated curves
     backtest    The demo's book, with a history on which to backtest its VaR
     exposure    Exposure and CVA of netting sets, along paths
-    mixed       Market risk of every product but FRAs and futures
+    mixed       Market risk of most kinds of product
     bonds       Bonds on eight curves
     corporates  Bonds of many issuers, each with its own spread curve
     curves      Long lists of payments
