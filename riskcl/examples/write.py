@@ -58,7 +58,7 @@ def write_example(
     with_history: bool = False,
 ) -> Path:
     """Gives the path of the config. It replaces an earlier example, and keeps any edited file of that."""
-    held = "demo" if name == "backtest" else name
+    held, with_history = ("demo", True) if name == "backtest" else (name, with_history)
     default_instruments, default_scenarios = _DEMO_SIZE if held == "demo" else _FULL_SIZE
     count = instruments or default_instruments
     ids = np.array([f"{number:06}" for number in range(count)], object)
@@ -66,7 +66,7 @@ def write_example(
     book, sections = (BOOKS | {"exposure": exposure.exposure})[held](sampling), _MONTE_CARLO
     if name == "exposure":
         sections, default_scenarios = exposure.SECTIONS, exposure.PATHS
-    if name == "backtest" or with_history:
+    if with_history:
         sections, default_scenarios = history.SECTIONS, history.WINDOW
     scenarios = scenarios or default_scenarios
     books = (
@@ -88,7 +88,7 @@ def write_example(
     }
     if "covariance" in sections:
         tables["covariance.csv"] = covariance_table(common, book.deviations).reset_index()
-    if "history" in sections:
+    if with_history:
         covariance = covariance_table(common, book.deviations)
         tables["history.csv"] = history.history_table(book.levels, covariance, scenarios)
         if fixings := names.get("fixings"):

@@ -4,13 +4,15 @@ import sys
 
 import click
 import pandas as pd
+import pytest
 
 from riskcl.cli.output import print_table
 
 
-def test_columns_line_up_whatever_the_width_of_a_label(capsys):
+@pytest.mark.parametrize("zero", [-0.0, -0.001])
+def test_columns_line_up_whatever_the_width_of_a_label(capsys, zero):
     labels = pd.Index(["東京", "Zu\u0308rich"], name="desk")
-    print_table(pd.DataFrame({"VaR": [1234.5, -0.001], "n": [1, 20]}, labels), "Title")
+    print_table(pd.DataFrame({"VaR": [1234.5, zero], "n": [1, 20]}, labels), "Title")
     assert capsys.readouterr().out.splitlines() == [
         "Title",
         "desk          VaR    n",
