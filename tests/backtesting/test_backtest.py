@@ -14,8 +14,8 @@ from riskcl.backtesting.saved import SavedDates
 from riskcl.scenarios.windows import next_ends
 from riskcl.scheduler import date_tasks
 from tests.history_jobs import DATES, HISTORICAL, PORTFOLIO, history, history_job
-from tests.jobs import RISKCL, cli
-from tests.scheduler.runs import wait_until
+from tests.jobs import RISKCL
+from tests.scheduler.runs import cli_losing_a_worker, wait_until
 
 COLUMNS = ["date", "group", "confidence", "value_at_risk", "expected_shortfall", "pnl", "is_exception"]
 FIXINGS, MONTHS = 'fixings = "fixings.csv"', {"2023-12": 100, "2024-01": 101, "2024-02": 103}
@@ -242,10 +242,10 @@ class Trap(Product):
 
     def resolve(self, trades):
         trap = Path(os.environ.get("TRAPS", "/nowhere"), str(trades.valuation_date))
-        while trap.exists() and trap.read_text() == "hold":
+        while trap.with_suffix(".hold").exists():
             time.sleep(0.01)
         if trap.exists():
-            trap.unlink()
+            trap.rename(trap.with_suffix(".hold"))
             os.kill(os.getpid(), signal.SIGKILL)
         one = np.ones(len(trades))
         add_payments(trades, np.arange(len(trades)), one, one, trades.discounting())
@@ -257,7 +257,8 @@ def test_the_same_bits_after_a_dead_worker_and_a_resume(backtest, tmp_path, monk
     job = {"files": {"portfolio.csv": portfolio, "trap.py": PLUGIN}, "portfolio": 'plugins = ["trap.py"]'}
     unbroken, output = backtest(30, 45, job=job), tmp_path / "b.parquet"
     monkeypatch.setenv("TRAPS", str(tmp_path))
-    (tmp_path / DATES[45]).write_text("hold")
+    hold = tmp_path / f"{DATES[45]}.hold"
+    hold.touch()
     command = [
         "backtest",
         tmp_path / "job.toml",
@@ -273,11 +274,11 @@ def test_the_same_bits_after_a_dead_worker_and_a_resume(backtest, tmp_path, monk
         wait_until(lambda: first.poll() or (journal.exists() and journal.read_bytes().count(b'"date"') > 5))
         first.send_signal(signal.SIGINT)
         assert "run the same command again to resume" in first.communicate()[1] and not output.exists()
-    (tmp_path / DATES[45]).write_text("die")
-    done = cli(*command, "--workers", "2", "--json")
-    assert "Resuming: kept" in done.stderr and "died" in done.stderr and not journal.exists()
+    hold.rename(tmp_path / DATES[45])
+    stdout, stderr = cli_losing_a_worker(hold, *command, "--workers", "2", "--json")
+    assert "Resuming: kept" in stderr and "died" in stderr and not journal.exists()
     assert pd.read_parquet(output)[COLUMNS[1:]].equals(unbroken[COLUMNS[1:]])
-    assert len(json.loads(done.stdout)["exceptions"]) == unbroken["is_exception"].sum()
+    assert len(json.loads(stdout)["exceptions"]) == unbroken["is_exception"].sum()
 
 
 def test_changed_inputs_start_afresh(backtest, tmp_path, capsys):

@@ -13,8 +13,8 @@ from riskcl.exposure.problem import GroupValues
 from riskcl.scheduler.cluster import processes
 from riskcl.scheduler.cluster.child import Child
 from tests.exposure.jobs import CORRELATIONS, NETTING, SWAP, drawn, write_job
-from tests.jobs import assert_same_bits, cli
-from tests.scheduler.runs import wait_until
+from tests.jobs import assert_same_bits
+from tests.scheduler.runs import cli_losing_a_worker, wait_until
 
 TRADE, SETS = SWAP | {"id": "S", "netting_set": "E"}, NETTING.iloc[:1]
 PATHS = pd.DataFrame(
@@ -22,7 +22,7 @@ PATHS = pd.DataFrame(
 )
 FROM_FILE = '[scenarios]\nfile = "paths.csv"\n'
 PLUGIN = """
-import os
+import os, time
 from pathlib import Path
 import numpy as np
 from riskcl.extend import Number, Product, add_payments, register_product
@@ -33,8 +33,11 @@ class Annuity(Product):
     columns = {"years": Number(required=True)}
 
     def resolve(self, trades):
-        if trades.is_on_paths and (trap := Path(__file__).with_name("trap")).exists():
-            trap.unlink()
+        trap = Path(__file__).with_name("trap")
+        while trap.with_suffix(".hold").exists():
+            time.sleep(0.01)
+        if trades.is_on_paths and trap.exists():
+            trap.rename(trap.with_suffix(".hold"))
             os._exit(1)
         each = np.arange(len(trades))
         add_payments(trades, each, trades["years"], trades["quantity"], trades.discounting())
@@ -150,7 +153,8 @@ def test_two_workers_of_which_one_dies_give_the_same_bits(config, trades, thread
     alone = riskcl.run(folder / "job.toml", client=threads, output=folder / "alone.h5")
     assert (alone.expected_exposure[-1] > 9e5).tolist() == [True] * 11 + [False] * 11
     (folder / "trap").touch()
-    assert "died" in cli("run", folder / "job.toml", "--workers", 2).stderr
+    _, stderr = cli_losing_a_worker(folder / "trap.hold", "run", folder / "job.toml", "--workers", 2)
+    assert "died" in stderr
     assert_same_bits(folder / "results.h5", alone.path)
 
 

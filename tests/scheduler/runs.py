@@ -224,3 +224,16 @@ class Processes:
 
 def succeeds(*command):
     return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True).returncode
+
+
+def cli_losing_a_worker(hold, *arguments):
+    """Its stdout and stderr. A trap makes the file `hold`, or the run could end before the driver notices."""
+    log, printed = hold.with_suffix(".log"), hold.with_suffix(".out")
+    with log.open("w") as stderr, printed.open("w") as stdout:
+        process = subprocess.Popen([*RISKCL, *map(str, arguments)], stdout=stdout, stderr=stderr)
+    try:
+        wait_until(lambda: process.poll() is not None or "died" in log.read_text())
+    finally:
+        hold.unlink(missing_ok=True)
+    assert process.wait() == 0 and "Traceback" not in log.read_text(), log.read_text()
+    return printed.read_text(), log.read_text()
