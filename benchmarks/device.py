@@ -99,7 +99,9 @@ def device_time(bench: Bench, name: str) -> None:
         return
     path = _saved(bench, config, problem)
     for who, (module, function, jobs) in (_GPU_PEERS if bench.device.is_gpu else _CPU_PEERS).items():
-        if name in jobs and (found := _run_peer(bench, who, module, function, path)):
+        if name in jobs and function == "on_nodes" and not problem.nodes:
+            print(f"  {who} did not run: riskcl prices some of this book point by point")
+        elif name in jobs and (found := _run_peer(bench, who, module, function, path)):
             lead = found["seconds"] / bench.figures[f"{name}: riskcl"]
             report(
                 who,
